@@ -227,20 +227,28 @@ def _expression_per_count(mean: np.ndarray) -> np.ndarray:
 
 
 def _draw_matrix(genes: _Genes, branch: np.ndarray, time: np.ndarray, seeds: np.ndarray) -> sparse.csr_matrix:
-    """Draw the rows twice, to size them and then to fill them, so that nothing is copied."""
+    """Draw the rows block by block, straight into the arrays of the result."""
     n_cells, n_genes = len(branch), len(genes.base)
     always_zero = _zero_chance(genes.base + genes.rise)
     edges = np.concatenate([[0], np.cumsum(-np.log(always_zero))])
     guide = np.searchsorted(edges, np.linspace(0, edges[-1], 8 * n_genes), side="right") - 1
-    model = (genes, always_zero, edges, guide, branch, time, seeds)
 
-    sizes = _draw_rows(*model, np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, "f4"))
-    n_values = int(sizes.sum())
-    index_type = sparse.get_index_dtype(maxval=max(n_values, n_cells, n_genes))
-    indptr = np.concatenate([[0], np.cumsum(sizes)]).astype(index_type)
-    indices, data = np.empty(n_values, index_type), np.empty(n_values, np.float32)
-    _draw_rows(*model, indptr, indices, data)
-    return sparse.csr_matrix((data, indices, indptr), shape=(n_cells, n_genes))
+    # Room for 20 standard deviations above the mean; what stays unwritten takes no memory.
+    expected = np.sum(1 - always_zero) * np.array([1, n_cells])
+    row_room, room = (int(mean + 20 * np.sqrt(mean)) + 100 for mean in expected)
+    index_type = sparse.get_index_dtype(maxval=max(room, n_cells, n_genes))
+    indptr, indices, data = np.zeros(n_cells + 1, index_type), np.empty(room, index_type), np.empty(room, np.float32)
+    block = min(n_cells, max(16, 2**22 // row_room))
+    columns, values = np.empty((block, row_room), np.int32), np.empty((block, row_room), np.float32)
+    for start in range(0, n_cells, block):
+        rows = slice(start, start + block)
+        sizes = _draw_rows(genes, always_zero, edges, guide, branch[rows], time[rows], seeds[rows], columns, values)
+        ends = indptr[start] + np.cumsum(sizes)
+        indptr[1:][rows] = ends
+        written = np.arange(sizes.max()) < sizes[:, None]
+        for target, source in (indices, columns), (data, values):
+            target[indptr[start] : ends[-1]] = source[: len(sizes), : sizes.max()][written]
+    return sparse.csr_matrix((data[: indptr[-1]], indices[: indptr[-1]], indptr), shape=(n_cells, n_genes))
 
 
 @numba.njit(parallel=True, cache=True, error_model="numpy")
@@ -252,11 +260,10 @@ def _draw_rows(
     branch: np.ndarray,
     time: np.ndarray,
     seeds: np.ndarray,
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    data: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
 ) -> np.ndarray:
-    """Return the rows' sizes, and fill `indices` and `data` unless they are empty.
+    """Write each cell's non-zeros at the start of its row of `columns` and `values`; return how many.
 
     A count is the quantile of a uniform number, and those below `always_zero` give 0 in any
     cell. To skip them at no cost, genes lie on a line between `edges`, each -log(always_zero)
@@ -268,7 +275,7 @@ def _draw_rows(
     guide_scale = (len(guide) - 1) / edges[-1]
     for cell in numba.prange(len(seeds)):
         state, gene, size = seeds[cell], -1, 0
-        while True:
+        while size < columns.shape[1]:
             state, step = _uniform(state)
             position = edges[gene + 1] - np.log(step)
             if position >= edges[-1]:
@@ -286,14 +293,12 @@ def _draw_rows(
             left = always_zero[gene] + level * (1 - always_zero[gene]) - weight
             if left <= 0:
                 continue
-            if len(data):
-                count = 0
-                while left > 0 and count < len(_LOG1P) - 1:
-                    count += 1
-                    weight *= q
-                    left -= (count + 1) * weight
-                indices[indptr[cell] + size] = gene
-                data[indptr[cell] + size] = _LOG1P[count]
+            count = 0
+            while left > 0 and count < len(_LOG1P) - 1:
+                count += 1
+                weight *= q
+                left -= (count + 1) * weight
+            columns[cell, size], values[cell, size] = gene, _LOG1P[count]
             size += 1
         sizes[cell] = size
     return sizes

@@ -36,6 +36,11 @@ def test_a_block_of_rows_can_be_made_alone():
     assert (whole.X != branching(200, 100, values_per_cell=30, seed=4).X).nnz
 
 
+def test_late_rows_of_a_large_matrix_can_be_made_alone(planted):
+    block = branching(100, 140, rare_share=0.2, first_cell=59_900)
+    assert_array_equal(block.X.toarray(), planted.X[59_900:].toarray())
+
+
 @pytest.mark.parametrize(("n_genes", "values"), [(13, 6), (2000, 250), (30_000, 250), (500, 450)])
 def test_values_per_cell(n_genes, values):
     assert branching(5000, n_genes, values_per_cell=values).X.nnz / 5000 == pytest.approx(values, rel=0.01)
