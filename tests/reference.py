@@ -24,11 +24,11 @@ def paper_derivatives(X, coords, neighbors):
     return derivatives
 
 
-def destiny_derivatives(X, coords, neighbors, smooth):
+def destiny_derivatives(X, coords, neighbors, smooth, keep_shared=False):
     """destiny's `@partials` before its weights, as cells × genes × dims.
 
-    Unlike in Eq. 2, a neighbour that shares the cell's coordinate stays in, with an infinite
-    quotient. So the result can hold infinities, and NaN where those of both signs meet.
+    destiny keeps a neighbour that shares the cell's coordinate, with an infinite quotient, so its
+    result can hold infinities. `keep_shared` does the same; gpurel leaves them out, as in Eq. 2.
     """
     X, coords = np.asarray(X, float), np.asarray(coords, float)
     derivatives = np.full((*X.shape, coords.shape[1]), np.nan)
@@ -41,10 +41,10 @@ def destiny_derivatives(X, coords, neighbors, smooth):
             steps = coords[near] - coords[cell]
             for gene in range(X.shape[1]):
                 changes = X[near, gene] - own[cell, gene]
-                changed = changes != 0
-                if changed.sum() >= 2:
-                    quotients = changes[changed, None] / steps[changed]
-                    derivatives[cell, gene] = np.median(quotients, axis=0)
+                for dim in range(coords.shape[1]):
+                    kept = (changes != 0) & (keep_shared | (steps[:, dim] != 0))
+                    if kept.sum() >= 2:
+                        derivatives[cell, gene, dim] = np.median(changes[kept] / steps[kept, dim])
         if smooth:
             for dim in range(coords.shape[1]):
                 order = np.argsort(coords[:, dim], kind="stable")

@@ -17,7 +17,7 @@ RECORDS = {path.stem: path for path in sorted((Path(__file__).parent / "destiny"
 def test_equals_destiny(name, smooth):
     record = dict(np.load(RECORDS[name]))
     slot = "smoothed_partials" if smooth else "partials"
-    found = reference.destiny_derivatives(record["X"], record["coords"], record["nn_index"], smooth)
+    found = reference.destiny_derivatives(record["X"], record["coords"], record["nn_index"], smooth, keep_shared=True)
     assert_allclose(found * record["weights"], record[slot], rtol=1e-6)
     assert_allclose(reference.norms(found, record["weights"]), record[f"{slot}_norm"], rtol=1e-6)
 

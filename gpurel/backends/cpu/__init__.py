@@ -1,0 +1,32 @@
+"""The primitives of `Backend` in NumPy and Numba."""
+
+import numpy as xp
+
+from .differences import medians, rank_sparse_medians
+from .moments import add_moments
+from .ranks import rank_blends, rank_dense
+from .reading import densify, inspect
+from .search import nearest_anchors, neighbor_candidates
+from .slopes import fit_slopes, summarise
+from .smoothing import smooth
+
+NAME = "cpu"
+WORKSPACE_BYTES = 2**26
+SWEEP_BYTES = 2**18
+EXACT_SEARCH_CELLS = 200_000
+
+__all__ = [
+    "add_moments",
+    "densify",
+    "fit_slopes",
+    "inspect",
+    "medians",
+    "nearest_anchors",
+    "neighbor_candidates",
+    "rank_blends",
+    "rank_dense",
+    "rank_sparse_medians",
+    "smooth",
+    "summarise",
+    "xp",
+]

@@ -1,0 +1,40 @@
+"""Compiling loops once, and running them on threads.
+
+Kernels release the GIL and run on Python's threads. Unlike Numba's `parallel=True`, that compiles quickly, is safe
+inside other thread pools and after a fork, and lets Ctrl-C through between spans.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numba
+import numpy as np
+
+kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
+inlined: Any = numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, _nrt=False)
+
+_SPANS_PER_THREAD = 8
+
+
+def run(function: Callable[..., Any], size: int, *arguments: Any, grain: int = 1) -> list[Any]:
+    """Call `function(start, stop, *arguments)` on spans that cover `range(size)`, of at least `grain` each."""
+    n_threads = numba.get_num_threads()
+    step = max(grain, -(-size // (n_threads * _SPANS_PER_THREAD)))
+    if step >= size or n_threads == 1:
+        return [function(0, size, *arguments)]
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(lambda start: function(start, min(start + step, size), *arguments), range(0, size, step)))
+
+
+def constant(count: int) -> tuple[int, ...]:
+    """A tuple's length is part of its type, so a kernel knows `len(constant(n))` when it is compiled."""
+    return (0,) * count
+
+
+@numba.njit
+def scratch(size: int, dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    spare = np.zeros(size + 16, dtype)
+    start = -np.int64(spare.ctypes.data) % 64 // spare.itemsize
+    return spare[start : start + size]

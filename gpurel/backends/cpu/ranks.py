@@ -1,0 +1,122 @@
+"""Each cell's running list of best genes."""
+
+from typing import Any
+
+import numpy as np
+
+from ...blocks import Array
+from ..interface import Ranks
+from .launch import constant, inlined, kernel, run, scratch
+from .simd import LANES, first_lane, if_equal, lanes_at_least, load, prefetch, spread, sqrt, store
+
+_TINY = np.finfo(np.float32).tiny
+
+
+@inlined
+def _offer(genes: Array, norms: Array, cell: int, gene: int, norm: float) -> None:
+    at = cutoff = genes.shape[1]
+    while at > 0 and (norm > norms[cell, at - 1] or (norm == norms[cell, at - 1] and gene < genes[cell, at - 1])):
+        if at < cutoff:
+            genes[cell, at], norms[cell, at] = genes[cell, at - 1], norms[cell, at - 1]
+        at -= 1
+    if at < cutoff:
+        genes[cell, at], norms[cell, at] = gene, norm
+
+
+@inlined
+def add_square(total: Any, derivative: Any, weight: float) -> Any:
+    """One dimension's part of Eq. 3; none where it is undefined."""
+    weighted = derivative * weight
+    return if_equal(weighted, weighted, total + weighted * weighted, total)
+
+
+@inlined
+def offer_lanes(ranks: Ranks, cell: int, squares: Any, genes: Array, first: int, spare: Array) -> None:
+    """Offer the genes from `genes[first]` on, whose squared norms are the lanes of `squares`."""
+    norms = sqrt(squares)
+    lanes = lanes_at_least(norms, max(ranks.norms[cell, ranks.norms.shape[1] - 1], _TINY))
+    store(spare, 0, norms)
+    while lanes:
+        lane = first_lane(lanes)
+        lanes &= lanes - 1
+        if genes[first + lane] >= 0:
+            _offer(ranks.genes, ranks.norms, cell, genes[first + lane], spare[lane])
+
+
+def rank_dense(derivatives: Array, genes: Array, weights: Array, ranks: Ranks) -> None:
+    run(_rank_dense, len(derivatives), derivatives, genes, weights, ranks, grain=1024)
+
+
+@kernel
+def _rank_dense(start: int, stop: int, derivatives: Array, genes: Array, weights: Array, ranks: Ranks) -> None:
+    _, n_dims, width = derivatives.shape
+    spare = scratch(LANES, np.float32)
+    for cell in range(start, stop):
+        for first in range(0, width, LANES):
+            squares = spread(0)
+            for dim in range(n_dims):
+                squares = add_square(squares, load(derivatives, (cell * n_dims + dim) * width + first), weights[dim])
+            offer_lanes(ranks, cell, squares, genes, first, spare)
+
+
+def rank_blends(
+    slopes: Array, lists: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks
+) -> None:
+    gene_mask = (1 << (lists.shape[1] - 1).bit_length()) - 1
+    arguments = slopes, lists, gene_mask, nearest, shares, order, weights, constant(len(weights)), *ranks
+    run(_rank_blends, len(order), *arguments, grain=1024)
+
+
+@kernel
+def _rank_blends(
+    start: int,
+    stop: int,
+    slopes: Array,
+    lists: Array,
+    gene_mask: int,
+    nearest: Array,
+    shares: Array,
+    order: Array,
+    weights: Array,
+    dims: tuple[int, ...],
+    genes: Array,
+    norms: Array,
+) -> None:
+    """Fagin's threshold algorithm: a blend's norm is at most the blend of the norms, so the lists' heads suffice."""
+    width, cutoff = lists.shape[1], genes.shape[1]
+    last_visit = np.zeros(width, np.int64)
+    for visit in range(start, stop):
+        ahead = order[min(visit + 4, stop - 1)]
+        prefetch(nearest, 3 * ahead)
+        prefetch(shares, 3 * ahead)
+        for end in (0, cutoff - 1):
+            prefetch(genes, cutoff * ahead + end)
+            prefetch(norms, cutoff * ahead + end)
+        cell = order[visit]
+        a, b, c = nearest[cell, 0], nearest[cell, 1], nearest[cell, 2]
+        share_a, share_b, share_c = shares[cell, 0], shares[cell, 1], shares[cell, 2]
+        for depth in range(width - 1, -1, -1):
+            entries = lists[a, depth], lists[b, depth], lists[c, depth]
+            bound = (
+                share_a * _ceiling(entries[0], gene_mask)
+                + share_b * _ceiling(entries[1], gene_mask)
+                + share_c * _ceiling(entries[2], gene_mask)
+            )
+            if bound * 1.00001 <= norms[cell, cutoff - 1]:
+                break
+            for entry in entries:
+                gene = entry & gene_mask
+                if last_visit[gene] == visit + 1:
+                    continue
+                last_visit[gene] = visit + 1
+                square = np.float32(0)
+                for dim in range(len(dims)):
+                    blend = share_a * slopes[a, dim, gene] + share_b * slopes[b, dim, gene]
+                    blend = (blend + share_c * slopes[c, dim, gene]) * weights[dim]
+                    square += blend * blend
+                _offer(genes, norms, cell, gene, np.sqrt(square))
+
+
+@inlined
+def _ceiling(entry: int, gene_mask: int) -> Any:
+    return np.uint32(entry | gene_mask if entry else 0).view(np.float32)

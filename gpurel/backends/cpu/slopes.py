@@ -1,0 +1,183 @@
+"""From the tiles' moments to summaries and slopes, a vector of genes at a time.
+
+The pyramid holds, for each node of the tree, a vector each of the genes' mean (less the first tile's), variance,
+and covariance with every dimension. It is small enough to stay in cache while all windows are fitted.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ...blocks import Array
+from ..interface import Moments, Summary, Tree, Windows
+from .launch import constant, inlined, kernel, run, scratch
+from .simd import LANES, if_greater, lanes_at_least, load, maximum, narrow, prefetch, spread, sqrt, store, widen
+
+
+def summarise(moments: Moments, tree: Tree, weights: Array) -> Summary:
+    _, n_dims, width = moments.cross.shape
+    sums = np.empty((5 + n_dims, width), np.float64)
+    run(_summarise, width // LANES, moments, tree, weights, sums, grain=4)
+    return Summary.of_rows(sums)
+
+
+def fit_slopes(moments: Moments, tree: Tree, windows: Windows) -> None:
+    _, n_dims, width = moments.cross.shape
+    run(_fit_slopes, width // LANES, moments, tree, windows, constant(n_dims))
+
+
+@kernel
+def _build_pyramid(moments: Moments, tree: Tree, first_gene: int, pyramid: Array) -> None:
+    mean, scatter, cross = moments
+    n_tiles, n_dims, width = cross.shape
+    stride = (2 + n_dims) * LANES
+    origin = load(mean, first_gene)
+    for tile in range(n_tiles):
+        at, per_cell = tile * width + first_gene, 1 / tree.counts[tile]
+        prefetch(mean, at + 8 * width)
+        prefetch(mean, at + 8 * width + 8)
+        prefetch(scatter, at + 8 * width)
+        store(pyramid, tile * stride, narrow(load(mean, at) - origin))
+        store(pyramid, tile * stride + LANES, load(scatter, at) * per_cell)
+        for dim in range(n_dims):
+            at = (tile * n_dims + dim) * width + first_gene
+            prefetch(cross, at + 8 * n_dims * width)
+            store(pyramid, tile * stride + (2 + dim) * LANES, load(cross, at) * per_cell)
+
+    for node in range(n_tiles, len(tree.counts)):
+        left, right = tree.children[node - n_tiles, 0], tree.children[node - n_tiles, 1]
+        share = tree.counts[right] / tree.counts[node]
+        gap = load(pyramid, right * stride) - load(pyramid, left * stride)
+        for row in range(2 + n_dims):
+            own = load(pyramid, left * stride + row * LANES)
+            merged = own + (load(pyramid, right * stride + row * LANES) - own) * share
+            if row > 0:
+                other_gap = gap if row == 1 else spread(tree.centres[right, row - 2] - tree.centres[left, row - 2])
+                merged += gap * other_gap * (share * (1 - share))
+            store(pyramid, node * stride + row * LANES, merged)
+
+
+@kernel
+def _summarise(start: int, stop: int, moments: Moments, tree: Tree, weights: Array, sums: Array) -> None:
+    n_tiles, n_dims, width = moments.cross.shape
+    stride = (2 + n_dims) * LANES
+    root = (len(tree.counts) - 1) * stride
+    pyramid = scratch(root + stride, np.float32)
+    for first in range(start * LANES, stop * LANES, LANES):
+        _build_pyramid(moments, tree, first, pyramid)
+        mean = widen(load(pyramid, root))
+        contrast = diagonal = skew = widen(spread(0))
+        for tile in range(n_tiles):
+            z = widen(load(pyramid, tile * stride)) - mean
+            squares = (widen(load(pyramid, tile * stride + LANES)) + z * z) * tree.counts[tile]
+            diagonal += squares * weights[tile]
+            skew += squares * z * tree.counts[tile]
+        for merge in range(n_tiles - 1):
+            left, right = tree.children[merge, 0], tree.children[merge, 1]
+            gap = widen(load(pyramid, right * stride) - load(pyramid, left * stride))
+            contrast += gap * gap * weights[n_tiles + merge]
+        store(sums, first, mean + load(moments.mean, first))
+        store(sums, width + first, contrast)
+        store(sums, 2 * width + first, diagonal)
+        store(sums, 3 * width + first, skew)
+        for row in range(1 + n_dims):
+            store(sums, (4 + row) * width + first, widen(load(pyramid, root + (1 + row) * LANES)))
+
+
+@kernel
+def _fit_slopes(start: int, stop: int, moments: Moments, tree: Tree, windows: Windows, dims: tuple[int, ...]) -> None:
+    slopes, n_dims = moments.cross, len(dims)
+    n_tiles, n_windows, _ = windows.members.shape
+    pyramid = scratch(len(tree.counts) * (2 + n_dims) * LANES, np.float32)
+    covariance, best = scratch(n_dims * LANES, np.float32), scratch(n_dims * LANES, np.float32)
+    fits = scratch(
+        n_windows * (n_dims + 1) * LANES, np.float32
+    )  # Per window: the slope, then how far others may stray.
+    for first in range(start * LANES, stop * LANES, LANES):
+        _build_pyramid(moments, tree, first, pyramid)
+        origin = narrow(load(moments.mean, first))
+        for tile in range(n_tiles):
+            level = load(pyramid, tile * (2 + n_dims) * LANES)
+            rounding = level * level * 1e-12 + origin * origin * 1e-20
+            steepest, growing, n_fits = spread(0), spread(1), 0
+            for dim in range(n_dims):
+                store(best, dim * LANES, spread(0))
+            for window in range(n_windows):
+                if windows.limits[tile, window, 1] == 0:
+                    continue
+                variance, noise = _window_moments(pyramid, windows, tile, window, level, dims, covariance)
+                fit = n_fits * (n_dims + 1) * LANES
+                explained, length = _solve(windows.inverse, tile, window, covariance, dims, fits, fit)
+                residual = maximum(variance - explained, 0)
+                store(fits, fit + n_dims * LANES, residual * windows.limits[tile, window, 2])
+                growing = _agree(fits, n_fits, dims, growing)
+                n_fits += 1
+                if not lanes_at_least(growing, 1):
+                    break
+
+                # Where nothing varies this is NaN, which is greater than nothing.
+                kept = 1 - sqrt(residual / variance * (noise / explained) * windows.limits[tile, window, 1])
+                steepness = if_greater(variance, rounding, length * kept * growing, 0)
+                for dim in range(n_dims):
+                    slope = load(fits, fit + dim * LANES) * kept
+                    store(best, dim * LANES, if_greater(steepness, steepest, slope, load(best, dim * LANES)))
+                steepest = maximum(steepness, steepest)
+            for dim in range(n_dims):
+                store(slopes, (tile * n_dims + dim) * slopes.shape[2] + first, load(best, dim * LANES))
+
+
+@inlined
+def _window_moments(
+    pyramid: Array, windows: Windows, tile: int, window: int, level: Any, dims: tuple[int, ...], covariance: Array
+) -> tuple[Any, Any]:
+    """Fill `covariance`. Return the variance, and the larger of it and its leverage-weighted form, times leverage."""
+    members, terms = windows.members, windows.terms
+    mean = square = levered_mean = levered_square = spread(0)
+    stride = (2 + len(dims)) * LANES
+    for member in range(members.shape[2]):
+        node = members[tile, window, member] * stride
+        weight, leverage = terms[tile, window, member, 0], terms[tile, window, member, 1]
+        gap = load(pyramid, node) - level
+        own_square = load(pyramid, node + LANES) + gap * gap
+        mean += gap * weight
+        square += own_square * weight
+        levered_mean += gap * leverage
+        levered_square += own_square * leverage
+    for dim in range(len(dims)):
+        within = between = spread(0)
+        for member in range(members.shape[2]):
+            node = members[tile, window, member] * stride
+            within += load(pyramid, node + (2 + dim) * LANES) * terms[tile, window, member, 0]
+            between += (load(pyramid, node) - level) * terms[tile, window, member, 2 + dim]
+        store(covariance, dim * LANES, within + between)
+    variance, leverage = square - mean * mean, windows.limits[tile, window, 0]
+    return variance, maximum(variance * leverage, levered_square + mean * (mean * leverage - levered_mean * 2))
+
+
+@inlined
+def _solve(
+    inverse: Array, tile: int, window: int, covariance: Array, dims: tuple[int, ...], fits: Array, fit: int
+) -> tuple[Any, Any]:
+    """Store the slope. Return the variance that it explains, and its length."""
+    explained = square = spread(0)
+    for dim in range(len(dims)):
+        slope = spread(0)
+        for other in range(len(dims)):
+            slope += load(covariance, other * LANES) * inverse[tile, window, dim, other]
+        store(fits, fit + dim * LANES, slope)
+        explained += slope * load(covariance, dim * LANES)
+        square += slope * slope
+    return explained, sqrt(square)
+
+
+@inlined
+def _agree(fits: Array, n_smaller: int, dims: tuple[int, ...], growing: Any) -> Any:
+    """Clear the lanes whose newest slope strays too far from a smaller window's."""
+    stride = (len(dims) + 1) * LANES
+    for smaller in range(n_smaller):
+        square = spread(0)
+        for dim in range(len(dims)):
+            step = load(fits, n_smaller * stride + dim * LANES) - load(fits, smaller * stride + dim * LANES)
+            square += step * step
+        growing = if_greater(square, load(fits, smaller * stride + len(dims) * LANES), 0, growing)
+    return growing

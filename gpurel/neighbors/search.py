@@ -1,0 +1,102 @@
+"""The k nearest neighbours, by three metrics that all reduce to the Euclidean."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from ..backends import Backend, BackendName, select_backend
+from ..backends.source import Source
+from ..blocks import Array, Matrix, move, namespace
+from ..checks import check_choice, check_count
+from .graph import DEFAULT_NEIGHBORS, MAX_NEIGHBORS
+
+_SPARE_CANDIDATES = 8
+"""Searches round their distances, so a few more are fetched and then measured exactly."""
+_MOST_FEATURES_AT_SCALE, _MOST_VALUES = 256, 2**29
+
+
+def nearest_neighbors(
+    data: Any,
+    k: int = DEFAULT_NEIGHBORS,
+    metric: Literal["euclidean", "cosine", "rankcor"] = "euclidean",
+    *,
+    exact: bool | None = None,
+    backend: BackendName = "auto",
+) -> Array:
+    """Find each cell's nearest other cells.
+
+    Parameters
+    ----------
+    data
+        Cells × features, usually principal components. It is made dense.
+    k
+        How many. With no more than `k` cells, each gets all the others.
+    metric
+        "rankcor" is Spearman's rank correlation, as in the gene relevance paper.
+    exact
+        By default the search is exact up to 200,000 cells on the CPU and 2,000,000 on a GPU, and approximate above.
+        A GPU without cuML always searches exactly.
+    backend
+        "auto" takes the GPU where CuPy has one, else the CPU.
+
+    Returns
+    -------
+    Cells × k indices, int32, nearest first; a CuPy array on the GPU backend.
+    """
+    check_choice("metric", metric, ("euclidean", "cosine", "rankcor"))
+    k = check_count("k", k, 1, MAX_NEIGHBORS)
+    matrix, engine = Matrix(data, "data"), select_backend(backend)
+    if matrix.n_genes > _MOST_FEATURES_AT_SCALE and matrix.n_cells * matrix.n_genes > _MOST_VALUES:
+        raise ValueError(
+            f"data is {matrix.n_cells:,} × {matrix.n_genes:,}, too large to search as it is. "
+            "Pass its principal components."
+        )
+    parts = Source(matrix, engine).dense_rows(np.arange(matrix.n_genes))
+    if metric == "rankcor":
+        parts = map(_centred_ranks, parts)
+    if metric != "euclidean":
+        parts = map(_directions, parts)
+    return search(engine.xp.concatenate(list(parts)), k, engine, exact)
+
+
+def search(points: Array, k: int, backend: Backend, exact: bool | None = None) -> Array:
+    xp, n_cells = backend.xp, len(points)
+    if n_cells < 2:
+        raise ValueError("A single cell has no neighbours. Pass at least two.")
+    exact = n_cells <= backend.EXACT_SEARCH_CELLS if exact is None else exact
+    centred = move(points - points.mean(axis=0, dtype=np.float64).astype(points.dtype), xp, np.float32)
+    candidates = backend.neighbor_candidates(centred, min(n_cells, k + 1 + _SPARE_CANDIDATES), exact)
+
+    neighbors = xp.empty((n_cells, min(k, n_cells - 1)), np.int32)
+    step = max(1, backend.SWEEP_BYTES // (points[0].nbytes * candidates.shape[1]))
+    for start in range(0, n_cells, step):
+        some = xp.sort(candidates[start : start + step], axis=1)
+        steps = xp.take(points, some, axis=0) - points[start : start + step, None]
+        squares = xp.einsum("ckf,ckf->ck", *[steps.astype(np.float64, copy=False)] * 2)
+        # Self goes by its index: identical cells are at distance 0 too.
+        some[some == xp.arange(start, start + len(some))[:, None]] = -1
+        squares[some < 0] = np.inf
+        nearest = xp.argsort(squares, axis=1, kind="stable")[:, : neighbors.shape[1]]
+        neighbors[start : start + step] = xp.take_along_axis(some, nearest, axis=1)
+    return neighbors
+
+
+def _centred_ranks(rows: Array) -> Array:
+    """Twice the ranks along each row, less their mean. Equal values share a rank."""
+    xp = namespace(rows)
+    order = xp.argsort(rows, axis=1)
+    ordered = xp.take_along_axis(rows, order, axis=1)
+    opens = xp.ones(rows.shape, bool)
+    opens[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    edges = xp.concatenate([xp.flatnonzero(opens), xp.full(1, rows.size, np.int64)])
+    run_ranks = 2 * (edges[:-1] % rows.shape[1]) + xp.diff(edges) - rows.shape[1]
+    ranks = xp.empty_like(rows)
+    ranks[xp.arange(len(rows))[:, None], order] = run_ranks[xp.cumsum(opens).reshape(rows.shape) - 1]
+    return ranks
+
+
+def _directions(rows: Array) -> Array:
+    """Unit vectors. Rows of zeros point along an added axis, at right angles to all others."""
+    xp = namespace(rows)
+    lengths = xp.sqrt(xp.square(rows).sum(axis=1, keepdims=True))
+    return xp.concatenate([rows / xp.where(lengths > 0, lengths, 1), (lengths == 0).astype(rows.dtype)], axis=1)

@@ -1,0 +1,150 @@
+"""From the user's arrays to a result: checks, the pass over X, and the choice of method."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from ..backends import BackendName, select_backend
+from ..backends.interface import Stencil
+from ..backends.source import Source
+from ..blocks import Array, Block, Matrix, to_host
+from ..checks import check_choice, check_coords, check_count
+from ..neighbors import check_graph, expression_neighbors
+from ..progress import progress_bar
+from .differences import Destiny, Paper
+from .estimator import Estimator
+from .regression import Regression
+from .result import MAX_CUTOFF, Estimate, Relevance
+from .significance import describe_null, varying
+from .tiles import MAX_TILES, Tiles
+
+Method: TypeAlias = Literal["regression", "paper", "destiny"]
+METHODS: tuple[Method, ...] = get_args(Method)
+
+
+def gene_relevance(
+    X: Any,
+    coords: Any,
+    method: Method = "regression",
+    neighbors: Any = None,
+    cutoff: int | None = None,
+    weights: Any = None,
+    backend: BackendName = "auto",
+    *,
+    smooth: bool = True,
+    n_tiles: int = 1024,
+    progress: bool | None = None,
+) -> Relevance:
+    """Find the genes that drive an embedding, and where (Angerer et al. 2020).
+
+    In each cell, genes are ranked by the norm of their derivative along the embedding. A gene's relevance is the
+    share of cells in which it is among the `cutoff` highest.
+
+    Parameters
+    ----------
+    X
+        Cells × genes, normalised and usually logarithmic. Dense or sparse, NumPy, SciPy or CuPy, on disk or in Dask.
+    coords
+        Cells × 1 to 10 dimensions.
+    method
+        "regression" fits local slopes and keeps what stands out from noise. "paper" is the publication's Eq. 2, and
+        "destiny" what the R package of that name computes; both favour noisy genes.
+    neighbors
+        Each cell's neighbours in expression space: cells × k indices with -1 for none, or a cells × cells matrix of
+        distances. By default, the 20 nearest in 50 principal components. The regression needs them only to smooth
+        a relevance map.
+    cutoff
+        How many genes count as relevant in a cell. By default 10, or half of the genes if that is fewer.
+    weights
+        Each dimension's factor in the norms, such as a diffusion map's eigenvalues.
+    backend
+        "auto" takes the GPU where CuPy has one, else the CPU.
+    smooth
+        For "destiny": whether to smooth the derivatives along each dimension.
+    n_tiles
+        Into how many tiles the regression and the p-values divide the embedding.
+    progress
+        Whether long work shows a bar. By default, in terminals and notebooks.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> data = gpurel.datasets.branching(3000, 500)
+    >>> result = gpurel.gene_relevance(data.X, data.coords, backend="cpu")
+    >>> result.top_genes.shape
+    (3000, 10)
+    >>> result.global_relevance.argmax() in data.drivers
+    True
+    """
+    if cutoff is not None:
+        check_count("cutoff", cutoff, 1, MAX_CUTOFF)
+    found = estimate(X, coords, method, neighbors, weights, backend, smooth=smooth, n_tiles=n_tiles, progress=progress)
+    return Relevance(**vars(found), cutoff=min(10, max(1, found.n_genes // 2)) if cutoff is None else int(cutoff))
+
+
+def estimate(
+    X: Any,
+    coords: Any,
+    method: Method = "regression",
+    neighbors: Any = None,
+    weights: Any = None,
+    backend: BackendName = "auto",
+    *,
+    smooth: bool = True,
+    n_tiles: int = 1024,
+    progress: bool | None = None,
+) -> Estimate:
+    """`gene_relevance` without the ranking of all genes, for when only some genes' derivatives or map are wanted.
+
+    `neighbors` may also be a function that returns them, to be called if they are needed.
+    """
+    check_choice("method", method, METHODS)
+    n_tiles = check_count("n_tiles", n_tiles, 16, MAX_TILES)
+    matrix, engine = X if isinstance(X, Matrix) else Matrix(X), select_backend(backend)
+    source = Source(matrix, engine)
+    coords = check_coords(coords, matrix.n_cells, engine.xp)
+    weights = _check_weights(weights, len(coords))
+    read_graph = None if neighbors is None or callable(neighbors) else check_graph(neighbors, matrix.n_cells)
+
+    tiles = Tiles(coords, n_tiles, engine)
+    moments = tiles.moments(_with_progress(source, progress), matrix.n_genes)
+    null = describe_null(tiles)
+    summary = engine.summarise(moments, tiles.tree, null.weights)
+    varies = varying(summary, matrix.n_cells)
+
+    @cache
+    def find_neighbors() -> Array:
+        if neighbors is None:
+            return expression_neighbors(source, summary.mean[: matrix.n_genes], summary.variance[: matrix.n_genes])
+        return (read_graph or check_graph(neighbors(), matrix.n_cells))(engine.xp)
+
+    estimator: Estimator
+    if method == "regression":
+        estimator = Regression(tiles, moments, summary, varies)
+    else:
+        del moments
+        stencil = Stencil(tiles.groups.order, find_neighbors(), tiles.coords)
+        destiny = method == "destiny"
+        estimator = Destiny(source, stencil, progress, smooth, varies) if destiny else Paper(source, stencil, progress)
+    return Estimate(
+        method, matrix.n_cells, matrix.n_genes, weights, engine, estimator, tiles.unit, find_neighbors, summary, null
+    )
+
+
+def _check_weights(weights: Any, n_dims: int) -> np.ndarray:
+    weights = np.ones(n_dims) if weights is None else to_host(weights).astype(np.float64)
+    if weights.shape != (n_dims,) or not np.isfinite(weights).all() or weights.min() < 0 or weights.max() == 0:
+        raise ValueError(
+            f"weights must be {n_dims} finite numbers, one per dimension of coords, none negative and not all 0; "
+            f"got {weights}."
+        )
+    return weights
+
+
+def _with_progress(source: Source, show: bool | None) -> Iterator[Block]:
+    with progress_bar("Reading X", source.matrix.n_cells * source.matrix.n_genes, show) as bar:
+        for block in source.blocks():
+            yield block
+            bar.update(block.n_cells * block.n_genes)

@@ -1,0 +1,130 @@
+"""The paper's method (Eq. 2) and destiny's variant of it: medians of difference quotients over the neighbours."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..backends.interface import GENE_PADDING, Ranks, Stencil, Waves, padded
+from ..backends.source import Source
+from ..blocks import Array, Block, move, to_host
+from ..progress import progress_bar
+
+_N_WAVES = 7
+"""They match the Gaussian window to 1e-7."""
+
+
+@dataclass
+class Paper:
+    """An `Estimator` that reads X again for every request."""
+
+    source: Source
+    stencil: Stencil
+    progress: bool | None
+
+    def rank(self, genes: np.ndarray, weights: Array, ranks: Ranks) -> None:
+        backend = self.source.backend
+        with progress_bar("Ranking genes", len(genes), self.progress) as bar:
+            for block, columns, some in self.source.gene_blocks(genes):
+                if self._ranks_in_place(block, some):
+                    self._rank_stored_values(block, some, weights, ranks, bar)
+                    continue
+                for dense, part in self._dense_parts(block, columns):
+                    labels = np.full(padded(len(some[part])), -1, np.int32)
+                    labels[: len(some[part])] = some[part]
+                    backend.rank_dense(self._estimate(dense, None), move(labels, backend.xp), weights, ranks)
+                    bar.update(len(some[part]))
+
+    def derivatives(self, genes: np.ndarray, cells: Array) -> Array:
+        out = self.source.backend.xp.empty((len(cells), len(genes), len(self.stencil.coords)), np.float32)
+        done = 0
+        for block, columns, some in self.source.gene_blocks(genes):
+            for dense, part in self._dense_parts(block, columns):
+                n_genes = len(some[part])
+                out[:, done : done + n_genes] = self._estimate(dense, cells)[:, :, :n_genes].transpose(0, 2, 1)
+                done += n_genes
+        return out
+
+    def _ranks_in_place(self, block: Block, genes: np.ndarray) -> bool:
+        """Whether the block is sparse, and its columns are just these genes, numbered without a gap."""
+        return block.indices is not None and len(genes) == block.n_genes == genes[-1] - genes[0] + 1
+
+    def _rank_stored_values(self, block: Block, genes: np.ndarray, weights: Array, ranks: Ranks, bar: Any) -> None:
+        backend, cells = self.source.backend, self.stencil.cells
+        step = max(1, 2 * backend.WORKSPACE_BYTES * len(cells) // max(1, len(block.values)))
+        for start in range(0, len(cells), step):
+            stencil = self.stencil._replace(cells=cells[start : start + step])
+            backend.rank_sparse_medians(block, int(genes[0]), stencil, weights, ranks)
+            bar.update(len(genes) * len(stencil.cells) / len(cells))
+
+    def _dense_parts(self, block: Block, columns: Array) -> Iterator[tuple[Array, slice]]:
+        backend = self.source.backend
+        fitting = backend.WORKSPACE_BYTES // (4 * self.stencil.coords.size)
+        step = max(1, fitting // GENE_PADDING) * GENE_PADDING
+        for start in range(0, len(columns), step):
+            part = slice(start, start + step)
+            yield backend.densify(block, columns[part]), part
+
+    def _estimate(self, dense: Array, cells: Array | None) -> Array:
+        """Cells × dims × padded genes, for these cells or all."""
+        return self._medians(dense, cells, None)
+
+    def _medians(self, dense: Array, cells: Array | None, stand_in: float | None) -> Array:
+        backend = self.source.backend
+        stencil = self.stencil if cells is None else self.stencil._replace(cells=move(cells, backend.xp))
+        return backend.medians(dense, stencil, stand_in, cells is None)
+
+
+@dataclass
+class Destiny(Paper):
+    """Zeros have a stand-in, and each dimension's derivatives may be smoothed along it."""
+
+    smooth: bool
+    varies: Array
+
+    def rank(self, genes: np.ndarray, weights: Array, ranks: Ranks) -> None:
+        # The stand-in gives a gene that is zero everywhere a tiny derivative, which must earn no rank.
+        genes = genes[to_host(self.varies)[genes]]
+        if len(genes):
+            super().rank(genes, weights, ranks)
+
+    def _ranks_in_place(self, block: Block, genes: np.ndarray) -> bool:
+        return False
+
+    def _estimate(self, dense: Array, cells: Array | None) -> Array:
+        if not self.smooth:
+            return self._medians(dense, cells, self._stand_in)
+        smoothed = self.source.backend.smooth(self._medians(dense, None, self._stand_in), self._orders, self._window)
+        return smoothed if cells is None else smoothed[cells]
+
+    @cached_property
+    def _stand_in(self) -> float:
+        """The lowest non-zero value of X, over the number of its zeros."""
+        backend, matrix = self.source.backend, self.source.matrix
+        lowest, n_zeros, step = np.inf, matrix.n_cells * matrix.n_genes, backend.SWEEP_BYTES // 4
+        for block in self.source.blocks():
+            for start in range(0, len(block.values), step):
+                values = block.values[start : start + step]
+                lowest = min(lowest, float(backend.xp.where(values == 0, np.inf, values).min()))
+                n_zeros -= int(backend.xp.count_nonzero(values != 0))
+        return lowest / n_zeros if n_zeros and np.isfinite(lowest) else 0.0
+
+    @cached_property
+    def _orders(self) -> Array:
+        xp = self.source.backend.xp
+        return xp.stack([xp.argsort(along, kind="stable") for along in self.stencil.coords])
+
+    @cached_property
+    def _window(self) -> Waves:
+        """A Gaussian is the mean of cos(ωt) over a normal ω, so Gauss-Hermite quadrature turns it into a few waves."""
+        n_cells = self.stencil.coords.shape[1]
+        width = max(1, n_cells // 10)
+        first, last, sharpness = -(width // 2), (width - 1) // 2, 2.5 / (width / 2)
+        nodes, weights = np.polynomial.hermite_e.hermegauss(2 * _N_WAVES)
+        reached = np.append(0, np.cumsum(np.exp(-0.5 * (sharpness * np.arange(first, last + 1)) ** 2)))
+        starts = np.arange(n_cells) + first
+        totals = reached[np.minimum(n_cells - starts, width)] - reached[np.maximum(-starts, 0)]
+        amplitudes = 2 * weights[_N_WAVES:] / weights.sum()
+        return Waves(first, last, sharpness * nodes[_N_WAVES:], amplitudes, move(totals, self.source.backend.xp))

@@ -1,0 +1,90 @@
+"""The default method: a local linear fit at each landmark, blended at each cell."""
+
+import numpy as np
+
+from ..backends.interface import Moments, Ranks, Summary, padded
+from ..blocks import Array, move
+from .tiles import N_BLENDED, Tiles
+from .windows import lay_windows
+
+_ROUNDING_SHARE = 1e-5
+"""Of a gene's variance: what float32 sums leave unexplained of an exactly linear one."""
+
+
+class Regression:
+    """An `Estimator` that keeps tiles × dims × genes slopes, and never reads X."""
+
+    def __init__(self, tiles: Tiles, moments: Moments, summary: Summary, varies: Array) -> None:
+        """Takes over `moments`."""
+        self._backend, self._order = tiles.backend, tiles.groups.order
+        tiles.backend.fit_slopes(moments, tiles.tree, lay_windows(tiles))
+        self._slopes = moments.cross
+        linear, slopes = _exactly_linear(tiles, summary, varies)
+        self._slopes[:, :, linear] = slopes
+        self._nearest, self._shares = _blend(tiles)
+
+    def rank(self, genes: np.ndarray, weights: Array, ranks: Ranks) -> None:
+        xp, slopes = self._backend.xp, self._slopes
+        renumbered = genes[-1] >= len(genes) or padded(len(genes)) < slopes.shape[2] or slopes[..., len(genes) :].any()
+        if renumbered:
+            slopes = xp.zeros((*slopes.shape[:2], padded(len(genes))), np.float32)
+            slopes[..., : len(genes)] = self._slopes[:, :, move(genes, xp)]
+        lists = self._sorted_norms(slopes, weights)
+        self._backend.rank_blends(slopes, lists, self._nearest, self._shares, self._order, weights, ranks)
+        if renumbered:
+            ranks.genes[...] = move(np.append(genes, -1), xp, np.int32)[ranks.genes]
+
+    def derivatives(self, genes: np.ndarray, cells: Array) -> Array:
+        xp = self._backend.xp
+        slopes = move(self._slopes[:, :, move(genes, xp)].transpose(0, 2, 1), xp)
+        out = xp.zeros((len(cells), *slopes.shape[1:]), np.float32)
+        step = max(1, self._backend.SWEEP_BYTES // slopes[0].nbytes)
+        for start in range(0, len(cells), step):
+            some = cells[start : start + step]
+            for i in range(N_BLENDED):
+                part = xp.take(slopes, self._nearest[some, i], axis=0)
+                out[start : start + step] += part * self._shares[some, i][:, None, None]
+        return out
+
+    def _sorted_norms(self, slopes: Array, weights: Array) -> Array:
+        """The `lists` of `Backend.rank_blends`. With the gene in a norm's lowest bits, a plain sort orders both."""
+        xp = self._backend.xp
+        n_tiles, _, width = slopes.shape
+        genes, gene_mask = xp.arange(width, dtype=np.uint32), np.uint32((1 << (width - 1).bit_length()) - 1)
+        lists = xp.empty((n_tiles, width), np.uint32)
+        step = max(1, self._backend.SWEEP_BYTES // slopes[0].nbytes)
+        for start in range(0, n_tiles, step):
+            weighted = slopes[start : start + step] * weights[:, None]
+            bits = xp.sqrt(xp.square(weighted, out=weighted).sum(axis=1)).view(np.uint32)
+            entries = (bits & ~gene_mask | genes) * (bits > 0)
+            entries.sort(axis=1)
+            lists[start : start + step] = entries
+        return lists
+
+
+def _exactly_linear(tiles: Tiles, summary: Summary, varies: Array) -> tuple[Array, Array]:
+    """The genes that one plane fits over all cells, and its slopes.
+
+    Windows and floors guard against noise, and these genes have none: they keep their slope across thin branches too.
+    """
+    xp = tiles.backend.xp
+    variances, axes = xp.linalg.eigh(tiles.scatters[-1] / tiles.n_cells)
+    spanned = variances > 1e-9 * variances[-1]
+    slopes = (axes * (spanned / xp.where(spanned, variances, 1))) @ (axes.T @ summary.covariance)
+    explained = (slopes * summary.covariance).sum(axis=0)
+    overdetermined = tiles.n_cells > tiles.n_dims + 2
+    linear = xp.flatnonzero(varies & (explained > (1 - _ROUNDING_SHARE) * summary.variance) & overdetermined)
+    return linear, slopes[:, linear]
+
+
+def _blend(tiles: Tiles) -> tuple[Array, Array]:
+    """Cells × 3: landmarks, and their shares by inverse squared distance."""
+    xp, nearest, squares = tiles.backend.xp, tiles.nearest, tiles.squares
+    if tiles.n_tiles < N_BLENDED:
+        repeated = np.minimum(np.arange(N_BLENDED), tiles.n_tiles - 1)
+        nearest, squares = move(nearest[:, repeated], xp), move(squares[:, repeated], xp)
+    # Relative to the nearest, so that a cell on a landmark takes that one's slope alone.
+    second, third = (squares[:, 0] / (squares[:, i] + np.float32(1e-37)) for i in (1, 2))
+    first = 1 / (1 + second + third)
+    shares = xp.stack([first, first * second, first * third], axis=1)
+    return nearest, shares

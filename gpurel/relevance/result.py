@@ -1,0 +1,142 @@
+"""What gene relevance returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..backends import Backend
+from ..backends.interface import Ranks, Summary
+from ..blocks import Array, move, namespace, to_host
+from ..checks import check_count, check_selection
+from . import significance
+from .estimator import Estimator
+from .votes import majority
+
+MAX_CUTOFF = 1000
+
+
+@dataclass(eq=False, repr=False)
+class Estimate:
+    """The derivatives of all genes along an embedding, worked out as they are asked for.
+
+    Arrays are NumPy's on the CPU backend and CuPy's on the GPU. Genes and cells are selected by a boolean mask,
+    indices or a slice. The methods "paper" and "destiny" read X again, and so may a deferred neighbour search:
+    do not change X while the result is in use.
+    """
+
+    method: str
+    n_cells: int
+    n_genes: int
+    weights: np.ndarray
+    """Each dimension's factor in the norms."""
+    _backend: Backend
+    _estimator: Estimator
+    _unit: float
+    _find_neighbors: Callable[[], Array]
+    _summary: Summary
+    _null: significance.Null
+
+    @property
+    def backend(self) -> str:
+        """The backend that ran: "cpu" or "gpu"."""
+        return self._backend.NAME
+
+    @property
+    def neighbors(self) -> Array:
+        """Cells × k, -1 where there is none. Unless they were given, the regression searches on first use."""
+        return self._find_neighbors()
+
+    @property
+    def means(self) -> Array:
+        """Each gene's mean over all cells."""
+        return self._summary.mean[: self.n_genes]
+
+    @property
+    def variances(self) -> Array:
+        """Each gene's variance over all cells."""
+        return self._summary.variance[: self.n_genes]
+
+    @cached_property
+    def p_values(self) -> Array:
+        """Per gene: the chance of this much variation along the embedding if its cells were shuffled."""
+        return significance.p_values(self._summary, self._null, self.n_cells)[: self.n_genes]
+
+    @cached_property
+    def fdr(self) -> Array:
+        """Per gene: `p_values` adjusted after Benjamini and Hochberg, constant genes left out."""
+        tested = significance.varying(self._summary, self.n_cells)[: self.n_genes]
+        return significance.false_discovery_rates(self.p_values, tested)
+
+    def derivatives(self, genes: Any = None, cells: Any = None) -> Array:
+        """Cells × genes × dims (Eq. 1), float32, NaN where undefined.
+
+        They point towards rising expression, per unit of the coordinates, and carry no `weights`.
+        """
+        xp = self._backend.xp
+        distinct, places = np.unique(self._select_genes(genes), return_inverse=True)
+        derivatives = self._estimator.derivatives(distinct, check_selection(cells, self.n_cells, "cells", xp))
+        derivatives /= np.float32(self._unit)
+        return derivatives if (np.diff(places) > 0).all() else derivatives[:, move(places, xp)]
+
+    def rank(self, cutoff: int, genes: Any = None) -> Ranks:
+        """Each cell's `cutoff` best of these genes or all, and their norms (Eq. 3)."""
+        xp, shape = self._backend.xp, (self.n_cells, check_count("cutoff", cutoff, 1, MAX_CUTOFF))
+        ranks = Ranks(xp.full(shape, -1, np.int32), xp.zeros(shape, np.float32))
+        heaviest = self.weights.max()
+        self._estimator.rank(np.unique(self._select_genes(genes)), move(self.weights / heaviest, xp, np.float32), ranks)
+        ranks.norms[...] *= np.float32(heaviest / self._unit)
+        return ranks
+
+    def relevance_map(self, genes: Any, smoothing: int = 2) -> Array:
+        """Each cell's most relevant gene of `genes` (Eq. 7), as an index into all genes, or -1 where none has a norm.
+
+        Each of `smoothing` steps gives a cell the label that most of its neighbours have.
+        """
+        smoothing = check_count("smoothing", smoothing, 0)
+        labels = self.rank(1, genes).genes[:, 0]
+        for _ in range(smoothing):
+            labels = majority(labels, self.neighbors, self._backend)
+        return labels
+
+    def _select_genes(self, genes: Any) -> np.ndarray:
+        return check_selection(to_host(genes) if namespace(genes) is not np else genes, self.n_genes, "genes", np)
+
+    def __repr__(self) -> str:
+        shape = f"{self.n_cells:,} cells × {self.n_genes:,} genes × {len(self.weights)} dims"
+        return f"<{type(self).__name__}: {shape}, method={self.method!r}, backend={self.backend!r}>"
+
+
+@dataclass(eq=False, repr=False)
+class Relevance(Estimate):
+    """An `Estimate` with each cell's most relevant genes."""
+
+    cutoff: int
+    top_genes: Array = field(init=False)
+    """Cells × cutoff, int32, best first; -1 where no further gene has a norm above 0."""
+    top_norms: Array = field(init=False)
+    """Their norms (Eq. 3), float32; 0 beside a -1."""
+
+    def __post_init__(self) -> None:
+        self.top_genes, self.top_norms = self.rank(self.cutoff)
+
+    @cached_property
+    def global_relevance(self) -> Array:
+        """Per gene: the share of all cells in which it is among the top genes (Eq. 6)."""
+        return share_of_cells(self.top_genes, self.n_genes)
+
+    def local_relevance(self, cells: Any) -> Array:
+        """Per gene: the share of these cells in which it is among the top genes (Eq. 4)."""
+        chosen = check_selection(cells, self.n_cells, "cells", self._backend.xp)
+        return share_of_cells(self.top_genes[chosen], self.n_genes)
+
+
+def share_of_cells(top_genes: Array, n_genes: int) -> Array:
+    """Eq. 4 over the rows of `top_genes`."""
+    xp = namespace(top_genes)
+    counts, step = xp.zeros(n_genes + 1, np.int64), 2**14 if xp is np else 2**22
+    for start in range(0, len(top_genes), step):
+        counts += xp.bincount(top_genes[start : start + step].ravel() + 1, minlength=n_genes + 1)
+    return counts[1:] / len(top_genes)

@@ -1,0 +1,92 @@
+"""Whether a gene varies along the embedding at all: a permutation test, worked out rather than sampled.
+
+Each merge of the tree contrasts its two halves. Weighted by the root of their cells, so that every scale counts
+alike, the squared contrasts sum to a quadratic form zᵀAz of the centred gene. Its diagonal, which tells nothing about
+position and which rare genes dominate, is taken out. The rest is compared with the gamma distribution that has the
+mean, variance and skewness it would have with the cells shuffled.
+"""
+
+from importlib import import_module
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends.interface import Summary
+from ..blocks import Array, move, namespace, to_host
+from .tiles import Tiles
+
+_MOST_SKEWNESS = np.sqrt(8)
+"""That of a single squared contrast. Beyond it a gamma distribution would call ordinary values rare."""
+
+
+class Null(NamedTuple):
+    """What the tiles alone settle about the statistic."""
+
+    weights: Array  # Per node, for `Backend.summarise`: A's diagonal for tiles, the contrasts' weights for merges.
+    trace: float
+    square: float  # Σ of the squares off the diagonal, after centring rows and columns
+    triangles: float  # Σ A_ij A_jk A_ki over distinct cells
+    cube: float  # Σ of the cubes off the diagonal
+
+
+def describe_null(tiles: Tiles) -> Null:
+    n, n_tiles, children = max(tiles.n_cells, 4), tiles.n_tiles, tiles.landmarks.children
+    counts = to_host(tiles.tree.counts)
+    halves, merged = counts[children], counts[n_tiles:]
+    scales = np.sqrt(merged / n)
+    parents = np.full(len(counts), len(counts) - 1)
+    parents[children] = np.arange(n_tiles, len(counts))[:, None]
+
+    # The diagonals of A and A², summed down from the root by pointer jumping.
+    diagonals = np.zeros((2, len(counts)))
+    diagonals[:, children] = halves[:, ::-1] / (halves * merged[:, None]) * np.stack([scales, scales**2])[..., None]
+    while (parents < len(counts) - 1).any():
+        diagonals, parents = diagonals + diagonals[:, parents], parents[parents]
+    own, (diagonal, diagonal_of_square) = counts[:n_tiles], diagonals[:, :n_tiles]
+    across = diagonals[0, n_tiles:] - scales / merged  # A between cells that a merge brings together.
+
+    weights = np.concatenate([diagonal, scales * halves.prod(axis=1) / merged])
+    return Null(
+        weights=move(weights, tiles.backend.xp, np.float32),
+        trace=scales.sum(),
+        square=(scales**2).sum() - n / (n - 2) * (own @ diagonal**2) + scales.sum() ** 2 / ((n - 1) * (n - 2)),
+        triangles=(scales**3).sum() - own @ (3 * diagonal * diagonal_of_square - 2 * diagonal**3),
+        cube=(own * (own - 1)) @ diagonal**3 + 2 * halves.prod(axis=1) @ across**3,
+    )
+
+
+def varying(summary: Summary, n_cells: int) -> Array:
+    """Which genes are not constant, to within rounding."""
+    rounding = summary.mean**2 * 1e-22
+    return (summary.contrast > n_cells * rounding) | (summary.variance > 1e12 * rounding)
+
+
+def p_values(summary: Summary, null: Null, n: int) -> Array:
+    """1 for constant genes."""
+    xp = namespace(summary.mean)
+    if n < 4 or null.square <= 0:
+        return xp.ones_like(summary.mean)
+    varies = varying(summary, n)
+    total = xp.where(varies, xp.maximum(summary.variance * n, 1e-100), 1)
+    statistic = (summary.contrast - n / (n - 2) * summary.diagonal) / total + null.trace / ((n - 1) * (n - 2))
+    # The gene's kurtosis is taken as a Gaussian's. A higher one only lowers the variance.
+    variance = 2 * null.square / ((n + 1) * (n - 2))
+    third = 8 * null.triangles / n**3 + 4 * null.cube * (summary.skew / n) ** 2 / total**3
+    shape = 4 / xp.clip(third / variance**1.5, 1e-2, _MOST_SKEWNESS) ** 2
+    special = import_module("scipy.special" if xp is np else "cupyx.scipy.special")
+    tail = special.gammaincc(shape, xp.maximum(shape + statistic * xp.sqrt(shape / variance), 0))
+    return xp.where(varies, tail, 1)
+
+
+def false_discovery_rates(p: Array, tested: Array) -> Array:
+    """Benjamini and Hochberg's, among the `tested` genes; 1 for the others."""
+    xp = namespace(p)
+    genes = xp.flatnonzero(tested)
+    genes = genes[xp.argsort(p[genes])]
+    lowest = p[genes] * len(genes) / xp.arange(1, len(genes) + 1)
+    # A running minimum from the right, by doubling: CuPy has no `minimum.accumulate`.
+    for reach in 2 ** np.arange(max(len(genes) - 1, 0).bit_length()):
+        lowest[:-reach] = xp.minimum(lowest[:-reach], lowest[reach:])
+    rates = xp.ones_like(p)
+    rates[genes] = lowest
+    return rates

@@ -1,0 +1,98 @@
+"""The embedding as tiles around landmarks, and the one pass that sums X over them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..backends import Backend
+from ..backends.interface import Groups, Moments, Tree, padded
+from ..blocks import Array, Block, move, to_host
+from .landmarks import choose_landmarks
+
+N_BLENDED = 3
+MAX_TILES = 2**14
+
+
+class Tiles:
+    """Each cell belongs to the tile of its nearest landmark.
+
+    Attributes
+    ----------
+    coords, unit
+        The embedding (dims × cells), centred and divided by `unit`, its reach. All lengths below are in that unit.
+    places
+        The same in float32.
+    nearest, squares
+        Cells × 3: the nearest landmarks, and the squared distances to them.
+    tree, scatters
+        The hierarchy, and each node's Σ (s − centre)(s − centre)ᵀ.
+    """
+
+    def __init__(self, coords: Array, n_tiles: int, backend: Backend) -> None:
+        """Takes over `coords`, which is dims × cells."""
+        xp = backend.xp
+        self.backend = backend
+        self.n_dims, self.n_cells = coords.shape
+        if (coords.min(axis=1) == coords.max(axis=1)).all():
+            raise ValueError("All cells lie at one point of the embedding, so no gene can vary along it. Check coords.")
+        coords -= coords.mean(axis=1, keepdims=True)
+        self.unit = max(float(coords.max()), -float(coords.min()))
+        coords /= self.unit
+        self.coords, self.places = coords, coords.astype(np.float32)
+
+        self.landmarks = choose_landmarks(self.places, n_tiles)
+        self.positions = move(self.landmarks.positions, xp)
+        self.n_tiles = self.positions.shape[1]
+        self.nearest, self.squares = backend.nearest_anchors(self.places, self.positions, min(N_BLENDED, self.n_tiles))
+        self._tile_of = self.nearest[:, 0].astype(np.int16)
+        self.groups = self._group(self._tile_of)
+        self.tree, self.scatters = self._measure()
+
+    def moments(self, blocks: Iterable[Block], n_genes: int, centres: Array = None) -> Moments:
+        """Sum blocks that hold each value once."""
+        xp = self.backend.xp
+        centres = self.tree.centres if centres is None else centres
+        shape = (self.n_tiles, padded(n_genes))
+        moments = Moments(
+            xp.zeros(shape, np.float64),
+            xp.zeros(shape, np.float32),
+            xp.zeros((shape[0], self.n_dims, shape[1]), np.float32),
+        )
+        seen = xp.zeros(self.n_tiles, np.int64)
+        for block in blocks:
+            all_cells = block.n_cells == self.n_cells
+            groups = self.groups if all_cells else self._group(self._tile_of[block.first_cell :][: block.n_cells])
+            self.backend.add_moments(block, groups, self.places, centres, seen, moments)
+            if not all_cells:
+                seen += xp.diff(groups.starts)
+        return moments
+
+    def _group(self, tile_of: Array) -> Groups:
+        xp = self.backend.xp
+        starts = xp.zeros(self.n_tiles + 1, np.int64)
+        starts[1:] = xp.cumsum(xp.bincount(tile_of, minlength=self.n_tiles))
+        return Groups(xp.argsort(tile_of, kind="stable"), starts)
+
+    def _measure(self) -> tuple[Tree, Array]:
+        xp, n_dims = self.backend.xp, self.n_dims
+        # The coordinates as genes, measured from their landmarks so that float32 holds their scatter.
+        offsets = xp.empty((self.n_cells, n_dims), np.float64)
+        for dim in range(n_dims):
+            offsets[:, dim] = self.places[dim] - self.positions[dim].astype(np.float64)[self._tile_of]
+        own = self.moments([Block.of(offsets)], n_dims, move(self.positions.T, xp, np.float64))
+
+        count = np.diff(to_host(self.groups.starts)).astype(np.float64)
+        shift = to_host(own.mean[:, :n_dims])
+        centre = self.landmarks.positions.T + shift
+        square = to_host(own.cross[:, :, :n_dims]) + count[:, None, None] * (outer(centre) - outer(shift))
+        counts = self._per_node(count)
+        centres = self._per_node(count[:, None] * centre) / counts[:, None]
+        scatters = self._per_node(square) - counts[:, None, None] * outer(centres)
+        return Tree(move(self.landmarks.children, xp), move(counts, xp), move(centres, xp)), move(scatters, xp)
+
+    def _per_node(self, per_tile: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(np.concatenate([per_tile, per_tile[:1]]), self.landmarks.spans.ravel())[::2]
+
+
+def outer(vectors: Array) -> Array:
+    return vectors[..., :, None] * vectors[..., None, :]
