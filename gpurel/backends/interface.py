@@ -170,4 +170,4 @@ class Backend(Protocol):
         """Slide a window over cells × dims × padded genes, visiting cells in each dimension's row of `orders`."""
 
     def rank_dense(self, derivatives: Array, genes: Array, weights: Array, ranks: Ranks) -> None:
-        """Merge into `ranks` the norms of cells × dims × padded genes, as these int32 `genes`; -1 is passed over."""
+        """Merge into `ranks` the norms of cells × dims × padded genes, as these int64 `genes`."""

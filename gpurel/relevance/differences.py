@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.interface import GENE_PADDING, Ranks, Stencil, Waves, padded
+from ..backends.interface import GENE_PADDING, Ranks, Stencil, Waves
 from ..backends.source import Source
 from ..blocks import Array, Block, move, to_host
 from ..progress import progress_bar
@@ -32,9 +32,7 @@ class Paper:
                     self._rank_stored_values(block, some, weights, ranks, bar)
                     continue
                 for dense, part in self._dense_parts(block, columns):
-                    labels = np.full(padded(len(some[part])), -1, np.int32)
-                    labels[: len(some[part])] = some[part]
-                    backend.rank_dense(self._estimate(dense, None), move(labels, backend.xp), weights, ranks)
+                    backend.rank_dense(self._estimate(dense, None), move(some[part], backend.xp), weights, ranks)
                     bar.update(len(some[part]))
 
     def derivatives(self, genes: np.ndarray, cells: Array) -> Array:
@@ -53,7 +51,7 @@ class Paper:
 
     def _rank_stored_values(self, block: Block, genes: np.ndarray, weights: Array, ranks: Ranks, bar: Any) -> None:
         backend, cells = self.source.backend, self.stencil.cells
-        step = max(1, 2 * backend.WORKSPACE_BYTES * len(cells) // max(1, len(block.values)))
+        step = max(1, backend.WORKSPACE_BYTES * len(cells) // max(1, len(block.values)))
         for start in range(0, len(cells), step):
             stencil = self.stencil._replace(cells=cells[start : start + step])
             backend.rank_sparse_medians(block, int(genes[0]), stencil, weights, ranks)

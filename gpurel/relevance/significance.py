@@ -3,7 +3,8 @@
 Each merge of the tree contrasts its two halves. Weighted by the root of their cells, so that every scale counts
 alike, the squared contrasts sum to a quadratic form zᵀAz of the centred gene. Its diagonal, which tells nothing about
 position and which rare genes dominate, is taken out. The rest is compared with the gamma distribution that has the
-mean, variance and skewness it would have with the cells shuffled.
+mean, variance and skewness it would have with the cells shuffled. That one's far tail is too light, so a second,
+which matches the kurtosis, takes over where it gives the larger p-value.
 """
 
 from importlib import import_module
@@ -27,6 +28,7 @@ class Null(NamedTuple):
     square: float  # Σ of the squares off the diagonal, after centring rows and columns
     triangles: float  # Σ A_ij A_jk A_ki over distinct cells
     cube: float  # Σ of the cubes off the diagonal
+    tail_factor: float  # On the skewness, for the gamma distribution that matches the kurtosis instead
 
 
 def describe_null(tiles: Tiles) -> Null:
@@ -52,6 +54,7 @@ def describe_null(tiles: Tiles) -> Null:
         square=(scales**2).sum() - n / (n - 2) * (own @ diagonal**2) + scales.sum() ** 2 / ((n - 1) * (n - 2)),
         triangles=(scales**3).sum() - own @ (3 * diagonal * diagonal_of_square - 2 * diagonal**3),
         cube=(own * (own - 1)) @ diagonal**3 + 2 * halves.prod(axis=1) @ across**3,
+        tail_factor=np.sqrt((scales**4).sum() * (scales**2).sum()) / (scales**3).sum(),
     )
 
 
@@ -72,10 +75,11 @@ def p_values(summary: Summary, null: Null, n: int) -> Array:
     # The gene's kurtosis is taken as a Gaussian's. A higher one only lowers the variance.
     variance = 2 * null.square / ((n + 1) * (n - 2))
     third = 8 * null.triangles / n**3 + 4 * null.cube * (summary.skew / n) ** 2 / total**3
-    shape = 4 / xp.clip(third / variance**1.5, 1e-2, _MOST_SKEWNESS) ** 2
+    skewness = xp.stack([third, third * null.tail_factor]) / variance**1.5
+    shape = 4 / xp.clip(skewness, 1e-2, _MOST_SKEWNESS) ** 2
     special = import_module("scipy.special" if xp is np else "cupyx.scipy.special")
     tail = special.gammaincc(shape, xp.maximum(shape + statistic * xp.sqrt(shape / variance), 0))
-    return xp.where(varies, tail, 1)
+    return xp.where(varies, tail.max(axis=0), 1)
 
 
 def false_discovery_rates(p: Array, tested: Array) -> Array:

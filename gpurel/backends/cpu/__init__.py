@@ -11,7 +11,7 @@ from .slopes import fit_slopes, summarise
 from .smoothing import smooth
 
 NAME = "cpu"
-WORKSPACE_BYTES = 2**26
+WORKSPACE_BYTES = 2**27
 SWEEP_BYTES = 2**18
 EXACT_SEARCH_CELLS = 200_000
 

@@ -4,6 +4,7 @@ Kernels release the GIL and run on Python's threads. Unlike Numba's `parallel=Tr
 inside other thread pools and after a fork, and lets Ctrl-C through between spans.
 """
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -32,9 +33,16 @@ def constant(count: int) -> tuple[int, ...]:
     return (0,) * count
 
 
+def aligned(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., np.ndarray] = np.empty) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    spare = allocate(size + 16, dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size].reshape(shape)
+
+
 @numba.njit
 def scratch(size: int, dtype: Any) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+    """Aligned zeros inside a kernel."""
     spare = np.zeros(size + 16, dtype)
     start = -np.int64(spare.ctypes.data) % 64 // spare.itemsize
     return spare[start : start + size]

@@ -88,10 +88,14 @@ def _merge(
     means, scatters = mean[tile, first_gene:], scatter[tile, first_gene:]
     for gene in range(len(sums) // stride):
         own_mean = sums[stride * gene] / count
-        gap = own_mean - means[gene]
-        means[gene] += gap * share
-        scatters[gene] += max(0.0, sums[stride * gene + 1] - own_mean * sums[stride * gene]) + gap * gap * seen * share
+        own_scatter = max(0.0, sums[stride * gene + 1] - own_mean * sums[stride * gene])
+        if seen:
+            gap = own_mean - means[gene]
+            means[gene] += gap * share
+            scatters[gene] += own_scatter + gap * gap * seen * share
+        else:  # Reading a fresh page before writing it would fault twice.
+            means[gene], scatters[gene] = own_mean, own_scatter
     for dim in range(cross.shape[1]):
         crosses, terms = cross[tile, dim, first_gene:], sums[2 + dim :]
         for gene in range(len(sums) // stride):
-            crosses[gene] += terms[stride * gene]
+            crosses[gene] = terms[stride * gene] + (crosses[gene] if seen else 0)

@@ -7,7 +7,8 @@ import numpy as np
 from ...blocks import Array
 from ..interface import Ranks
 from .launch import constant, inlined, kernel, run, scratch
-from .simd import LANES, first_lane, if_equal, lanes_at_least, load, prefetch, spread, sqrt, store
+from .search import kth_lowest
+from .simd import LANES, first_lane, if_equal, lanes_at_least, load, maximum, prefetch, spread, sqrt, store
 
 _TINY = np.finfo(np.float32).tiny
 
@@ -31,16 +32,32 @@ def add_square(total: Any, derivative: Any, weight: float) -> Any:
 
 
 @inlined
-def offer_lanes(ranks: Ranks, cell: int, squares: Any, genes: Array, first: int, spare: Array) -> None:
-    """Offer the genes from `genes[first]` on, whose squared norms are the lanes of `squares`."""
-    norms = sqrt(squares)
-    lanes = lanes_at_least(norms, max(ranks.norms[cell, ranks.norms.shape[1] - 1], _TINY))
-    store(spare, 0, norms)
-    while lanes:
-        lane = first_lane(lanes)
-        lanes &= lanes - 1
-        if genes[first + lane] >= 0:
-            _offer(ranks.genes, ranks.norms, cell, genes[first + lane], spare[lane])
+def offer_row(ranks: Ranks, cell: int, norms: Array, genes: Array, width: int) -> None:
+    """Offer `genes[:width]`, whole vectors of them. `norms` has room for one more vector."""
+    cutoff = ranks.norms.shape[1]
+    highest = spread(0)
+    for first in range(0, width, LANES):
+        highest = maximum(highest, load(norms, first))
+    bar = max(ranks.norms[cell, cutoff - 1], _TINY)
+    if not lanes_at_least(highest, bar):
+        return
+    bar = max(bar, -kth_lowest(highest * -1, cutoff, norms, width))
+    for first in range(0, width, 4 * LANES):
+        lanes = 0
+        for offset in range(0, min(4 * LANES, width - first), LANES):
+            lanes |= lanes_at_least(load(norms, first + offset), bar) << offset
+        while lanes:
+            at = first + first_lane(lanes)
+            lanes &= lanes - 1
+            _offer(ranks.genes, ranks.norms, cell, genes[at], norms[at])
+
+
+@inlined
+def prefetch_ranks(ranks: Ranks, cell: int) -> None:
+    cutoff = ranks.norms.shape[1]
+    for at in (cutoff * cell, cutoff * cell + cutoff - 1):
+        prefetch(ranks.genes, at)
+        prefetch(ranks.norms, at)
 
 
 def rank_dense(derivatives: Array, genes: Array, weights: Array, ranks: Ranks) -> None:
@@ -50,20 +67,23 @@ def rank_dense(derivatives: Array, genes: Array, weights: Array, ranks: Ranks) -
 @kernel
 def _rank_dense(start: int, stop: int, derivatives: Array, genes: Array, weights: Array, ranks: Ranks) -> None:
     _, n_dims, width = derivatives.shape
-    spare = scratch(LANES, np.float32)
+    norms = scratch(width + LANES, np.float32)
     for cell in range(start, stop):
         for first in range(0, width, LANES):
             squares = spread(0)
             for dim in range(n_dims):
                 squares = add_square(squares, load(derivatives, (cell * n_dims + dim) * width + first), weights[dim])
-            offer_lanes(ranks, cell, squares, genes, first, spare)
+            store(norms, first, sqrt(squares))
+        for padding in range(len(genes), width):
+            norms[padding] = 0
+        offer_row(ranks, cell, norms, genes, width)
 
 
 def rank_blends(
     slopes: Array, lists: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks
 ) -> None:
     gene_mask = (1 << (lists.shape[1] - 1).bit_length()) - 1
-    arguments = slopes, lists, gene_mask, nearest, shares, order, weights, constant(len(weights)), *ranks
+    arguments = slopes, lists, gene_mask, nearest, shares, order, weights, constant(len(weights)), ranks
     run(_rank_blends, len(order), *arguments, grain=1024)
 
 
@@ -79,19 +99,17 @@ def _rank_blends(
     order: Array,
     weights: Array,
     dims: tuple[int, ...],
-    genes: Array,
-    norms: Array,
+    ranks: Ranks,
 ) -> None:
     """Fagin's threshold algorithm: a blend's norm is at most the blend of the norms, so the lists' heads suffice."""
+    genes, norms = ranks
     width, cutoff = lists.shape[1], genes.shape[1]
     last_visit = np.zeros(width, np.int64)
     for visit in range(start, stop):
         ahead = order[min(visit + 4, stop - 1)]
         prefetch(nearest, 3 * ahead)
         prefetch(shares, 3 * ahead)
-        for end in (0, cutoff - 1):
-            prefetch(genes, cutoff * ahead + end)
-            prefetch(norms, cutoff * ahead + end)
+        prefetch_ranks(ranks, ahead)
         cell = order[visit]
         a, b, c = nearest[cell, 0], nearest[cell, 1], nearest[cell, 2]
         share_a, share_b, share_c = shares[cell, 0], shares[cell, 1], shares[cell, 2]

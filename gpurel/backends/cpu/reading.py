@@ -6,7 +6,7 @@ import numpy as np
 
 from ...blocks import Array, Block
 from ..interface import Findings, padded
-from .launch import inlined, kernel, run
+from .launch import aligned, inlined, kernel, run
 from .simd import prefetch
 
 
@@ -42,7 +42,7 @@ def _inspect(start: int, stop: int, bits: Array, indices: Any, indptr: Array, no
 
 
 def densify(block: Block, genes: Array) -> Array:
-    dense = np.zeros((block.n_cells, padded(len(genes))), block.values.dtype)
+    dense = aligned((block.n_cells, padded(len(genes))), block.values.dtype, np.zeros)
     if block.indices is None:
         unbroken = genes[-1] - genes[0] == len(genes) - 1
         columns = slice(genes[0], genes[-1] + 1) if unbroken else genes

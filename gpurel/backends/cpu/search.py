@@ -1,5 +1,7 @@
 """Nearest points: among a few anchors in the embedding, and among all cells in expression space."""
 
+from typing import Any
+
 import numpy as np
 
 from ...blocks import Array
@@ -49,11 +51,7 @@ def _nearest_anchors(
             closest = minimum(closest, square)
 
         # At least k anchors lie within the k-th smallest of the lanes' minima, and seldom many more.
-        store(lane_minima, 0, closest)
-        n_closer = spread(0)
-        for lane in range(LANES):
-            n_closer += if_greater(lane_minima[lane], closest, 0, 1)
-        reach = lowest(if_greater(k, n_closer, np.inf, closest))
+        reach = kth_lowest(closest, k, lane_minima, 0)
         n_found = 0
         for first in range(0, n_anchors, LANES):
             lanes = lanes_at_least(reach, load(distances, first))
@@ -62,6 +60,16 @@ def _nearest_anchors(
                 lanes &= lanes - 1
                 _insert(nearest, squares, index, n_found, anchor, distances[anchor])
                 n_found = min(n_found + 1, k)
+
+
+@inlined
+def kth_lowest(vector: Any, k: int, spare: Array, at: int) -> Any:
+    """Infinity if there are fewer lanes. `spare[at:]` is overwritten with the vector."""
+    store(spare, at, vector)
+    n_not_above = spread(0)
+    for lane in range(LANES):
+        n_not_above += if_greater(spare[at + lane], vector, 0, 1)
+    return lowest(if_greater(k, n_not_above, np.inf, vector))
 
 
 @inlined

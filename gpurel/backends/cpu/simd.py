@@ -9,14 +9,16 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from ..interface import GENE_PADDING
 from ..networks import middle_network
 
 LANES = GENE_PADDING
+
+intrinsic: Any = extending.intrinsic  # Callers omit the first argument, which Numba's own annotations do not know.
 
 
 class Vector(types.Type):

@@ -4,13 +4,13 @@ import numpy as np
 
 from ...blocks import Array
 from ..interface import Waves
-from .launch import kernel, run, scratch
+from .launch import aligned, kernel, run, scratch
 from .simd import LANES, if_equal, if_greater, load, narrow, prefetch, spread, store, widen
 
 
 def smooth(derivatives: Array, orders: Array, waves: Waves) -> Array:
     _, n_dims, width = derivatives.shape
-    out = np.empty_like(derivatives)
+    out = aligned(derivatives.shape, np.float32)
     arguments = derivatives, orders, waves.first, waves.last, waves.coefficients(), waves.totals, out
     run(_smooth, n_dims * width // LANES, *arguments)
     return out

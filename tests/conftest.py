@@ -1,0 +1,51 @@
+"""One test body runs on the CPU backend, on the CUDA backend in the harness, and on a real GPU where there is one."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from gpurel.backends import why_no_gpu
+from tests.harness import emulated_gpu
+
+settings.register_profile("quick", deadline=None, derandomize=True, max_examples=25, database=None)
+settings.load_profile("quick")
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+NO_GPU = why_no_gpu()
+if NO_GPU:
+    # anndata accepts device arrays only if it finds CuPy when it is first imported.
+    with contextlib.suppress(ImportError, pytest.skip.Exception), emulated_gpu():
+        import anndata  # noqa: F401
+
+
+@pytest.fixture(params=["cpu", "emulated", pytest.param("gpu", marks=pytest.mark.gpu)])
+def backend(request):
+    """The `backend` argument to pass."""
+    with _device(request.param):
+        yield "cpu" if request.param == "cpu" else "gpu"
+
+
+@pytest.fixture(params=["emulated", pytest.param("gpu", marks=pytest.mark.gpu)])
+def cupy(request):
+    """CuPy or its stand-in, for what only the GPU backend does."""
+    with _device(request.param):
+        yield pytest.importorskip("cupy")
+
+
+def _device(kind):
+    if kind == "gpu" and NO_GPU:
+        pytest.skip(NO_GPU)
+    if kind == "emulated" and not NO_GPU:
+        pytest.skip("the real GPU runs this test")
+    return emulated_gpu() if kind == "emulated" else contextlib.nullcontext()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder with the published data sets."""
+    if not os.environ.get("GPUREL_DATA"):
+        pytest.skip("GPUREL_DATA does not name a folder with the published data sets")
+    return Path(os.environ["GPUREL_DATA"])
