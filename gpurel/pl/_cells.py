@@ -1,0 +1,88 @@
+"""Cells as dots. They are always rasterised, so a PDF stays small while its text and lines stay vectors."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import to_rgba_array
+from scipy import ndimage
+
+from ._colors import NO_COLOR
+from ._plane import Plane
+
+MAX_MARKERS = 30_000
+"""Beyond this many cells, dots are painted into one image: matplotlib takes many seconds for a million markers."""
+_PIXELS_PER_POINT = 300 / 72
+_MAX_PIXELS = 1200
+
+
+def draw_categories(ax: Axes, plane: Plane, codes: np.ndarray, colors: Any, size: float | None = None) -> None:
+    """Colour each cell by `colors[code]`, or grey for -1. Grey lies beneath, and no category hides another."""
+    table = np.vstack([to_rgba_array(colors), to_rgba_array(NO_COLOR)])
+    shuffled = np.random.default_rng(0).permutation(len(codes))
+    order = shuffled[np.argsort(codes[shuffled] >= 0, kind="stable")]
+    size = _dot_area(ax, plane, size)
+    if len(codes) <= MAX_MARKERS:
+        ax.scatter(*plane.xy[order].T, s=size, c=table[codes[order]], linewidths=0, rasterized=True)
+        return
+    pixels, shape, dot = _canvas(ax, plane, size)
+    topmost = np.full(shape, -1, np.int32)
+    np.maximum.at(topmost.reshape(-1), pixels[order], np.arange(len(order), dtype=np.int32))
+    topmost = ndimage.maximum_filter(topmost, footprint=dot)
+    _paint(ax, plane, np.round(table * 255).astype(np.uint8)[codes[order[topmost]]], topmost >= 0)
+
+
+def draw_values(ax: Axes, plane: Plane, values: np.ndarray, colors: ScalarMappable, size: float | None = None) -> None:
+    """Colour cells by a number. High values are drawn last; in a painted image, dots that overlap are averaged."""
+    size = _dot_area(ax, plane, size)
+    if len(values) <= MAX_MARKERS:
+        order = np.argsort(values, kind="stable")
+        style: dict[str, Any] = {"cmap": colors.cmap, "norm": colors.norm, "linewidths": 0, "rasterized": True}
+        ax.scatter(*plane.xy[order].T, s=size, c=values[order], **style)
+        return
+    pixels, shape, dot = _canvas(ax, plane, size)
+    sums, counts = (
+        ndimage.convolve(np.bincount(pixels, weights, shape[0] * shape[1]).reshape(shape), dot, mode="constant")
+        for weights in (values, None)
+    )
+    _paint(ax, plane, colors.to_rgba(sums / np.maximum(counts, 1), bytes=True), counts > 0)
+
+
+def draw_backdrop(ax: Axes, plane: Plane, size: float | None = None) -> None:
+    """All cells in grey."""
+    draw_categories(ax, plane, np.full(len(plane.xy), -1), [], size)
+
+
+def _points_across(ax: Axes, plane: Plane) -> float:
+    """About how long the view's longer side is on the page."""
+    spans = plane.bounds[1] - plane.bounds[0]
+    room = ax.get_position(original=True).transformed(ax.figure.transSubfigure).size * 72 / ax.figure.dpi
+    return float((room / spans).min() * spans.max())
+
+
+def _dot_area(ax: Axes, plane: Plane, size: float | None) -> float:
+    """In square points. By default, dots are large enough to about fill the part of the view that holds cells."""
+    if size is not None:
+        if not 0 < size <= 1000:
+            raise ValueError(f"size is a dot's area in square points, above 0 and up to 1,000, not {size!r}.")
+        return size
+    across = 30
+    squares, _ = plane.squares(across, slice(None, None, 1 + len(plane.xy) // 100_000))
+    filled = np.count_nonzero(np.bincount(squares)) * (_points_across(ax, plane) / across) ** 2
+    return float(np.clip(1.5 * filled / len(plane.xy), 0.8, 24))
+
+
+def _canvas(ax: Axes, plane: Plane, size: float) -> tuple[np.ndarray, tuple[int, int], np.ndarray]:
+    """Each cell's pixel, the image's shape and one dot as a mask. Large dots get coarser pixels, to stay quick."""
+    points, radius = _points_across(ax, plane), np.sqrt(size) / 2
+    density = min(_PIXELS_PER_POINT, _MAX_PIXELS / points, 4.5 / radius)
+    reach = int(radius * density)
+    offsets = np.arange(-reach, reach + 1)
+    return *plane.squares(int(points * density) + 1), np.hypot(offsets, offsets[:, None]) <= radius * density
+
+
+def _paint(ax: Axes, plane: Plane, rgba: np.ndarray, covered: np.ndarray) -> None:
+    rgba[~covered] = (255, 255, 255, 0)
+    (left, bottom), (right, top) = plane.bounds
+    ax.imshow(rgba, extent=(left, right, bottom, top), origin="lower", interpolation="antialiased", zorder=1)

@@ -1,0 +1,108 @@
+"""Names on the map that never overlap, whatever size the figure ends up with."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.text import Annotation, Text
+from scipy import ndimage
+
+from ._figure import INK, NORMAL, PLAIN
+from ._plane import Plane
+
+_LAYER = 5
+_PADDING = 3.5
+"""Points around a name: its box and a gap."""
+_DETOUR = 90
+"""Points that a label will move to avoid hiding a whole region."""
+_SAMPLED = 50
+"""Cells that stand for a region."""
+
+
+def label_regions(ax: Axes, plane: Plane, codes: np.ndarray, names: Sequence[str], colors: Sequence[Any]) -> None:
+    """Name each code that has cells, at its densest place or beside it with a line. Small regions choose first."""
+    squares, shape = plane.squares(48)
+    everyone = _density(squares, shape)
+    sizes = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
+    labels, samples = [], []
+    for code in sorted(np.flatnonzero(sizes), key=sizes.__getitem__):
+        cells = np.flatnonzero(codes == code)
+        own = _density(squares[cells], shape)
+        # Both many of its cells and few others.
+        best = squares[cells[(own[squares[cells]] ** 2 / everyone[squares[cells]]).argmax()]]
+        there = plane.xy[cells[squares[cells] == best]]
+        anchor = there[np.square(there - there.mean(axis=0)).sum(axis=1).argmin()]
+        labels.append(_label(ax, names[code], anchor, colors[code]))
+        samples.append(plane.xy[np.random.default_rng(0).choice(cells, _SAMPLED)])
+    if labels:
+        ax.add_artist(_Placer(labels, np.concatenate(samples)))
+
+
+def _density(squares: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    counts = np.bincount(squares, minlength=shape[0] * shape[1]).reshape(shape)
+    return ndimage.gaussian_filter(counts.astype(np.float64), 1.5, mode="constant").ravel()
+
+
+def _label(ax: Axes, name: str, anchor: np.ndarray, color: Any) -> Annotation:
+    return ax.annotate(
+        name,
+        tuple(anchor),
+        xytext=(0, 0),
+        textcoords="offset points",
+        ha="center",
+        va="center",
+        fontsize=NORMAL - 0.5,
+        color=INK,
+        bbox={"boxstyle": "round,pad=0.22", "facecolor": (1, 1, 1, 0.92), "edgecolor": color, "linewidth": 1.3},
+        arrowprops={"arrowstyle": "-", "color": INK, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 0},
+        zorder=_LAYER,
+        in_layout=False,
+        **PLAIN,
+    )
+
+
+class _Placer(Artist):
+    """Draws nothing, but moves the labels just before they are drawn: only then are layout and resolution known."""
+
+    def __init__(self, labels: list[Annotation], cells: np.ndarray) -> None:
+        super().__init__()
+        self._labels, self._cells = labels, cells
+        self.set(zorder=_LAYER - 0.01, in_layout=False)
+
+    def draw(self, renderer: Any) -> None:
+        ax: Any = self.axes
+        point = renderer.points_to_pixels(1.0)
+        low, high = ax.bbox.min / point, ax.bbox.max / point
+        cells = ax.transData.transform(self._cells) / point
+        anchors = ax.transData.transform([label.xy for label in self._labels]) / point
+        steps = np.linspace(0, 1, 48)
+        lattice = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+        centres, halves = np.empty((0, 2)), np.empty((0, 2))
+        for index, (label, anchor) in enumerate(zip(self._labels, anchors, strict=True)):
+            label.set_visible(True)
+            half = Text.get_window_extent(label, renderer).size / point / 2 + _PADDING
+            spots = np.vstack(
+                [np.clip(anchor, low + half, high - half), low + half + lattice * (high - low - 2 * half)]
+            )
+            spots = spots[~_within(spots, centres, halves + half).any(axis=1)]
+            if not len(spots):
+                label.set_visible(False)
+                continue
+            hidden = _within(spots, cells, half).sum(axis=1) / _SAMPLED
+            hidden += _within(spots, np.delete(anchors, index, axis=0), half).sum(axis=1) / 2
+            spot = spots[(np.linalg.norm(spots - anchor, axis=1) + _DETOUR * hidden).argmin()]
+            label.xyann = tuple(spot - anchor)
+            label.arrow_patch.set_visible(bool((np.abs(spot - anchor) > half - 1).any()))  # type: ignore[union-attr]
+            centres, halves = np.vstack([centres, spot]), np.vstack([halves, half])
+        if left_out := len(self._labels) - len(centres):
+            advice = "Use a larger figure, fewer genes, or legend_loc='right margin'."
+            warnings.warn(f"There is no room for {left_out} of the labels. {advice}", stacklevel=1)
+
+
+def _within(spots: np.ndarray, points: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """Spots × points: whether they are nearer than `reach` along both axes."""
+    across, along = (np.abs(spots[:, i, None] - points[:, i]) < reach[..., i] for i in (0, 1))
+    return across & along
