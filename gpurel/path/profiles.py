@@ -1,0 +1,113 @@
+"""The genes' values along a path: a few rows of X, or the means of many."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backends import Backend
+from ..backends.interface import Groups, Moments, padded
+from ..backends.source import Source
+from ..blocks import Array, Block, move, to_host
+from ..blocks.matrix import BLOCK_VALUES
+
+SWEEPS_PER_CHUNK = 4
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Points × genes, held as the distinct rows, and sparse where X is."""
+
+    rows: Block
+    row_of_point: Array
+    backend: Backend
+
+    def dense(self, genes: Array) -> Array:
+        """Points × these ascending, distinct genes."""
+        return self.backend.densify(self.rows, genes)[self.row_of_point][:, : len(genes)]
+
+    def measure(self, statistics: Callable[[Array], Array], genes: Array = None) -> Array:
+        """Statistics × genes, for ascending, distinct `genes` or all.
+
+        `statistics` is given points × some genes in float32, each less its first value so that no offset costs
+        precision and a constant is exactly 0. It may overwrite them, and returns a row per statistic. Genes that
+        are absent from the path are skipped, and get 0.
+        """
+        xp, backend = self.backend.xp, self.backend
+        wanted = self._present() if genes is None else genes
+        step = padded(max(1, SWEEPS_PER_CHUNK * backend.SWEEP_BYTES // (4 * len(self.row_of_point))))
+
+        def of_chunks(first: int, last: int) -> list[Array]:
+            found = []
+            for start in range(first * step, last * step, step):
+                some = wanted[start : start + step]
+                rows = backend.densify(self.rows, some)
+                rows -= rows[self.row_of_point[:1]]
+                found.append(statistics(rows.astype(np.float32, copy=False)[self.row_of_point])[:, : len(some)])
+            return found
+
+        n_chunks = -(-len(wanted) // step)
+        found = xp.concatenate([part for parts in self._spread(of_chunks, n_chunks) for part in parts], axis=1)
+        if genes is not None:
+            return found
+        complete = xp.zeros((len(found), self.rows.n_genes), found.dtype)
+        complete[:, wanted] = found
+        return complete
+
+    def _present(self) -> Array:
+        xp = self.backend.xp
+        if self.rows.indices is None or not len(self.rows.indices):
+            return xp.arange(self.rows.n_genes, dtype=np.int64)
+        present = xp.zeros(self.rows.n_genes, bool)
+        present[self.rows.indices] = True
+        return xp.flatnonzero(present)
+
+    def _spread(self, work: Callable[[int, int], list[Array]], n_chunks: int) -> list[list[Array]]:
+        if self.backend.xp is not np:
+            return [work(0, n_chunks)]
+        from ..backends.cpu.launch import run
+
+        return run(work, n_chunks)
+
+
+def of_cells(source: Source, cells: Array) -> Profiles:
+    """The profiles that have one cell at each point."""
+    distinct, row_of_point = np.unique(to_host(cells), return_inverse=True)
+    rows = source.load(source.matrix.take_cells(distinct))
+    return Profiles(rows, move(row_of_point, source.backend.xp), source.backend)
+
+
+def of_groups(source: Source, cells: Array, points: Array, n_points: int) -> Profiles:
+    """The profiles that average, at each point, the `cells` that are paired with it in `points`."""
+    backend, xp, n_genes = source.backend, source.backend.xp, source.matrix.n_genes
+    distinct, rows = xp.unique(cells, return_inverse=True)
+    shape = (n_points, padded(n_genes))
+    # The regression's pass gives means per tile. Here the points are the tiles, and its other sums go unused.
+    sums = Moments(xp.zeros(shape), xp.zeros(shape, np.float32), xp.zeros((n_points, 1, shape[1]), np.float32))
+    seen, centres = xp.zeros(n_points, np.int64), xp.zeros((n_points, 1))
+    by_point = xp.lexsort(xp.stack([rows, points]))
+    rows, points = rows[by_point].astype(np.int64), points[by_point]
+    for first, block in _read(source, to_host(distinct)):
+        inside = (rows >= first) & (rows < first + block.n_cells)
+        starts = xp.searchsorted(points[inside], xp.arange(n_points + 1)).astype(np.int64)
+        places = xp.zeros((1, block.n_cells), np.float32)
+        backend.add_moments(block, Groups(rows[inside] - first, starts), places, centres, seen, sums)
+        seen += xp.diff(starts)
+    means = sums.mean[:, :n_genes]
+    low, high = means.min(axis=0), means.max(axis=0)
+    # The means of a constant differ by rounding, which must not be scored.
+    constant = xp.flatnonzero(high - low < 1e-12 * xp.abs(high))
+    means[:, constant] = high[constant]
+    return Profiles(Block.of(means.astype(block.values.dtype)), xp.arange(n_points), backend)
+
+
+def _read(source: Source, cells: np.ndarray) -> Iterator[tuple[int, Block]]:
+    """These rows in blocks of a bounded size, each with its place in `cells`."""
+    matrix = source.matrix
+    # Any row of a CSC matrix costs a pass over all of it, so its rows are taken at once.
+    first, step = 0, len(cells) if matrix.by_gene else max(1, BLOCK_VALUES // matrix.n_genes)
+    while first < len(cells):
+        block = source.load(matrix.take_cells(cells[first : first + step]))
+        yield first, block
+        first += step
+        step = max(1, min(8 * step, step * BLOCK_VALUES // max(1, len(block.values))))
