@@ -1,0 +1,31 @@
+"""Finds inputs in an AnnData and stores outputs there. The mathematics is all at the array level."""
+
+from ._loading import host_array
+from .cells import find_cells, find_groups
+from .embedding import Embedding, basis_key, find_embedding
+from .expression import Expression, find_expression
+from .genes import find_genes
+from .graph import find_graph
+from .relevance import StoredRelevance, load_relevance, store_relevance
+from .writing import StaleError, check_writable, read_result, result_keys, write_result
+
+__all__ = [
+    "Embedding",
+    "Expression",
+    "StaleError",
+    "StoredRelevance",
+    "basis_key",
+    "check_writable",
+    "find_cells",
+    "find_embedding",
+    "find_expression",
+    "find_genes",
+    "find_graph",
+    "find_groups",
+    "host_array",
+    "load_relevance",
+    "read_result",
+    "result_keys",
+    "store_relevance",
+    "write_result",
+]

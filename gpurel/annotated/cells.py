@@ -1,0 +1,76 @@
+"""Selections and groups of cells."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from ..checks import check_selection, suggest
+from ._loading import column, host_array
+
+MOST_GROUPS = 1000
+
+
+def find_cells(adata: AnnData, cells: Any) -> np.ndarray:
+    """Indices of the cells given by a mask, indices, a slice, names or a boolean `obs` column. None gives all."""
+    if cells is None or isinstance(cells, slice):
+        return check_selection(cells, adata.n_obs, "cells", np)
+    if isinstance(cells, str) and (cells in adata.obs.columns or cells not in adata.obs_names):
+        cells = _mask_column(adata, cells)
+    if isinstance(cells, pd.Series) and pd.api.types.is_bool_dtype(cells):
+        cells = _aligned(cells, adata.obs_names).to_numpy(bool, na_value=False)
+    chosen = np.atleast_1d(host_array(sorted(cells) if isinstance(cells, set) else cells))
+    if chosen.size and chosen.dtype.kind in "OUT":
+        chosen = _named(adata.obs_names, chosen)
+    return check_selection(chosen, adata.n_obs, "cells", np)
+
+
+def find_groups(adata: AnnData, groupby: str) -> pd.Categorical:
+    """Each cell's label in an `obs` column of any type, without unused categories.
+
+    Cells with no label have the code -1, and a warning counts them.
+    """
+    if not isinstance(groupby, str):
+        raise TypeError(f"Name one column of adata.obs to group by, not a {type(groupby).__name__}.")
+    labels = column(adata.obs, groupby, "adata.obs")
+    groups = pd.Categorical(labels).remove_unused_categories()
+    n_groups, where = len(groups.categories), f"adata.obs[{groupby!r}]"
+    if not n_groups:
+        raise ValueError(f"{where} holds no labels. Fill it, or choose another column.")
+    if n_groups > MOST_GROUPS or (pd.api.types.is_float_dtype(labels) and n_groups > len(labels) / 2):
+        raise ValueError(
+            f"{where} has {n_groups:,} different values, too many to be groups. Bin it first, as with pandas.qcut."
+        )
+    if n_missing := np.count_nonzero(groups.codes < 0):
+        warnings.warn(
+            f"{n_missing:,} cells have no label in {where} and are left out. Give them one to include them.",
+            stacklevel=3,
+        )
+    return groups
+
+
+def _mask_column(adata: AnnData, name: str) -> pd.Series:
+    mask = column(adata.obs, name, "adata.obs")
+    if not pd.api.types.is_bool_dtype(mask):
+        raise TypeError(
+            f"adata.obs[{name!r}] holds {mask.dtype}, so it selects no cells. "
+            f"Pass a mask such as adata.obs[{name!r}] == value."
+        )
+    return mask
+
+
+def _aligned(mask: pd.Series, names: pd.Index) -> pd.Series:
+    """A mask that names its cells follows the names, as it does in pandas."""
+    if mask.index.equals(names) or not mask.index.is_unique or not names.isin(mask.index).all():
+        return mask
+    return mask.reindex(names)
+
+
+def _named(names: pd.Index, wanted: np.ndarray) -> np.ndarray:
+    places = names.get_indexer_for(wanted)
+    if (places < 0).any():
+        unknown = str(wanted[~pd.Index(wanted).isin(names)][0])
+        raise ValueError(f"adata.obs_names has no cell {unknown!r}. {suggest(unknown, names[:10_000])}")
+    return places

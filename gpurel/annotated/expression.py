@@ -1,0 +1,153 @@
+"""The matrix that `layer`, `use_raw` and `mask_var` name."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from ..blocks import is_sparse
+from ..blocks.arrays import on_device
+from ..checks import suggest
+from ._loading import check_anndata, column, host_array
+from .genes import match_names
+
+_ROWS_AT_ONCE = 10_000
+"""anndata loads a whole CSR matrix to take a column of it, so those are read by rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """Some genes of X, a layer or `.raw`. Genes are numbered by their place in `columns`."""
+
+    adata: AnnData
+    layer: str | None
+    use_raw: bool
+    columns: np.ndarray
+    """The chosen genes' positions in `all_names`."""
+
+    @property
+    def where(self) -> str:
+        """The matrix as the user would type it."""
+        return "adata.raw.X" if self.use_raw else "adata.X" if self.layer is None else f"adata.layers[{self.layer!r}]"
+
+    @property
+    def all_names(self) -> pd.Index:
+        """Of every gene in the matrix, chosen or not."""
+        return (self.adata.raw if self.use_raw else self.adata).var_names
+
+    @cached_property
+    def X(self) -> Any:
+        """Cells × chosen genes, for the array level. Nothing is read, and only a choice among genes is copied."""
+        whole = self._whole
+        if np.array_equal(self.columns, np.arange(whole.shape[1])):
+            return whole
+        in_memory = isinstance(whole, np.ndarray) or is_sparse(whole) or on_device(whole)
+        return whole[:, self.columns] if in_memory else _Columns(whole, self.columns)
+
+    def names(self, gene_symbols: str | None = None) -> pd.Index:
+        """The chosen genes' names, or their entries in the `var` column `gene_symbols` where those are not missing."""
+        names = self.all_names.to_numpy(object)
+        if gene_symbols is not None:
+            symbols = _var_column(self.adata, gene_symbols, self.use_raw).to_numpy(object)
+            names = np.where(pd.isna(symbols), names, symbols)
+        return pd.Index([str(name) for name in names[self.columns]], dtype=object)
+
+    def values(self, genes: Any) -> np.ndarray:
+        """Cells × these of the chosen genes, dense and on the host."""
+        return host_array(_Columns(self._whole, self.columns)[:, np.atleast_1d(genes)])
+
+    def of_cells(self, cells: np.ndarray) -> Any:
+        """`X` for these ascending, distinct cells alone."""
+        return self.X[cells]
+
+    def to_var(self, values: np.ndarray, fill: Any = np.nan) -> np.ndarray:
+        """Spread one value per chosen gene over `adata.var`, with `fill` for the others."""
+        spread = np.full(len(self.all_names) + 1, fill, np.result_type(values, np.min_scalar_type(fill)))
+        spread[self.columns] = values
+        return spread[match_names(self.adata.var_names, self.all_names)] if self.use_raw else spread[:-1]
+
+    @cached_property
+    def _whole(self) -> Any:
+        adata = self.adata
+        whole = adata.raw.X if self.use_raw else adata.X if self.layer is None else adata.layers[self.layer]
+        if whole is None:
+            raise ValueError(f"{self.where} is empty. Name a matrix with layer. {suggest('', layer_names(adata))}")
+        return whole
+
+
+def find_expression(
+    adata: AnnData, *, layer: str | None = None, use_raw: bool | None = None, mask_var: Any = None
+) -> Expression:
+    """Choose a matrix as scanpy does: `use_raw=None` takes `.raw` if there is one and no `layer` is named.
+
+    `mask_var` is a boolean array, or the name of such a column of `var`.
+    """
+    check_anndata(adata)
+    use_raw = adata.raw is not None and layer is None if use_raw is None else bool(use_raw)
+    if use_raw and layer is not None:
+        raise ValueError(f"layer={layer!r} and use_raw=True name different matrices. Pass one of them.")
+    if use_raw and adata.raw is None:
+        raise ValueError("use_raw=True, but adata.raw is empty. Leave use_raw out to read adata.X.")
+    if layer is not None and layer not in adata.layers:
+        raise ValueError(f"adata.layers has no {layer!r}. {suggest(layer, layer_names(adata))}")
+    n_genes = (adata.raw if use_raw else adata).n_vars
+    columns = np.arange(n_genes) if mask_var is None else _masked(adata, mask_var, use_raw, n_genes)
+    return Expression(adata, layer, use_raw, columns)
+
+
+def layer_names(adata: AnnData) -> list[str]:
+    """Newer anndata lists X as the layer None."""
+    return [name for name in adata.layers if name is not None]
+
+
+def _masked(adata: AnnData, mask_var: Any, use_raw: bool, n_genes: int) -> np.ndarray:
+    mask = _var_column(adata, mask_var, use_raw) if isinstance(mask_var, str) else pd.Series(host_array(mask_var))
+    if use_raw and n_genes != len(mask) == adata.n_vars:
+        mask = _onto_raw(adata, mask)
+    if pd.api.types.infer_dtype(mask.dropna()) != "boolean" or len(mask) != n_genes:
+        raise ValueError(
+            f"mask_var must be {n_genes:,} booleans, one per gene, or name such a column of adata.var; "
+            f"got {len(mask):,} of the type {mask.dtype}."
+        )
+    columns = np.flatnonzero(mask.astype("boolean").to_numpy(bool, na_value=False))
+    if not len(columns):
+        raise ValueError("mask_var selects no genes. Select at least one.")
+    return columns
+
+
+def _var_column(adata: AnnData, name: str, use_raw: bool) -> pd.Series:
+    """One entry per gene of the matrix. For `.raw`, the current `adata.var` goes before its frozen copy."""
+    if not use_raw:
+        return column(adata.var, name, "adata.var")
+    frozen = column(adata.raw.var, name, "adata.raw.var") if name in adata.raw.var.columns else None
+    if frozen is not None and name not in adata.var.columns:
+        return frozen
+    current = _onto_raw(adata, column(adata.var, name, "adata.var"))
+    return current if frozen is None else current.where(current.notna(), frozen.to_numpy(object))
+
+
+def _onto_raw(adata: AnnData, values: pd.Series) -> pd.Series:
+    return pd.Series(np.append(values.to_numpy(object), [np.nan])[match_names(adata.raw.var_names, adata.var_names)])
+
+
+class _Columns:
+    """Some columns of a matrix, taken as each slice is read, so that one on disk is never loaded whole."""
+
+    def __init__(self, matrix: Any, columns: np.ndarray) -> None:
+        self._matrix, self._columns = matrix, columns
+        self.shape, self.dtype = (matrix.shape[0], len(columns)), matrix.dtype
+        self.format = getattr(matrix, "format", None)
+
+    def __getitem__(self, index: Any) -> Any:
+        """`[cells]` or `[:, genes]`."""
+        if not isinstance(index, tuple):
+            return self._matrix[index][:, self._columns]
+        ascending, places = np.unique(self._columns[index[1]], return_inverse=True)  # As HDF5 wants them.
+        if self.format != "csr" or is_sparse(self._matrix):
+            return self._matrix[:, ascending][:, places]
+        starts = range(0, self.shape[0], _ROWS_AT_ONCE)
+        return sparse.vstack([self._matrix[start : start + _ROWS_AT_ONCE][:, ascending[places]] for start in starts])

@@ -1,0 +1,67 @@
+"""The user's neighbours in expression space."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from ..backends import BackendName
+from ..blocks import is_sparse
+from ..checks import suggest
+from ..neighbors import N_COMPONENTS, nearest_neighbors
+from ._loading import computed
+from .embedding import basis_key
+
+
+def find_graph(
+    adata: AnnData, neighbors_key: str | None = None, backend: BackendName = "auto"
+) -> Callable[[], Any] | None:
+    """The array level's `neighbors` argument: a function, so that nothing is read or searched until it is needed.
+
+    It gives the stored graph, or else the neighbours in the stored principal components. With neither, this returns
+    None, and the array level searches in components of its own.
+    """
+    key = neighbors_key or "neighbors"
+    entry = adata.uns.get(key)
+    entry = entry if isinstance(entry, Mapping) else {}
+    for kind in ("distances", "connectivities"):
+        name = entry.get(f"{kind}_key", kind if key == "neighbors" else f"{key}_{kind}")
+        if name in adata.obsp:
+            return partial(_from_obsp, adata, name, kind)
+        if kind in entry:
+            return partial(_as_distances, entry[kind], kind)
+    if neighbors_key is not None:
+        if neighbors_key in adata.obsp:
+            kind = "connectivities" if "connectivities" in neighbors_key else "distances"
+            return partial(_from_obsp, adata, neighbors_key, kind)
+        known = [name for name, value in adata.uns.items() if isinstance(value, Mapping) and "params" in value]
+        known = [name for name in known if name != key and "n_neighbors" in adata.uns[name]["params"]]
+        raise ValueError(
+            f"Found no graph for neighbors_key={neighbors_key!r}. {suggest(neighbors_key, [*known, *adata.obsp])} "
+            "To make one, run scanpy.pp.neighbors."
+        )
+    components = basis_key(adata, "pca")
+    return None if components is None else partial(_search, adata, components, backend)
+
+
+def _from_obsp(adata: AnnData, name: str, kind: str) -> Any:
+    return _as_distances(adata.obsp[name], kind)
+
+
+def _as_distances(graph: Any, kind: str) -> Any:
+    """Only the order of distances counts, so strong connections become short ones by their sign."""
+    graph = computed(graph)
+    if not is_sparse(graph):
+        graph = graph.astype(np.float64, copy=False)  # Integers would be read as indices.
+        return graph if kind == "distances" else -graph
+    if kind == "connectivities":
+        graph = graph.tocsr().copy()
+        graph.data = -graph.data.astype(np.float32)
+    return graph
+
+
+def _search(adata: AnnData, key: str, backend: BackendName) -> Any:
+    components = adata.obsm[key]
+    return nearest_neighbors(getattr(components, "iloc", components)[:, :N_COMPONENTS], backend=backend)
