@@ -39,18 +39,10 @@ class Locator:
     def nearest_cells(self, points: Array) -> tuple[Array, Array]:
         """Each point's nearest cell and the distance to it. Ties go to the lowest coordinates, then the lowest cell."""
         xp = self._backend.xp
-        cells, distances = [], []
-        for start in range(0, points.shape[1], MAX_ANCHORS):
-            some = points[:, start : start + MAX_ANCHORS]
-            candidates = self._scan(some) if self._tree is None else self._look_up(some)
-            candidates = candidates[xp.lexsort(xp.concatenate([candidates[None], self.coords[::-1, candidates]]))]
-            places = self.coords[:, None, candidates]
-            step = max(1, self._backend.SWEEP_BYTES // (8 * len(candidates)))
-            for first in range(0, some.shape[1], step):
-                chosen, distance = self._first_nearest(some[:, first : first + step, None], places)
-                cells.append(candidates[chosen])
-                distances.append(distance)
-        return xp.concatenate(cells), xp.concatenate(distances)
+        search = self._scan if self._tree is None else self._look_up
+        starts = range(0, points.shape[1], MAX_ANCHORS)
+        cells = xp.concatenate([search(points[:, start : start + MAX_ANCHORS]) for start in starts])
+        return cells, xp.sqrt(((self.coords[:, cells] - points) ** 2).sum(axis=0))
 
     def corridor(self, points: Array, width: float) -> tuple[Array, Array]:
         """The cells within `width` of a point, ascending, and the nearest point of each. Ties go to the earlier."""
@@ -73,6 +65,17 @@ class Locator:
         inside = xp.flatnonzero(best <= reach)
         return inside, owner[inside]
 
+    def _decide(self, points: Array, candidates: Array) -> Array:
+        """Each point's nearest of these cells."""
+        xp = self._backend.xp
+        candidates = candidates[xp.lexsort(xp.concatenate([candidates[None], self.coords[::-1, candidates]]))]
+        places = self.coords[:, candidates][:, None]
+        step = max(1, self._backend.SWEEP_BYTES // (8 * len(candidates)))
+        starts = range(0, points.shape[1], step)
+        return candidates[
+            xp.concatenate([self._first_nearest(points[:, i : i + step, None], places)[0] for i in starts])
+        ]
+
     def _first_nearest(self, these: Array, those: Array) -> tuple[Array, Array]:
         """For dims × rows × columns, broadcast: each row's first column with the least distance, and that distance."""
         squares = sum((this - that) ** 2 for this, that in zip(these, those, strict=True))
@@ -86,8 +89,10 @@ class Locator:
         assert self._tree is not None
         distances, cells = self._tree.query(points.T, k=2)
         tied = distances[:, 1] <= distances[:, 0] + 2 * self._tie
-        others = self._tree.query_ball_point(points.T[tied], distances[tied, 0] + 2 * self._tie)
-        return np.unique(np.concatenate([cells[:, 0], *others]))
+        if tied.any():
+            rivals = self._tree.query_ball_point(points.T[tied], distances[tied, 0] + 2 * self._tie)
+            cells[tied, 0] = self._decide(points[:, tied], np.unique(np.concatenate(rivals)))
+        return cells[:, 0]
 
     def _scan(self, points: Array) -> Array:
         """Keep the cells that are as close to some point as a sample's nearest is; repeat with a sample of those."""
@@ -106,4 +111,4 @@ class Locator:
             cells, places = cells[kept], places[:, kept]
             if len(cells) <= SAMPLE_CELLS or len(cells) > 0.9 * n_before:
                 break
-        return cells
+        return self._decide(points, cells)

@@ -47,7 +47,7 @@ class Profiles:
             return found
 
         n_chunks = -(-len(wanted) // step)
-        found = xp.concatenate([part for parts in self._spread(of_chunks, n_chunks) for part in parts], axis=1)
+        found = xp.concatenate(_on_threads(of_chunks, n_chunks) if xp is np else of_chunks(0, n_chunks), axis=1)
         if genes is not None:
             return found
         complete = xp.zeros((len(found), self.rows.n_genes), found.dtype)
@@ -62,12 +62,22 @@ class Profiles:
         present[self.rows.indices] = True
         return xp.flatnonzero(present)
 
-    def _spread(self, work: Callable[[int, int], list[Array]], n_chunks: int) -> list[list[Array]]:
-        if self.backend.xp is not np:
-            return [work(0, n_chunks)]
-        from ..backends.cpu.launch import run
 
-        return run(work, n_chunks)
+def _on_threads(work: Callable[[int, int], list[Array]], n_chunks: int) -> list[Array]:
+    import numba
+
+    from ..backends.cpu.launch import run
+
+    def alone(first: int, last: int) -> list[Array]:
+        # The count is each thread's own. Without this, every chunk's kernels would start a pool of their own.
+        n_threads = numba.get_num_threads()
+        numba.set_num_threads(1)
+        try:
+            return work(first, last)
+        finally:
+            numba.set_num_threads(n_threads)
+
+    return [part for parts in run(alone, n_chunks) for part in parts]
 
 
 def of_cells(source: Source, cells: Array) -> Profiles:
