@@ -1,7 +1,7 @@
 """The few hot primitives, once for the CPU and once for CUDA, and the choice between them."""
 
 from importlib import import_module
-from typing import Literal, TypeAlias, cast
+from typing import Literal, TypeAlias
 
 from ..checks import check_choice
 from .interface import Backend
@@ -31,4 +31,10 @@ def select_backend(name: BackendName) -> Backend:
     obstacle = "not wanted" if name == "cpu" else why_no_gpu()
     if obstacle and name == "gpu":
         raise RuntimeError(f'backend="gpu" cannot run: {obstacle}. Mend that, or pass backend="cpu".')
-    return cast(Backend, import_module(".cpu" if obstacle else ".cuda", __name__))
+    if obstacle:
+        from . import cpu
+
+        return cpu
+    from . import cuda
+
+    return cuda

@@ -12,11 +12,18 @@ import numpy as np
 from ..blocks import Array, Block
 
 GENE_PADDING = 16
+N_WAVES = 7
+"""They match destiny's Gaussian window to 1e-7."""
 
 
 def padded(n_genes: int) -> int:
     """Dense arrays hold whole vectors of genes. The genes added are zero."""
     return -(-n_genes // GENE_PADDING) * GENE_PADDING
+
+
+def gene_mask(width: int) -> np.uint32:
+    """The low bits that hold any gene's index."""
+    return np.uint32((1 << (width - 1).bit_length()) - 1)
 
 
 class Findings(NamedTuple):
@@ -149,7 +156,7 @@ class Backend(Protocol):
         """Fill empty ranks from each cell's blend, by `shares`, of the slopes at its three `nearest` landmarks.
 
         `lists` (tiles × padded genes, uint32) ascend along each row. An entry is a weighted norm's float32 bits with
-        the lowest replaced by its gene, as many as the highest gene needs; or 0 for a norm of 0.
+        those of `gene_mask` replaced by its gene, or 0 for a norm of 0.
         """
 
     def rank_sparse_medians(

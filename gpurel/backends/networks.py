@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+MAX_NEIGHBORS = 128
+
 
 def network_size(k: int) -> int:
     """Slots for `k` neighbours: even, and coarse enough that graphs of similar width share compiled code."""
-    return -(-k // 4) * 4
+    step = 4 if k <= 32 else 16
+    return -(-k // step) * step
 
 
 def middle_network(size: int) -> list[tuple[int, int]]:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.networks import MAX_NEIGHBORS
 from ..blocks import Array, Block, is_sparse, move, namespace
 from ..checks import as_array
 
 DEFAULT_NEIGHBORS = 20
-MAX_NEIGHBORS = 128
 
 
 def check_graph(graph: Any, n_cells: int) -> Callable[[ModuleType], Array]:

@@ -7,13 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.interface import GENE_PADDING, Ranks, Stencil, Waves
+from ..backends.interface import GENE_PADDING, N_WAVES, Ranks, Stencil, Waves
 from ..backends.source import Source
 from ..blocks import Array, Block, move, to_host
 from ..progress import progress_bar
-
-_N_WAVES = 7
-"""They match the Gaussian window to 1e-7."""
 
 
 @dataclass
@@ -120,9 +117,9 @@ class Destiny(Paper):
         n_cells = self.stencil.coords.shape[1]
         width = max(1, n_cells // 10)
         first, last, sharpness = -(width // 2), (width - 1) // 2, 2.5 / (width / 2)
-        nodes, weights = np.polynomial.hermite_e.hermegauss(2 * _N_WAVES)
+        nodes, weights = np.polynomial.hermite_e.hermegauss(2 * N_WAVES)
         reached = np.append(0, np.cumsum(np.exp(-0.5 * (sharpness * np.arange(first, last + 1)) ** 2)))
         starts = np.arange(n_cells) + first
         totals = reached[np.minimum(n_cells - starts, width)] - reached[np.maximum(-starts, 0)]
-        amplitudes = 2 * weights[_N_WAVES:] / weights.sum()
-        return Waves(first, last, sharpness * nodes[_N_WAVES:], amplitudes, move(totals, self.source.backend.xp))
+        amplitudes = 2 * weights[N_WAVES:] / weights.sum()
+        return Waves(first, last, sharpness * nodes[N_WAVES:], amplitudes, move(totals, self.source.backend.xp))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..backends.interface import Moments, Ranks, Summary, padded
+from ..backends.interface import Moments, Ranks, Summary, gene_mask, padded
 from ..blocks import Array, move
 from .tiles import N_BLENDED, Tiles
 from .windows import lay_windows
@@ -50,13 +50,13 @@ class Regression:
         """The `lists` of `Backend.rank_blends`. With the gene in a norm's lowest bits, a plain sort orders both."""
         xp = self._backend.xp
         n_tiles, _, width = slopes.shape
-        genes, gene_mask = xp.arange(width, dtype=np.uint32), np.uint32((1 << (width - 1).bit_length()) - 1)
+        genes = xp.arange(width, dtype=np.uint32)
         lists = xp.empty((n_tiles, width), np.uint32)
         step = max(1, self._backend.SWEEP_BYTES // slopes[0].nbytes)
         for start in range(0, n_tiles, step):
             weighted = slopes[start : start + step] * weights[:, None]
             bits = xp.sqrt(xp.square(weighted, out=weighted).sum(axis=1)).view(np.uint32)
-            entries = (bits & ~gene_mask | genes) * (bits > 0)
+            entries = (bits & ~gene_mask(width) | genes) * (bits > 0)
             entries.sort(axis=1)
             lists[start : start + step] = entries
         return lists

@@ -15,7 +15,7 @@ from . import significance
 from .estimator import Estimator
 from .votes import majority
 
-MAX_CUTOFF = 1000
+MAX_CUTOFF = 500
 
 
 @dataclass(eq=False, repr=False)

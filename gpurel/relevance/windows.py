@@ -61,9 +61,9 @@ def lay_windows(tiles: Tiles) -> Windows:
 
 
 def _window_sizes(n_tiles: int, n_cells: int) -> list[int]:
-    """In tiles, doubling. Small data still get a window of some thirty cells."""
+    """In tiles, doubling. Small data need more than LARGEST_SHARE to tell a slope from noise."""
     fewest = max(4, FEWEST_CELLS * n_tiles / n_cells)
-    sizes = [min(n_tiles, int(max(LARGEST_SHARE * n_tiles, 3 * fewest)))]
+    sizes = [min(n_tiles, int(max(LARGEST_SHARE * n_tiles, 12 * fewest)))]
     while sizes[-1] // 2 >= fewest:
         sizes.append(sizes[-1] // 2)
     return sizes[::-1]

@@ -14,19 +14,3 @@ NAME = "cpu"
 WORKSPACE_BYTES = 2**27
 SWEEP_BYTES = 2**18
 EXACT_SEARCH_CELLS = 200_000
-
-__all__ = [
-    "add_moments",
-    "densify",
-    "fit_slopes",
-    "inspect",
-    "medians",
-    "nearest_anchors",
-    "neighbor_candidates",
-    "rank_blends",
-    "rank_dense",
-    "rank_sparse_medians",
-    "smooth",
-    "summarise",
-    "xp",
-]

@@ -130,12 +130,7 @@ def _rank_sparse_medians(
     work, steps = scratch(len(slots) * LANES, np.float32), np.empty((len(weights), len(slots) + 1, 2), np.float32)
     for visit in range(start, stop):
         cell, following = stencil.cells[visit], stencil.cells[min(visit + 1, stop - 1)]
-        n_own = 0
-        for at in range(indptr[cell], indptr[cell + 1]):
-            if values[at] != 0:
-                genes[n_own], own[n_own] = first_gene + indices[at], values[at]
-                place_of[indices[at]] = LANES + n_own
-                n_own += 1
+        n_own = _list_own_genes(values, indices, indptr, cell, first_gene, genes, own, place_of)
         width = -(-n_own // LANES) * LANES
         stride = LANES + width
 
@@ -168,3 +163,16 @@ def _rank_sparse_medians(
         offer_row(ranks, cell, norms, genes, width)
         for place in range(n_own):
             place_of[genes[place] - first_gene] = 0
+
+
+@inlined
+def _list_own_genes(
+    values: Array, indices: Array, indptr: Array, cell: int, first_gene: int, genes: Array, own: Array, place_of: Array
+) -> int:
+    n_own = 0
+    for at in range(indptr[cell], indptr[cell + 1]):
+        if values[at] != 0:
+            genes[n_own], own[n_own] = first_gene + indices[at], values[at]
+            place_of[indices[at]] = LANES + n_own
+            n_own += 1
+    return n_own

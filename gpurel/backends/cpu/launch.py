@@ -13,7 +13,9 @@ import numba
 import numpy as np
 
 kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
-inlined: Any = numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, _nrt=False)
+# Helpers allocate nothing, so they need not count references to their arrays, which takes atomic instructions.
+_HELPER: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+inlined: Any = numba.njit(error_model="numpy", **_HELPER)
 
 _SPANS_PER_THREAD = 8
 

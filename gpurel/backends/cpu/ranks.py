@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...blocks import Array
-from ..interface import Ranks
+from ..interface import Ranks, gene_mask
 from .launch import constant, inlined, kernel, run, scratch
 from .search import kth_lowest
 from .simd import LANES, first_lane, if_equal, lanes_at_least, load, maximum, prefetch, spread, sqrt, store
@@ -82,8 +82,7 @@ def _rank_dense(start: int, stop: int, derivatives: Array, genes: Array, weights
 def rank_blends(
     slopes: Array, lists: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks
 ) -> None:
-    gene_mask = (1 << (lists.shape[1] - 1).bit_length()) - 1
-    arguments = slopes, lists, gene_mask, nearest, shares, order, weights, constant(len(weights)), ranks
+    arguments = slopes, lists, gene_mask(lists.shape[1]), nearest, shares, order, weights, constant(len(weights)), ranks
     run(_rank_blends, len(order), *arguments, grain=1024)
 
 
@@ -93,7 +92,7 @@ def _rank_blends(
     stop: int,
     slopes: Array,
     lists: Array,
-    gene_mask: int,
+    mask: int,
     nearest: Array,
     shares: Array,
     order: Array,
@@ -116,14 +115,14 @@ def _rank_blends(
         for depth in range(width - 1, -1, -1):
             entries = lists[a, depth], lists[b, depth], lists[c, depth]
             bound = (
-                share_a * _ceiling(entries[0], gene_mask)
-                + share_b * _ceiling(entries[1], gene_mask)
-                + share_c * _ceiling(entries[2], gene_mask)
+                share_a * _ceiling(entries[0], mask)
+                + share_b * _ceiling(entries[1], mask)
+                + share_c * _ceiling(entries[2], mask)
             )
             if bound * 1.00001 <= norms[cell, cutoff - 1]:
                 break
             for entry in entries:
-                gene = entry & gene_mask
+                gene = entry & mask
                 if last_visit[gene] == visit + 1:
                     continue
                 last_visit[gene] = visit + 1
@@ -136,5 +135,5 @@ def _rank_blends(
 
 
 @inlined
-def _ceiling(entry: int, gene_mask: int) -> Any:
-    return np.uint32(entry | gene_mask if entry else 0).view(np.float32)
+def _ceiling(entry: int, mask: int) -> Any:
+    return np.uint32(entry | mask if entry else 0).view(np.float32)

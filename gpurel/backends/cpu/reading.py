@@ -23,7 +23,7 @@ def inspect(block: Block) -> Findings:
 
 
 @kernel
-def _inspect(start: int, stop: int, bits: Array, indices: Any, indptr: Array, no_sign: Any) -> tuple[int, int, int]:
+def _inspect(start: int, stop: int, bits: Array, indices: Any, indptr: Array, no_sign: Any) -> tuple[Any, Any, int]:
     begin, end = indptr[start], indptr[stop]
     largest = bits.dtype.type(0)
     for at in range(np.uint64(begin), np.uint64(end)):

@@ -67,7 +67,7 @@ def _loader(width: int) -> Any:
         vector = Vector(array.dtype, width)
 
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            return builder.load(_address(context, builder, array, *values, vector), align=4)
+            return builder.load(_address(context, builder, array, values[0], values[1], vector), align=4)
 
         return vector(array, types.intp), generate
 
@@ -92,7 +92,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
         byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        address = builder.bitcast(_address(context, builder, array, *values, _FLOATS), byte)
+        address = builder.bitcast(_address(context, builder, array, values[0], values[1], _FLOATS), byte)
         kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, word(0), word(3), word(1)])

@@ -1,0 +1,19 @@
+"""The primitives of `Backend` as CUDA kernels, compiled by CuPy on first use and launched on its current stream.
+
+No kernel adds floats atomically, so runs repeat exactly.
+"""
+
+import cupy as xp
+
+from .differences import medians, rank_sparse_medians
+from .launch import WORKSPACE_BYTES
+from .moments import add_moments
+from .ranks import rank_blends, rank_dense
+from .reading import densify, inspect
+from .search import nearest_anchors, neighbor_candidates
+from .slopes import fit_slopes, summarise
+from .smoothing import smooth
+
+NAME = "gpu"
+SWEEP_BYTES = 2**26
+EXACT_SEARCH_CELLS = 2_000_000

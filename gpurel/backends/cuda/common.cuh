@@ -1,0 +1,27 @@
+// Precedes every kernel. NVRTC has no standard headers. Offsets are 64-bit throughout.
+
+using i64 = long long;
+using u64 = unsigned long long;
+
+constexpr int THREADS = 128;
+constexpr int WARP = 32;
+constexpr unsigned ALL_LANES = 0xffffffffu;
+
+__device__ __forceinline__ float infinity() { return __uint_as_float(0x7f800000u); }
+__device__ __forceinline__ float not_a_number() { return __uint_as_float(0x7fc00000u); }
+
+__device__ __forceinline__ i64 thread_number() { return i64(blockIdx.x) * THREADS + threadIdx.x; }
+__device__ __forceinline__ i64 warp_number() { return thread_number() / WARP; }
+__device__ __forceinline__ int lane() { return threadIdx.x % WARP; }
+
+// The first offset in a row whose gene is at least `gene`. A dense row has no indices, and holds every gene.
+template <typename Index>
+__device__ __forceinline__ i64 find_gene(const Index* indices, i64 begin, i64 end, i64 gene) {
+    if (!indices) return begin + gene;
+    while (begin < end) {
+        const i64 middle = (begin + end) / 2;
+        if (indices[middle] < gene) begin = middle + 1;
+        else end = middle;
+    }
+    return begin;
+}
