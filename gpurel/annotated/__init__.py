@@ -2,10 +2,11 @@
 
 from ._loading import host_array
 from .cells import find_cells, find_groups
+from .conditions import StoredConditions, find_conditions, load_conditions, store_conditions
 from .embedding import Embedding, basis_key, find_embedding
 from .expression import Expression, find_expression
 from .genes import find_genes
-from .graph import find_graph
+from .graph import find_component_neighbors, find_graph
 from .relevance import StoredRelevance, load_relevance, store_relevance
 from .writing import StaleError, check_writable, read_result, result_keys, write_result
 
@@ -13,19 +14,24 @@ __all__ = [
     "Embedding",
     "Expression",
     "StaleError",
+    "StoredConditions",
     "StoredRelevance",
     "basis_key",
     "check_writable",
     "find_cells",
+    "find_component_neighbors",
+    "find_conditions",
     "find_embedding",
     "find_expression",
     "find_genes",
     "find_graph",
     "find_groups",
     "host_array",
+    "load_conditions",
     "load_relevance",
     "read_result",
     "result_keys",
+    "store_conditions",
     "store_relevance",
     "write_result",
 ]

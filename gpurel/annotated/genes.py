@@ -28,10 +28,11 @@ def match_names(wanted: Iterable[str], names: Iterable[str]) -> np.ndarray:
 
     A repeated name is matched in order if both lists repeat it equally often, and is otherwise left unmatched.
     """
-    return _told_apart(names).get_indexer(_told_apart(wanted))
+    return tell_apart(names).get_indexer(tell_apart(wanted))
 
 
-def _told_apart(names: Iterable[str]) -> pd.MultiIndex:
+def tell_apart(names: Iterable[str]) -> pd.MultiIndex:
+    """Each name, how often it came before, and how often it comes in all."""
     series = pd.Series(list(names), dtype=object)
     alike = series.groupby(series, dropna=False)
     return pd.MultiIndex.from_arrays([series, alike.cumcount(), alike.transform("size")])

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from ..backends import BackendName
@@ -42,8 +43,22 @@ def find_graph(
             f"Found no graph for neighbors_key={neighbors_key!r}. {suggest(neighbors_key, [*known, *adata.obsp])} "
             "To make one, run scanpy.pp.neighbors."
         )
-    components = basis_key(adata, "pca")
-    return None if components is None else partial(_search, adata, components, backend)
+    return find_component_neighbors(adata, backend)
+
+
+def find_component_neighbors(
+    adata: AnnData, backend: BackendName, cells: Any = slice(None)
+) -> Callable[[], Any] | None:
+    """A function that searches among these cells in the stored principal components, or None if there are none."""
+    if (key := basis_key(adata, "pca")) is None:
+        return None
+
+    def search() -> Any:
+        components = adata.obsm[key]
+        components = components.to_numpy() if isinstance(components, pd.DataFrame) else components
+        return nearest_neighbors(components[:, :N_COMPONENTS][cells], backend=backend)
+
+    return search
 
 
 def _from_obsp(adata: AnnData, name: str, kind: str) -> Any:
@@ -60,8 +75,3 @@ def _as_distances(graph: Any, kind: str) -> Any:
         graph = graph.tocsr().copy()
         graph.data = -graph.data.astype(np.float32)
     return graph
-
-
-def _search(adata: AnnData, key: str, backend: BackendName) -> Any:
-    components = adata.obsm[key]
-    return nearest_neighbors(getattr(components, "iloc", components)[:, :N_COMPONENTS], backend=backend)

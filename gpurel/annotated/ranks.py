@@ -15,7 +15,7 @@ from ..relevance.result import share_of_cells
 from ._loading import column, host_array
 from .embedding import Embedding, basis_key, find_embedding
 from .expression import Expression
-from .genes import find_genes, match_names
+from .genes import find_genes, match_names, tell_apart
 from .writing import StaleError, read_result, write_result
 
 
@@ -135,6 +135,11 @@ class StoredRanks:
         numbers = np.full(indices.max() + 2, -1, np.int32)
         numbers[indices[self._rows]] = np.arange(len(self._rows))
         return numbers[stored]
+
+    @property
+    def identities(self) -> pd.MultiIndex:
+        """Per gene: a label that is the same in every run, and that differs between genes of one name."""
+        return tell_apart(self._expression.all_names)[self._expression.columns]
 
     def find_genes(self, genes: Any) -> np.ndarray:
         """The numbers of one gene or several, given by name, number or mask."""

@@ -106,6 +106,11 @@ class StoredRelevance(StoredRanks):
         numbers, chosen = self.find_genes(genes), find_cells(self.adata, cells)
         return to_host(self.estimate().derivatives(numbers, chosen))
 
+    def norms(self, derivatives: np.ndarray) -> np.ndarray:
+        """Eq. 3 over the last axis, with this run's weights. NaN where no dimension is defined."""
+        lengths = np.sqrt(np.nansum((derivatives * host_array(self.params["weights"])) ** 2, axis=-1))
+        return np.where(np.isnan(derivatives).all(axis=-1), np.nan, lengths)
+
     def relevance_map(self, genes: Any, smoothing: int = 2) -> np.ndarray:
         """Per cell: the number of its most relevant gene of `genes`, or -1.
 
@@ -175,8 +180,7 @@ class StoredRelevance(StoredRanks):
         for gene in self.leading_genes(1):
             places = np.flatnonzero(self.top_genes == int(gene))
             cells, slots = np.divmod(places[:: 1 + len(places) // _N_CHECKED_CELLS], self.top_genes.shape[1])
-            derivatives = to_host(found.derivatives([gene], cells))[:, 0] * found.weights
-            norms = np.sqrt(np.nansum(derivatives**2, axis=1))
+            norms = self.norms(to_host(found.derivatives([gene], cells))[:, 0])
             return bool(np.isclose(norms, self.top_norms[cells, slots], rtol=10 * _TOLERANCE, atol=0).mean() > 0.9)
         return True
 

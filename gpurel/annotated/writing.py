@@ -48,12 +48,12 @@ def write_result(adata: AnnData, key: str, tool: str, entry: Mapping[str, Any], 
 
 def result_keys(adata: AnnData, tool: str = "gene_relevance") -> list[str]:
     """The keys under which `gpurel.tl.<tool>` has stored results."""
+    check_anndata(adata)
     return [key for key, entry in adata.uns.items() if _tool_of(entry) == tool]
 
 
 def read_result(adata: AnnData, key: str, tool: str) -> Mapping[str, Any]:
     """What `write_result` put in `uns[key]`."""
-    check_anndata(adata)
     if key not in (keys := result_keys(adata, tool)):
         advice = suggest(key, keys) if keys else f"Run gpurel.tl.{tool} first."
         raise ValueError(f"adata.uns has no result of tl.{tool} under the key {key!r}. {advice}")

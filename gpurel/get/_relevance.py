@@ -1,0 +1,150 @@
+"""Tables of gene relevance."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .. import annotated
+from ..backends import BackendName
+from ..checks import check_count
+
+_FEW_CELLS = 10
+_MOST_UNASKED_ROWS = 10**7
+
+
+def relevance(
+    adata: AnnData,
+    groupby: str | None = None,
+    *,
+    cells: Any = None,
+    key: str = "relevance",
+    n_genes: int | None = None,
+    gene_symbols: str | None = None,
+) -> pd.DataFrame:
+    """Genes by relevance, best first: in all cells, in a selection, or in each group.
+
+    Parameters
+    ----------
+    adata
+        After `gpurel.tl.gene_relevance`. In a subset, relevance is that of the cells that are left.
+    groupby
+        A column of `obs`. Cells without a label are left out.
+    cells
+        A mask, indices, names, or the name of a boolean column of `obs`.
+    key
+        The run's `key_added`.
+    n_genes
+        How many genes to list, for each group. By default all.
+    gene_symbols
+        The column of `var` that names the genes.
+
+    Returns
+    -------
+    The columns gene, relevance, pvalue and fdr; with `groupby` also group, in front, and its n_cells. The p-value and
+    the FDR tell whether a gene varies along the whole embedding, whichever cells are selected.
+    """
+    stored = annotated.load_relevance(adata, key, gene_symbols=gene_symbols)
+    n_genes = None if n_genes is None else check_count("n_genes", n_genes, 1)
+    chosen = annotated.find_cells(adata, cells)
+
+    def ranked(some: np.ndarray) -> pd.DataFrame:
+        table = stored.table.assign(relevance=stored.local_relevance(some))
+        return table.sort_values("relevance", ascending=False, kind="stable", ignore_index=True)[:n_genes]
+
+    if groupby is None:
+        _warn_of_few_cells({"the selection": len(chosen)})
+        return ranked(chosen)
+    labels = annotated.find_groups(adata, groupby)[chosen].remove_unused_categories()
+    if not len(labels.categories):
+        raise ValueError(f"None of the selected cells has a label in adata.obs[{groupby!r}]. Select others.")
+    members = [chosen[labels.codes == code] for code in range(len(labels.categories))]
+    _warn_of_few_cells(
+        {f"the group {name!r}": len(some) for name, some in zip(labels.categories, members, strict=True)}
+    )
+    table = pd.concat([ranked(some).assign(n_cells=len(some)) for some in members], ignore_index=True)
+    codes = np.arange(len(members)).repeat(len(table) // len(members))
+    table.insert(0, "group", pd.Categorical.from_codes(codes, dtype=labels.dtype))
+    return table
+
+
+def derivatives(
+    adata: AnnData,
+    genes: Any = None,
+    *,
+    cells: Any = None,
+    key: str = "relevance",
+    gene_symbols: str | None = None,
+    backend: BackendName = "auto",
+) -> pd.DataFrame:
+    """How fast genes rise along each axis of the embedding, in each cell. They are recomputed from the matrix.
+
+    Parameters
+    ----------
+    genes
+        One name or several. By default all, if that makes no more than ten million rows.
+    adata, cells, key, gene_symbols
+        As in `relevance`.
+    backend
+        "auto" takes the GPU where CuPy has one, else the CPU.
+
+    Returns
+    -------
+    A row per gene and cell, in the order asked for: cell, gene, a column per axis (such as d_UMAP1; NaN where
+    undefined), and norm, which carries the weights and is what genes are ranked by.
+    """
+    stored = annotated.load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
+    numbers, chosen = stored.find_genes(genes), annotated.find_cells(adata, cells)
+    if genes is None and len(numbers) * len(chosen) > _MOST_UNASKED_ROWS:
+        raise ValueError(f"All genes would make {len(numbers) * len(chosen):,} rows. Name some genes, or select cells.")
+    slopes = stored.derivatives(numbers, chosen).transpose(1, 0, 2).reshape(len(numbers) * len(chosen), -1)
+    table = pd.DataFrame(slopes, columns=[f"d_{label}" for label in stored.axis_labels])
+    table.insert(0, "cell", adata.obs_names[np.tile(chosen, len(numbers))])
+    table.insert(1, "gene", _gene_labels(stored.names, numbers, numbers.repeat(len(chosen))))
+    table["norm"] = stored.norms(slopes)
+    return table
+
+
+def relevance_map(
+    adata: AnnData,
+    genes: Any = None,
+    *,
+    n_genes: int = 10,
+    smoothing: int = 2,
+    key: str = "relevance",
+    gene_symbols: str | None = None,
+    backend: BackendName = "auto",
+) -> pd.Series:
+    """Each cell's most relevant gene of a set, as a categorical that can go into `obs`. NaN where none has a slope.
+
+    Parameters
+    ----------
+    genes
+        The set. By default the `n_genes` of highest relevance.
+    smoothing
+        How many times each cell takes the label that most of its neighbours have.
+    adata, key, gene_symbols, backend
+        As in `derivatives`.
+    """
+    stored = annotated.load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
+    numbers = stored.leading_genes(n_genes) if genes is None else stored.find_genes(genes)
+    labels = stored.relevance_map(numbers, smoothing) if len(numbers) else np.full(adata.n_obs, -1)
+    return pd.Series(_gene_labels(stored.names, numbers, labels), adata.obs_names, name=f"{key}_map")
+
+
+def _gene_labels(names: pd.Index, genes: np.ndarray, labels: np.ndarray) -> pd.Categorical:
+    """`labels`, which are among `genes` or -1, by name."""
+    codes = np.full(len(names) + 1, -1)
+    codes[genes], categories = names[genes].factorize()
+    return pd.Categorical.from_codes(codes[labels], categories)
+
+
+def _warn_of_few_cells(sizes: dict[str, int]) -> None:
+    if few := [f"{name} has {size}" for name, size in sizes.items() if size < _FEW_CELLS]:
+        warnings.warn(
+            f"Relevance is a share of cells, and says little about fewer than {_FEW_CELLS}: {', '.join(few[:5])}"
+            f"{', …' if len(few) > 5 else '.'} Select more cells, or merge small groups.",
+            stacklevel=3,
+        )

@@ -1,0 +1,88 @@
+"""Gene relevance between conditions, for an AnnData."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from .. import annotated, relevance
+from ..backends import BackendName
+from ..blocks import to_host
+from ..checks import check_coords
+from ..relevance.bins import hex_bins
+from ..relevance.comparison import contrast_conditions
+
+
+def compare_conditions(
+    adata: AnnData,
+    condition: str,
+    *,
+    basis: str = "umap",
+    groups: Sequence[Any] | None = None,
+    reference: Any = None,
+    gridsize: int | None = None,
+    method: relevance.Method = "regression",
+    cutoff: int | None = None,
+    dims: int | Sequence[int] | None = None,
+    weights: Any = None,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    mask_var: Any = None,
+    key_added: str = "conditions",
+    backend: BackendName = "auto",
+    progress: bool | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Compute gene relevance for each condition from its own cells, and test which genes' gradients differ.
+
+    The conditions must mix on the embedding. Read the result with `gpurel.get.compare_conditions`.
+
+    Parameters
+    ----------
+    adata
+        With all conditions on one embedding. One condition's rows of the matrix are in memory at a time.
+    condition
+        The column of `obs` that holds them.
+    groups
+        The conditions to compare. By default all.
+    reference
+        The one that each other is compared with. By default the first.
+    gridsize
+        How many shared bins lie along the embedding. By default 6 to 30, by the size of the smallest condition.
+    key_added
+        The key in `uns`, and the prefix of those in `obsm`.
+    basis, method, cutoff, dims, weights, layer, use_raw, mask_var, backend, progress, copy
+        As in `gene_relevance`. Neighbours, if the method needs them, are searched for within each condition.
+    """
+    annotated.check_writable(adata, key_added, annotated.StoredConditions.TOOL, copy)
+    adata = adata.copy() if copy else adata
+    expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var)
+    embedding = annotated.find_embedding(adata, basis, dims)
+    labels = annotated.find_conditions(adata, condition, groups, reference)
+    members = [np.flatnonzero(labels.codes == code) for code in range(len(labels.categories))]
+    if gridsize is None:
+        gridsize = int(np.clip(np.sqrt(min(map(len, members))) / 2, 6, 30))
+    coords = check_coords(embedding.coords, adata.n_obs, np).T
+    bins = hex_bins(coords, gridsize)
+
+    def rank(cells: np.ndarray) -> np.ndarray:
+        result = relevance.gene_relevance(
+            expression.X[cells],
+            coords[cells],
+            method,
+            annotated.find_component_neighbors(adata, backend, cells),
+            cutoff,
+            embedding.weights if weights is None else weights,
+            backend,
+            progress=progress,
+        )
+        return to_host(result.top_genes)
+
+    ranks = np.concatenate([rank(cells) for cells in members])
+    top_genes = np.full((adata.n_obs, ranks.shape[1]), -1, np.int32)
+    top_genes[np.concatenate(members)] = ranks
+    contrasts = [contrast_conditions(expression.X, coords, top_genes, cells, members[0], bins) for cells in members[1:]]
+    params = {"condition": condition, "gridsize": gridsize, "method": method, "cutoff": ranks.shape[1]}
+    annotated.store_conditions(key_added, labels, top_genes, contrasts, expression, embedding, params)
+    return adata if copy else None
