@@ -7,6 +7,7 @@ from .embedding import Embedding, basis_key, find_embedding
 from .expression import Expression, find_expression
 from .genes import find_genes
 from .graph import find_component_neighbors, find_graph
+from .path import StoredPath, find_path, load_path_ranking, rank_path, store_path
 from .relevance import StoredRelevance, load_relevance, store_relevance
 from .writing import StaleError, check_writable, read_result, result_keys, write_result
 
@@ -15,6 +16,7 @@ __all__ = [
     "Expression",
     "StaleError",
     "StoredConditions",
+    "StoredPath",
     "StoredRelevance",
     "basis_key",
     "check_writable",
@@ -26,12 +28,16 @@ __all__ = [
     "find_genes",
     "find_graph",
     "find_groups",
+    "find_path",
     "host_array",
     "load_conditions",
+    "load_path_ranking",
     "load_relevance",
+    "rank_path",
     "read_result",
     "result_keys",
     "store_conditions",
+    "store_path",
     "store_relevance",
     "write_result",
 ]

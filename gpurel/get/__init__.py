@@ -1,12 +1,16 @@
 """Stored results as tidy tables, best first."""
 
 from ._comparison import compare_conditions, overlap
+from ._path import path, path_cells, path_profiles
 from ._relevance import derivatives, relevance, relevance_map
 
 __all__ = [
     "compare_conditions",
     "derivatives",
     "overlap",
+    "path",
+    "path_cells",
+    "path_profiles",
     "relevance",
     "relevance_map",
 ]

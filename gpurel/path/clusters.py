@@ -29,7 +29,7 @@ def path_through(coords: Any, labels: Any, names: Sequence[Any]) -> np.ndarray:
     coords, labels = as_array(coords), to_host(labels).astype(str)
     if labels.shape != coords.shape[:1]:
         raise ValueError(f"labels needs one entry for each of {len(coords):,} cells, but its shape is {labels.shape}.")
-    if isinstance(names, str) or len(wanted := dict.fromkeys(map(str, names))) < 2:
+    if np.ndim(names) != 1 or len(wanted := dict.fromkeys(map(str, names))) < 2:
         raise ValueError(f"A path through clusters needs a list of at least two different ones, not {names!r}.")
     centres = {}
     for name in wanted:

@@ -12,7 +12,7 @@ from ..backends.source import Source
 from ..blocks import Array, Matrix, is_sparse, move
 from ..checks import check_choice, check_coords, check_count
 from . import profiles
-from .formats import load_path
+from .formats import SavedPath, load_path
 from .line import check_corners, resample
 from .locate import Locator
 from .result import PathRanking
@@ -100,8 +100,8 @@ class PathRanker:
         _check_settings(score, n_points, lag, width)
         locator, xp = self._locator, self._source.backend.xp
         if isinstance(path, str | os.PathLike):
-            path = load_path(path, locator.bounds).points
-        corners = check_corners(path, len(locator.coords))
+            path = load_path(path, locator.bounds)
+        corners = check_corners(path.points if isinstance(path, SavedPath) else path, len(locator.coords))
         points = resample(corners, n_points)
         self._require_near(np.linalg.norm(points - points.clip(*locator.bounds), axis=1))
         points = move(points.T, xp)

@@ -1,4 +1,4 @@
-"""Paths as text: gpurel's JSON, and the SVG string that SlowMoMan exports."""
+"""Paths as text: gpurel's JSON, and what SlowMoMan exports."""
 
 import json
 import os
@@ -14,10 +14,12 @@ from .line import check_corners
 
 FORMAT, FORMAT_VERSION = "gpurel-path", 1
 CANVAS_PIXELS, CANVAS_STRETCH = 700, 1.1
+OLD_HEADING, OLD_CANVAS_PIXELS = "Copy Path Coordinates Below:", 512
+"""SlowMoMan's first version exports this line, then a pixel per line."""
 
 _SVG_START = re.compile(r"\s*M\s*[-+.\d]+(?:[eE][-+]?\d+)?\s*,")
 _NUMBER = r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)\s*"
-_SVG_POINT = re.compile(f"{_NUMBER},{_NUMBER}", re.ASCII)
+_POINT = re.compile(f"{_NUMBER},{_NUMBER}", re.ASCII)
 
 
 class SavedPath(NamedTuple):
@@ -38,7 +40,7 @@ def path_to_json(path: Any, basis: str | None = None, dims: Any = None) -> str:
 
 def is_path_text(text: str) -> bool:
     """Whether this starts as a saved path or as one exported by SlowMoMan does."""
-    return text.lstrip().startswith("{") or _SVG_START.match(text) is not None
+    return text.lstrip().startswith(("{", OLD_HEADING)) or _SVG_START.match(text) is not None
 
 
 def parse_path(text: str, coords: Any = None) -> SavedPath:
@@ -60,7 +62,7 @@ def load_path(source: str | os.PathLike[str], coords: Any = None) -> SavedPath:
     source
         What `path_to_json` writes or SlowMoMan exports, or a table with a row per point.
     coords
-        For a path from SlowMoMan: the cells × 2 that it was drawn on.
+        For a path from SlowMoMan: the cells × 2 that it was drawn on, or a function that returns them.
     """
     if isinstance(source, str) and is_path_text(source):
         return parse_path(source, coords)
@@ -82,39 +84,47 @@ def from_slowmoman(text: str, coords: Any) -> np.ndarray:
 
     Separate strokes are joined by straight lines, as they are there.
     """
-    origin, span = _canvas(coords)
-    before, *steps = re.split("[ML]", text.strip())
-    if before or not steps:
-        raise ValueError("A path from SlowMoMan starts with 'M0,0'. Copy all of it again with its Export button.")
-    pixels = []
-    for number, step in enumerate(steps, 1):
-        if not (match := _SVG_POINT.fullmatch(step)):
-            raise ValueError(f"Step {number} of the SlowMoMan path, {step[:40]!r}, is not x,y. Copy all of it again.")
-        pixels.append([float(match[1]), float(match[2])])
+    low, high = _extent(coords)
+    text = text.strip()
+    if text.startswith(OLD_HEADING):
+        # That canvas is centred on the cells, and y points up.
+        pixels = _pixels(text.removeprefix(OLD_HEADING).split())
+        shares = (pixels - (OLD_CANVAS_PIXELS - 1) / 2) / OLD_CANVAS_PIXELS * [1, -1]
+        return (low + high) / 2 + shares * CANVAS_STRETCH * (high - low)
+    if not text.startswith("M"):
+        raise ValueError("A path from SlowMoMan starts with 'M0,0'. Export it again, and copy all of it.")
     # SlowMoMan parks its pen in the corner, then moves it to where the drawing starts.
-    if pixels[0] == [0, 0] and not re.match("M[^ML]*L", text.strip()):
-        del pixels[0]
-    return origin + check_corners(np.reshape(pixels, (-1, 2)), 2) / CANVAS_PIXELS * span
+    steps = re.split("[ML]", re.sub(r"^M\s*0\s*,\s*0\s*(?=M|$)", "", text))[1:]
+    return CANVAS_STRETCH * (low + _pixels(steps) / CANVAS_PIXELS * (high - low))
 
 
 def to_slowmoman(path: Any, coords: Any) -> str:
     """A path on cells × 2 as the string that SlowMoMan imports."""
-    origin, span = _canvas(coords)
-    pixels = (check_corners(path, 2) - origin) / span * CANVAS_PIXELS
+    low, high = _extent(coords)
+    pixels = (check_corners(path, 2) / CANVAS_STRETCH - low) / (high - low) * CANVAS_PIXELS
     return "M0,0M" + "L".join(f"{x!r},{y!r}" for x, y in pixels.tolist())
 
 
-def _canvas(coords: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Where SlowMoMan's canvas starts on each axis, and how much it covers. It draws low values of y at the top."""
+def _pixels(steps: list[str]) -> np.ndarray:
+    pixels = np.empty((len(steps), 2))
+    for index, step in enumerate(steps):
+        if not (match := _POINT.fullmatch(step)):
+            raise ValueError(f"Point {index} of the SlowMoMan path, {step[:40]!r}, is not x,y. Copy all of it again.")
+        pixels[index] = float(match[1]), float(match[2])
+    return check_corners(pixels, 2)
+
+
+def _extent(coords: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and the highest coordinates, to which SlowMoMan fits its canvas."""
     if coords is None:
         raise ValueError("A path from SlowMoMan is in pixels. Pass the coords that it was drawn on, to place it.")
-    coords = as_array(coords)
+    coords = as_array(coords() if callable(coords) else coords)
     if coords.ndim != 2 or coords.shape[1] != 2:
         raise ValueError("SlowMoMan's paths are for embeddings of two dimensions. Choose the two that it shows.")
-    low, high = (CANVAS_STRETCH * move(end, np, np.float64) for end in (coords.min(axis=0), coords.max(axis=0)))
+    low, high = (move(end, np, np.float64) for end in (coords.min(axis=0), coords.max(axis=0)))
     if not (np.isfinite(high - low) & (high > low)).all():
         raise ValueError("SlowMoMan's canvas needs finite coordinates that vary along both axes. Check coords.")
-    return low, high - low
+    return low, high
 
 
 def _from_json(text: str) -> SavedPath:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import gpurel
 from gpurel.path import from_slowmoman, load_path, parse_path, path_through, path_to_json, to_slowmoman
+from gpurel.path.formats import OLD_HEADING
 
 from . import plain
 
@@ -55,8 +56,8 @@ def _saved(**changes):
         ("M0,0", "at least two points"),
         ("M0,0M5,5", "at least two points"),
         ("M0,0M5,5L5,5", "no length"),
-        ("M0,0M5,5L7,", "Step 3"),
-        ("M0,0M5,5C1,2,3,4,5,6", "Step 2"),
+        ("M0,0M5,5L7,", "Point 1 of"),
+        ("M0,0M5,5C1,2,3,4,5,6", "Point 0 of"),
         ("M0,0M5,5L1e999,1", "infinity"),
         ("hello", "neither a path saved"),
         ('{"points": [[0, 0], [1, 1]]}', "not a path saved by gpurel"),
@@ -90,7 +91,9 @@ def test_mangled_text_gives_a_sound_path_or_a_value_error():
     pieces = [*'ML,.-+e019 \n{}[]":', "null", "NaN", "1e400", "9" * 400, "true", "٣", "\0", ""]
     n_read = 0
     for _ in range(3000):
-        text = list(rng.choice([path_to_json(COORDS, "umap", [0, 1]), "M0,0M1.5,2L30,4e1L7,8"]))
+        text = list(
+            rng.choice([path_to_json(COORDS, "umap", [0, 1]), "M0,0M1.5,2L30,4e1L7,8", f"{OLD_HEADING}\n1,2\n3,4"])
+        )
         for _ in range(rng.randint(1, 3)):
             at = rng.randrange(len(text))
             text[at : at + rng.randint(0, 3)] = [rng.choice(pieces)]

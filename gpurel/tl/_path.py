@@ -1,0 +1,75 @@
+"""Path ranking for an AnnData."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from anndata import AnnData
+
+from .. import annotated
+from ..backends import BackendName
+from ..path import Score
+
+
+def path_ranking(
+    adata: AnnData,
+    path: Any,
+    basis: str | None = None,
+    *,
+    groupby: str | None = None,
+    score: Score = "fft",
+    n_points: int = 512,
+    lag: int = 22,
+    width: float | None = None,
+    dims: int | Sequence[int] | None = None,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    mask_var: Any = None,
+    key_added: str = "path",
+    backend: BackendName = "auto",
+    copy: bool = False,
+) -> AnnData | None:
+    """Rank genes by how slowly they vary along a path through an embedding, as SlowMoMan does.
+
+    Writes `var["path_score"]`, `var["path_direction"]`, `var["path_peak"]`, `var["path_index"]`,
+    `obs["path_position"]` and `uns["path"]`. Read them with `gpurel.get.path` and `gpurel.pl.path_overview`.
+
+    Parameters
+    ----------
+    adata
+        With normalised, usually logarithmic expression, in memory, on a GPU, on disk or in Dask.
+    path
+        Corners × dimensions; a saved path or a table of points, by its file name; what SlowMoMan exported, as a
+        string or a file; or with `groupby`, the clusters to pass through.
+    basis
+        The embedding in `obsm`, with or without "X_". By default that of a saved path, or else "umap".
+    groupby
+        The column of `obs` that holds the clusters which `path` lists.
+    score, n_points, lag, width
+        As for `gpurel.path_ranking`.
+    dims
+        How many leading dimensions the path has (2 by default), or a list of columns counted from 0.
+    layer, use_raw, mask_var
+        The matrix and its genes, as in scanpy: `.raw` is read if there is one and no layer is named.
+    key_added
+        The key in `uns`, and the start of the names in `var` and `obs`.
+    backend
+        "auto" takes the GPU where CuPy has one, else the CPU.
+    copy
+        Whether to return a changed copy instead of writing to `adata`.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(3000, 500).to_anndata()
+    >>> gpurel.tl.path_ranking(adata, [[0, 0], [-1.4, 4.7], [-2, 8]])
+    >>> bool(adata.var.nlargest(3, "path_score")["driver"].all())
+    True
+    """
+    annotated.check_writable(adata, key_added, annotated.StoredPath.TOOL, copy)
+    adata = adata.copy() if copy else adata
+    expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var)
+    corners, embedding = annotated.find_path(adata, path, basis, dims, groupby)
+    settings = {"score": score, "n_points": n_points, "lag": lag, "width": width, "backend": backend}
+    ranking = annotated.rank_path(expression, embedding, corners, **settings)
+    annotated.store_path(key_added, ranking, expression, embedding)
+    return adata if copy else None
