@@ -5,10 +5,16 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import is_color_like, to_hex, to_rgba_array
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize, is_color_like, to_hex, to_rgba_array
 
 NO_COLOR = "#dcdcdc"
 """For cells without a gene or a label."""
+# Both darken all the way up, so they also read in greyscale.
+RELEVANCE_SHADES = LinearSegmentedColormap.from_list(
+    "relevance", ["#d3d7de", "#f3bb55", "#e2703a", "#a82d63", "#451a6e"]
+)
+EXPRESSION_SHADES = LinearSegmentedColormap.from_list("expression", ["#e6e6e6", "#b5dfd8", "#58b4cf", "#2f6fc0"])
 _OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7")
 _N_COLORS = 128
 
@@ -46,6 +52,13 @@ def category_colors(categories: Sequence[Any], stored: Any = None) -> list[str]:
     return [to_hex(color) for color in list(stored)[: len(categories)]]
 
 
+def group_colors(adata: Any, column: str, names: Any) -> list[str]:
+    """`category_colors` for some labels of an `obs` column. Stored colours also count categories without cells."""
+    known = getattr(adata.obs[column].dtype, "categories", ()) if column in adata.obs.columns else ()
+    colors = dict(zip(map(str, known), category_colors(known, adata.uns.get(f"{column}_colors")), strict=True))
+    return apply_palette(list(map(str, names)), distinct_colors(len(names)), colors)
+
+
 def apply_palette(names: Sequence[str], defaults: Sequence[str], palette: Any) -> list[str]:
     """The user's choice over the defaults: a colour for each name in order, or a mapping for some of them."""
     if palette is None:
@@ -55,6 +68,16 @@ def apply_palette(names: Sequence[str], defaults: Sequence[str], palette: Any) -
     if isinstance(palette, str) or len(palette) < len(names) or not all(map(is_color_like, palette)):
         raise ValueError(f"palette must be a list of at least {len(names)} colours, or a dict from names to colours.")
     return [to_hex(color) for color in list(palette)[: len(names)]]
+
+
+def shades(cmap: Any, low: float, high: float) -> ScalarMappable:
+    """A colour scale. Where all values are equal, they take its low end."""
+    return ScalarMappable(Normalize(low, high if high > low else low + 1), cmap)
+
+
+def ink_on(color: Any) -> str:
+    """Black or white, whichever reads better on this colour."""
+    return "white" if _perceived([color])[0, 0, 0] < 0.63 else "black"
 
 
 def differences(first: Any, second: Any) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Figures, axes and keys in one style, and scanpy's rules for showing them. No global setting is changed."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeAlias
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -9,12 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from matplotlib.transforms import ScaledTranslation
 
 from ..checks import check_count
 
-Drawn = TypeVar("Drawn")
+Drawn: TypeAlias = Axes | list[Axes] | Figure | None
+"""What a plot returns: see `finish`."""
 
 INK, MUTED = "#222222", "#666666"
 SMALL, NORMAL, LARGE = 8, 9, 10
@@ -24,7 +27,7 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def new_figure(size: tuple[float, float]) -> Figure:
-    return plt.figure(figsize=size, layout="constrained")
+    return plt.figure(figsize=size, layout=ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.06))
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (5, 4.6)) -> Axes:
@@ -47,7 +50,7 @@ def panels(ax: Any, count: int, ncols: int, size: tuple[float, float], margin: f
     return [figure.add_subplot(grid[panel]) for panel in range(count)]
 
 
-def finish(drawn: Drawn, show: bool | None, return_fig: bool = False) -> Drawn | Figure | None:
+def finish(drawn: Axes | list[Axes], show: bool | None, return_fig: bool = False) -> Drawn:
     """As in scanpy: the figure if it is asked for, else None once shown, else the axes."""
     if return_fig:
         return np.ravel(np.asarray(drawn, dtype=object))[0].figure.figure
@@ -59,6 +62,15 @@ def finish(drawn: Drawn, show: bool | None, return_fig: bool = False) -> Drawn |
         return drawn
     plt.show()
     return None
+
+
+def one_or_all(axes: list[Axes]) -> Axes | list[Axes]:
+    return axes[0] if len(axes) == 1 else axes
+
+
+def top_right(axes: Sequence[Axes]) -> Axes:
+    """The panel beside which a shared key goes."""
+    return max(axes, key=lambda ax: tuple(ax.get_position(original=True).max.round(3)))
 
 
 def set_title(ax: Axes, title: str) -> None:
@@ -80,9 +92,15 @@ def name_ticks(axis: Any, names: Sequence[str], **style: Any) -> list[Text]:
     return axis.set_ticklabels(names, fontsize=NORMAL, **PLAIN, **style)
 
 
+def key_axes(ax: Axes, width: float, lift: float = 0) -> Axes:
+    """Axes for a key, `width` inches wide, beside the middle of `ax` or `lift` inches above that."""
+    inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0.5, ax.transAxes)
+    return ax.inset_axes((0.12, lift - 0.55, width, 1.1), transform=inches)
+
+
 def color_key(ax: Axes, colors: ScalarMappable, label: str, **options: Any) -> Colorbar:
-    """A slim colour bar beside the axes, which follows their height."""
-    bar = ax.figure.colorbar(colors, cax=ax.inset_axes((1.03, 0.2, 0.035, 0.6)), **options)
+    """A slim colour bar beside the axes."""
+    bar = ax.figure.colorbar(colors, cax=key_axes(ax, 0.11), **options)
     bar.set_label(label, fontsize=SMALL, color=INK, **PLAIN)
     tidy(bar.ax, spines=())
     return bar

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.text import Annotation, Text
+from matplotlib.collections import LineCollection
+from matplotlib.text import Annotation
 from scipy import ndimage
 
+from ._colors import ink_on
 from ._figure import INK, NORMAL, PLAIN
 from ._plane import Plane
 
 _LAYER = 5
-_PADDING = 3.5
+_PADDING = 4
 """Points around a name: its box and a gap."""
-_DETOUR = 90
+_DETOUR = 150
 """Points that a label will move to avoid hiding a whole region."""
 _SAMPLED = 50
 """Cells that stand for a region."""
@@ -38,7 +40,9 @@ def label_regions(ax: Axes, plane: Plane, codes: np.ndarray, names: Sequence[str
         labels.append(_label(ax, names[code], anchor, colors[code]))
         samples.append(plane.xy[np.random.default_rng(0).choice(cells, _SAMPLED)])
     if labels:
-        ax.add_artist(_Placer(labels, np.concatenate(samples)))
+        lines = LineCollection([], colors=INK, linewidths=0.6, zorder=_LAYER - 0.01, in_layout=False)
+        ax.add_collection(lines, autolim=False)
+        ax.add_artist(_Placer(labels, lines, np.concatenate(samples)))
 
 
 def _density(squares: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -55,9 +59,8 @@ def _label(ax: Axes, name: str, anchor: np.ndarray, color: Any) -> Annotation:
         ha="center",
         va="center",
         fontsize=NORMAL - 0.5,
-        color=INK,
-        bbox={"boxstyle": "round,pad=0.22", "facecolor": (1, 1, 1, 0.92), "edgecolor": color, "linewidth": 1.3},
-        arrowprops={"arrowstyle": "-", "color": INK, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 0},
+        color=ink_on(color),
+        bbox={"boxstyle": "round,pad=0.26", "facecolor": color, "edgecolor": "white", "linewidth": 0.9},
         zorder=_LAYER,
         in_layout=False,
         **PLAIN,
@@ -67,10 +70,10 @@ def _label(ax: Axes, name: str, anchor: np.ndarray, color: Any) -> Annotation:
 class _Placer(Artist):
     """Draws nothing, but moves the labels just before they are drawn: only then are layout and resolution known."""
 
-    def __init__(self, labels: list[Annotation], cells: np.ndarray) -> None:
+    def __init__(self, labels: list[Annotation], lines: LineCollection, cells: np.ndarray) -> None:
         super().__init__()
-        self._labels, self._cells = labels, cells
-        self.set(zorder=_LAYER - 0.01, in_layout=False)
+        self._labels, self._lines, self._cells = labels, lines, cells
+        self.set(zorder=_LAYER - 0.02, in_layout=False)
 
     def draw(self, renderer: Any) -> None:
         ax: Any = self.axes
@@ -80,10 +83,10 @@ class _Placer(Artist):
         anchors = ax.transData.transform([label.xy for label in self._labels]) / point
         steps = np.linspace(0, 1, 48)
         lattice = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
-        centres, halves = np.empty((0, 2)), np.empty((0, 2))
+        centres, halves, lines = np.empty((0, 2)), np.empty((0, 2)), []
         for index, (label, anchor) in enumerate(zip(self._labels, anchors, strict=True)):
             label.set_visible(True)
-            half = Text.get_window_extent(label, renderer).size / point / 2 + _PADDING
+            half = label.get_window_extent(renderer).size / point / 2 + _PADDING
             spots = np.vstack(
                 [np.clip(anchor, low + half, high - half), low + half + lattice * (high - low - 2 * half)]
             )
@@ -95,8 +98,9 @@ class _Placer(Artist):
             hidden += _within(spots, np.delete(anchors, index, axis=0), half).sum(axis=1) / 2
             spot = spots[(np.linalg.norm(spots - anchor, axis=1) + _DETOUR * hidden).argmin()]
             label.xyann = tuple(spot - anchor)
-            label.arrow_patch.set_visible(bool((np.abs(spot - anchor) > half - 1).any()))  # type: ignore[union-attr]
+            lines.append(ax.transData.inverted().transform(np.array([spot, anchor]) * point))
             centres, halves = np.vstack([centres, spot]), np.vstack([halves, half])
+        self._lines.set_segments(lines)
         if left_out := len(self._labels) - len(centres):
             advice = "Use a larger figure, fewer genes, or legend_loc='right margin'."
             warnings.warn(f"There is no room for {left_out} of the labels. {advice}", stacklevel=1)

@@ -63,10 +63,12 @@ class Plane:
         return row * shape[0] + column, (int(shape[1]), int(shape[0]))
 
     def frame(self, ax: Axes, named: bool = True) -> None:
-        """Set the view. An embedding's units mean nothing, so there are no ticks."""
+        """Set the view. An embedding's units mean nothing, so there are no ticks. Small panels get a box, not names."""
         (left, bottom), (right, top) = self.bounds
         ax.set(xlim=(left, right), ylim=(top, bottom) if self.y_down else (bottom, top), xticks=[], yticks=[])
         ax.set_aspect("equal", adjustable="box")
-        tidy(ax, spines=("bottom", "left")[: len(self.dims)] if named else ())
+        tidy(ax, spines=("bottom", "left")[: len(self.dims)] if named else list(ax.spines))
+        if not named:
+            ax.spines[:].set_color("#e0e0e0")
         for axis, name in zip((ax.xaxis, ax.yaxis), self.names if named else (), strict=False):
             axis.set_label_text(name, fontsize=SMALL, color=MUTED, **PLAIN)

@@ -1,0 +1,63 @@
+"""Hexagonal bins, coloured by relevance and faded by their number of cells."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from ..checks import check_count
+from ..relevance.bins import hex_bins
+from ._colors import RELEVANCE_SHADES, shades
+from ._figure import INK, SMALL, key_axes, tidy
+from ._plane import Plane
+
+_FAINTEST = 0.25
+_MAX_VECTORS = 1500
+"""More hexagons than this are rasterised."""
+
+
+class Hexagons:
+    """One set of bins and scales for all the panels of a figure."""
+
+    def __init__(self, plane: Plane, gridsize: int | None, cmap: Any = None, n_groups: int = 1) -> None:
+        if gridsize is None:
+            gridsize = int(np.clip(2.9 * len(plane.xy) ** 0.25, 12, 40))
+        self._plane, self._bins = plane, hex_bins(plane.xy, check_count("gridsize", gridsize, 2, 500))
+        self._colors = shades(cmap or RELEVANCE_SHADES, 0, 1)
+        self._full = max(2, int(float(f"{np.quantile(self._bins.counts(), 0.75) / n_groups:.1g}")))
+
+    def draw(self, ax: Axes, relevant: np.ndarray, cells: Any = slice(None)) -> None:
+        """Show the share of these cells that are `relevant`. Bins that hold only other cells are outlined."""
+        counts, corners = self._bins.counts(cells), self._bins.corners()
+        filled = counts > 0
+        faces = self._faded(self._bins.means(relevant, cells)[filled], counts[filled])
+        style: dict[str, Any] = {"linewidths": 0.3, "rasterized": len(counts) > _MAX_VECTORS}
+        ax.add_collection(PolyCollection(corners[filled], facecolors=faces, edgecolors="white", **style))
+        if not filled.all():
+            ax.add_collection(PolyCollection(corners[~filled], facecolors="none", edgecolors="#dddddd", **style))
+        self._plane.frame(ax, named=False)
+        # Bins reach past the cells that they hold.
+        ends = np.vstack([*self._plane.bounds, *corners])
+        ax.set(xlim=(ends[:, 0].min(), ends[:, 0].max()), ylim=(ends[:, 1].min(), ends[:, 1].max()))
+        ax.yaxis.set_inverted(self._plane.y_down)
+
+    def draw_key(self, ax: Axes) -> None:
+        """Beside the axes: relevance upwards, the number of cells across."""
+        counts = np.unique([1, round(np.sqrt(self._full)), self._full])
+        key = key_axes(ax, 0.45, lift=0.15)
+        faces = self._faded(*np.meshgrid(np.linspace(0, 1, 64), counts, indexing="ij"))
+        key.imshow(faces, extent=(-0.5, len(counts) - 0.5, 0, 1), origin="lower", aspect="auto", interpolation="none")
+        tidy(key, spines=())
+        names = list(map(EngFormatter(sep=""), counts))
+        key.set_xticks(range(len(counts)), [*names[:-1], f"≥{names[-1]}"], rotation=90)
+        key.set_xlabel("Cells", fontsize=SMALL, color=INK, labelpad=2)
+        key.yaxis.set(ticks=[0, 0.5, 1], major_formatter=PercentFormatter(1), ticks_position="right")
+        key.yaxis.set_label_position("right")
+        key.set_ylabel("Local relevance", fontsize=SMALL, color=INK)
+
+    def _faded(self, shares: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        colors = self._colors.to_rgba(shares)
+        colors[..., 3] = _FAINTEST + (1 - _FAINTEST) * np.minimum(np.log(counts) / np.log(self._full), 1)
+        return colors

@@ -1,0 +1,111 @@
+"""All pictures of a result in one figure."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+
+from ..annotated import find_groups, load_relevance
+from ..backends import BackendName
+from ..checks import check_count
+from ._colors import group_colors
+from ._figure import INK, LARGE, PLAIN, Drawn, finish, new_figure
+from ._genes import GeneOrder, choose_genes, warn_if_alike
+from ._hexagons import Hexagons
+from ._panels import Gradients, draw_local, draw_map, draw_ranking, map_codes, plane_of
+from ._plane import Plane
+
+_N_LEADERS = 6
+"""Genes that get a bar even if they are not on the map."""
+
+
+def overview(
+    adata: AnnData,
+    genes: Any = None,
+    *,
+    n_genes: int = 10,
+    n_panels: int = 4,
+    color: str | None = None,
+    smoothing: int = 2,
+    key: str = "relevance",
+    gene_symbols: str | None = None,
+    dimensions: Sequence[int] | None = None,
+    palette: Any = None,
+    backend: BackendName = "auto",
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Drawn:
+    """Draw global relevance, the map, local relevance and the arrows together, as in Fig. 2 of Angerer et al. (2020).
+
+    Parameters
+    ----------
+    genes
+        Those on the map and in the bars.
+    n_panels
+        How many get panels of their own: the first of `genes`, or by default those with the most cells on the map.
+    color
+        A column of `adata.obs` with labels, such as cell types, to show in a panel before the others.
+
+    The other parameters and the result are as for `relevance_map`. The axes are listed row by row.
+    """
+    n_panels = check_count("n_panels", n_panels, 1, 8)
+    stored = load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
+    plane, order = plane_of(stored, dimensions), GeneOrder(stored)
+    mapped = choose_genes(stored, genes, n_genes, order)
+    names, colors = stored.names[mapped], order.colors(mapped, palette)
+    labelled = None if color is None else _labels(adata, color)
+    codes = map_codes(stored, mapped, smoothing, named=genes is not None)
+    if palette is None:
+        warn_if_alike(names, colors)
+    detailed, leaders = mapped[:n_panels], mapped[:0]
+    if genes is None:
+        areas = np.bincount(codes + 1, minlength=len(mapped) + 1)[1:]
+        detailed = mapped[np.argsort(-areas, kind="stable")[:n_panels]]
+        leaders = np.setdiff1d(stored.leading_genes(_N_LEADERS), mapped)
+    gradients = Gradients(stored, plane, detailed, gridsize=15)
+
+    top, local, arrows = _lay_out(plane, len(detailed), len(mapped) + len(leaders), color)
+    if labelled is not None:
+        draw_map(top[0], plane, *labelled, "on data" if len(labelled[1]) <= 20 else "right margin", None)
+    draw_ranking(top[-2], stored, np.concatenate([mapped, leaders]), colors + order.colors(leaders))
+    draw_map(top[-1], plane, codes, names, colors, "on data", None)
+    draw_local(local, stored, detailed, Hexagons(plane, None))
+    gradients.draw(arrows, one_key=True)
+    return finish([*top, *local, *arrows], show, return_fig)
+
+
+def _labels(adata: AnnData, column: str) -> tuple[np.ndarray, list[str], list[str]]:
+    """Each cell's code, and the codes' names and colours."""
+    groups = find_groups(adata, column)
+    return (
+        groups.codes.astype(np.intp),
+        list(map(str, groups.categories)),
+        group_colors(adata, column, groups.categories),
+    )
+
+
+def _lay_out(plane: Plane, n_panels: int, n_bars: int, color: str | None) -> tuple[list[Axes], list[Axes], list[Axes]]:
+    """The axes of the three rows, under lettered headings."""
+    shares = [1, 1.45] if color is None else [1.4, 1, 1.4]
+    width = max(2.4 * n_panels + 1.3, 9 if color is None else 12.5)
+    across, up = plane.bounds[1] - plane.bounds[0]
+    map_height = min((width * shares[-1] / sum(shares) - 0.3) * up / across, 4.2) + 0.6
+    panel_height = min(((width - 1.3) / n_panels - 0.12) * up / across, 2.8)
+    heights = [max(map_height, 0.18 * n_bars + 0.9, 2.5), 2 * (max(panel_height, 1.3) + 0.7)]
+    upper, lower = new_figure((width, sum(heights))).subfigures(2, 1, height_ratios=heights)
+    top = list(upper.subplots(1, len(shares), width_ratios=shares))
+    local, arrows = map(list, lower.subplots(2, n_panels, squeeze=False))
+    headings = ["Global relevance", "Relevance map", "Local relevance", "Direction of rising expression"]
+    style: dict[str, Any] = {"fontsize": LARGE + 0.5, "fontweight": "bold", "color": INK, **PLAIN}
+    for letter, ax, heading in zip(
+        "abcde", [*top, local[0], arrows[0]], [color, *headings] if color else headings, strict=False
+    ):
+        lift = 7 if ax in top else 23  # Panels have titles of their own.
+        ax.annotate(
+            f"{letter}  {heading}", (0, 1), (0, lift), xycoords="axes fraction", textcoords="offset points", **style
+        )
+    for ax in top:
+        ax.set_anchor("N")
+    return top, local, arrows
