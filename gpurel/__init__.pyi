@@ -1,6 +1,7 @@
 from . import datasets as datasets
 from . import get as get
 from . import pl as pl
+from . import relevance as relevance
 from . import tables as tables
 from . import tl as tl
 from .explorer import explore as explore

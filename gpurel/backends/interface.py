@@ -147,8 +147,11 @@ class Backend(Protocol):
     def summarise(self, moments: Moments, tree: Tree, weights: Array) -> Summary:
         """Reduce over the tree, with a float32 weight per node."""
 
-    def fit_slopes(self, moments: Moments, tree: Tree, windows: Windows) -> None:
-        """Overwrite `moments.cross` with each gene's slope at each landmark."""
+    def fit_slopes(self, moments: Moments, tree: Tree, windows: Windows, doubt: Array) -> None:
+        """Overwrite `moments.cross` with each gene's slope at each landmark.
+
+        `doubt` (padded genes, float32) multiplies the windows' significance.
+        """
 
     def rank_blends(
         self, slopes: Array, lists: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks

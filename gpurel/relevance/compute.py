@@ -17,7 +17,7 @@ from .differences import Destiny, Paper
 from .estimator import Estimator
 from .regression import Regression
 from .result import MAX_CUTOFF, Estimate, Relevance
-from .significance import describe_null, varying
+from .significance import describe_null, p_values, varying
 from .tiles import MAX_TILES, Tiles
 
 Method: TypeAlias = Literal["regression", "paper", "destiny"]
@@ -112,7 +112,7 @@ def estimate(
     moments = tiles.moments(_with_progress(source, progress), matrix.n_genes)
     null = describe_null(tiles)
     summary = engine.summarise(moments, tiles.tree, null.weights)
-    varies = varying(summary, matrix.n_cells)
+    varies, p = varying(summary, matrix.n_cells), p_values(summary, null, matrix.n_cells)
 
     @cache
     def find_neighbors() -> Array:
@@ -122,14 +122,14 @@ def estimate(
 
     estimator: Estimator
     if method == "regression":
-        estimator = Regression(tiles, moments, summary, varies)
+        estimator = Regression(tiles, moments, summary, varies, p)
     else:
         del moments
         stencil = Stencil(tiles.groups.order, find_neighbors(), tiles.coords)
         destiny = method == "destiny"
         estimator = Destiny(source, stencil, progress, smooth, varies) if destiny else Paper(source, stencil, progress)
     return Estimate(
-        method, matrix.n_cells, matrix.n_genes, weights, engine, estimator, tiles.unit, find_neighbors, summary, null
+        method, matrix.n_cells, matrix.n_genes, weights, engine, estimator, tiles.unit, find_neighbors, summary, p
     )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..backends.interface import Moments, Ranks, Summary, gene_mask, padded
-from ..blocks import Array, move
+from ..blocks import Array, move, namespace
 from .tiles import N_BLENDED, Tiles
 from .windows import lay_windows
 
@@ -14,10 +14,10 @@ _ROUNDING_SHARE = 1e-5
 class Regression:
     """An `Estimator` that keeps tiles × dims × genes slopes, and never reads X."""
 
-    def __init__(self, tiles: Tiles, moments: Moments, summary: Summary, varies: Array) -> None:
+    def __init__(self, tiles: Tiles, moments: Moments, summary: Summary, varies: Array, p_values: Array) -> None:
         """Takes over `moments`."""
         self._backend, self._order = tiles.backend, tiles.groups.order
-        tiles.backend.fit_slopes(moments, tiles.tree, lay_windows(tiles))
+        tiles.backend.fit_slopes(moments, tiles.tree, lay_windows(tiles), _doubt(p_values))
         self._slopes = moments.cross
         linear, slopes = _exactly_linear(tiles, summary, varies)
         self._slopes[:, :, linear] = slopes
@@ -60,6 +60,16 @@ class Regression:
             entries.sort(axis=1)
             lists[start : start + step] = entries
         return lists
+
+
+def _doubt(p_values: Array) -> Array:
+    """A factor on the square of the standard errors that are taken off a gene's slopes: 1 to p = 1e-4, 2 from 1e-2.
+
+    Among thousands of windows, noise passes some. A gene that shows no pattern as a whole must therefore pass at
+    about the square of the rate, which a sharp change in one small region still does.
+    """
+    xp = namespace(p_values)
+    return (3 + xp.log10(xp.clip(p_values, 1e-4, 1e-2)) / 2).astype(np.float32)
 
 
 def _exactly_linear(tiles: Tiles, summary: Summary, varies: Array) -> tuple[Array, Array]:

@@ -37,7 +37,7 @@ class Estimate:
     _unit: float
     _find_neighbors: Callable[[], Array]
     _summary: Summary
-    _null: significance.Null
+    _p_values: Array
 
     @property
     def backend(self) -> str:
@@ -59,10 +59,10 @@ class Estimate:
         """Each gene's variance over all cells."""
         return self._summary.variance[: self.n_genes]
 
-    @cached_property
+    @property
     def p_values(self) -> Array:
         """Per gene: the chance of this much variation along the embedding if its cells were shuffled."""
-        return significance.p_values(self._summary, self._null, self.n_cells)[: self.n_genes]
+        return self._p_values[: self.n_genes]
 
     @cached_property
     def fdr(self) -> Array:

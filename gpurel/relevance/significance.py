@@ -28,7 +28,8 @@ class Null(NamedTuple):
     square: float  # Σ of the squares off the diagonal, after centring rows and columns
     triangles: float  # Σ A_ij A_jk A_ki over distinct cells
     cube: float  # Σ of the cubes off the diagonal
-    tail_factor: float  # On the skewness, for the gamma distribution that matches the kurtosis instead
+    smooth_tail: float  # Factors on the skewness from these two, for a gamma distribution that matches the kurtosis
+    spiky_tail: float
 
 
 def describe_null(tiles: Tiles) -> Null:
@@ -46,6 +47,7 @@ def describe_null(tiles: Tiles) -> Null:
         diagonals, parents = diagonals + diagonals[:, parents], parents[parents]
     own, (diagonal, diagonal_of_square) = counts[:n_tiles], diagonals[:, :n_tiles]
     across = diagonals[0, n_tiles:] - scales / merged  # A between cells that a merge brings together.
+    entries, n_pairs = np.append(diagonal, across), np.append(own * (own - 1), 2 * halves.prod(axis=1))
 
     weights = np.concatenate([diagonal, scales * halves.prod(axis=1) / merged])
     return Null(
@@ -53,9 +55,14 @@ def describe_null(tiles: Tiles) -> Null:
         trace=scales.sum(),
         square=(scales**2).sum() - n / (n - 2) * (own @ diagonal**2) + scales.sum() ** 2 / ((n - 1) * (n - 2)),
         triangles=(scales**3).sum() - own @ (3 * diagonal * diagonal_of_square - 2 * diagonal**3),
-        cube=(own * (own - 1)) @ diagonal**3 + 2 * halves.prod(axis=1) @ across**3,
-        tail_factor=np.sqrt((scales**4).sum() * (scales**2).sum()) / (scales**3).sum(),
+        cube=n_pairs @ entries**3,
+        smooth_tail=_tail_factor(scales, np.ones_like(scales)),
+        spiky_tail=_tail_factor(entries, n_pairs),
     )
+
+
+def _tail_factor(values: np.ndarray, counts: np.ndarray) -> float:
+    return np.sqrt((counts @ values**4) * (counts @ values**2)) / (counts @ np.abs(values) ** 3)
 
 
 def varying(summary: Summary, n_cells: int) -> Array:
@@ -74,9 +81,11 @@ def p_values(summary: Summary, null: Null, n: int) -> Array:
     statistic = (summary.contrast - n / (n - 2) * summary.diagonal) / total + null.trace / ((n - 1) * (n - 2))
     # The gene's kurtosis is taken as a Gaussian's. A higher one only lowers the variance.
     variance = 2 * null.square / ((n + 1) * (n - 2))
-    third = 8 * null.triangles / n**3 + 4 * null.cube * (summary.skew / n) ** 2 / total**3
-    skewness = xp.stack([third, third * null.tail_factor]) / variance**1.5
-    shape = 4 / xp.clip(skewness, 1e-2, _MOST_SKEWNESS) ** 2
+    smooth = 8 * null.triangles / n**3 / variance**1.5
+    spiky = 4 * null.cube * (summary.skew / n) ** 2 / total**3 / variance**1.5
+    skewness = xp.minimum(smooth + spiky, _MOST_SKEWNESS)
+    for_tail = xp.minimum(smooth * null.smooth_tail + spiky * null.spiky_tail, 2 * _MOST_SKEWNESS)
+    shape = 4 / xp.maximum(xp.stack([skewness, for_tail]), 1e-2) ** 2
     special = import_module("scipy.special" if xp is np else "cupyx.scipy.special")
     tail = special.gammaincc(shape, xp.maximum(shape + statistic * xp.sqrt(shape / variance), 0))
     return xp.where(varies, tail.max(axis=0), 1)

@@ -1,11 +1,11 @@
 """The regression's windows: all that a weighted linear fit needs and that does not depend on the gene."""
 
-from statistics import NormalDist
-
 import numpy as np
+from scipy.special import chdtri
 
 from ..backends.interface import Windows
-from ..blocks import Array, move
+from ..blocks import Array, move, namespace
+from ..checks import MAX_DIMS
 from .tiles import Tiles
 
 LARGEST_SHARE = 0.35
@@ -50,7 +50,7 @@ def lay_windows(tiles: Tiles) -> Windows:
     mean_leverage, slope_leverage = (per_cell * weights).sum(axis=-1), leverage.sum(axis=-1)
     unfitted = xp.maximum(1 - mean_leverage - slope_leverage, 1e-9)
     freedom = unfitted / mean_leverage
-    significance = (freedom > 2) * _critical_square(n_dims, xp.maximum(freedom, 2), tiles) / unfitted
+    significance = (freedom > 2) * _critical_square(n_dims, xp.maximum(freedom, 2)) / unfitted
     slope_variance = ((inverse @ inverse) * spread(per_cell**2)).sum(axis=(-1, -2)) / unfitted
 
     terms = xp.empty((*members.shape, 2 + tiles.n_dims), np.float32)
@@ -85,12 +85,11 @@ def _find_members(tiles: Tiles, size: int) -> tuple[Array, Array]:
     return members, biweights
 
 
-def _critical_square(n_dims: Array, freedom: Array, tiles: Tiles) -> Array:
+def _critical_square(n_dims: Array, freedom: Array) -> Array:
     """The square of the slope, in standard errors, that noise exceeds at FALSE_SLOPE_RATE: `n_dims` × F's quantile.
 
-    By the approximations of Wilson and Hilferty, and of Bartlett, which take fractional degrees of freedom cheaply.
+    By Bartlett's approximation, which is exact in two dimensions and takes fractional degrees of freedom cheaply.
     """
-    xp = tiles.backend.xp
-    ninth = 2 / (9 * n_dims)
-    chi_square = n_dims * (1 - ninth + NormalDist().inv_cdf(1 - FALSE_SLOPE_RATE) * xp.sqrt(ninth)) ** 3
+    xp, whole = namespace(n_dims), np.arange(1.0, MAX_DIMS + 1)
+    chi_square = xp.interp(n_dims, move(whole, xp), move(chdtri(whole, FALSE_SLOPE_RATE), xp))
     return freedom * xp.expm1(chi_square / (freedom + n_dims / 2 - 1))

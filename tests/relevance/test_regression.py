@@ -40,14 +40,15 @@ def test_windows_give_each_side_of_a_kink_its_exact_slope(backend):
 
 
 def test_one_window_is_a_weighted_least_squares_fit(backend):
-    """Nineteen cells make a single window each, so the whole method can be written out."""
+    """Sixteen cells make a single window each, so the whole method can be written out."""
     rng = np.random.default_rng(1)
-    coords = rng.normal(size=(19, 2))
-    gene = coords @ [3, -2] + rng.normal(size=19) * 0.3
-    found = run(gene[:, None], coords, backend=backend).derivatives[:, 0]
-    for cell in range(19):
+    coords = rng.normal(size=(16, 2))
+    gene = coords @ [3, -2] + rng.normal(size=16) * 0.3
+    result = run(gene[:, None], coords, backend=backend)
+    found, doubt = result.derivatives[:, 0], np.interp(np.log10(result.p_values[0]), [-4, -2], [1, 2])
+    for cell in range(16):
         squares = ((coords - coords[cell]) ** 2).sum(axis=1)
-        weights = (1 - squares / (4 * np.sort(squares)[15])) ** 2 * (squares <= np.sort(squares)[15])
+        weights = (1 - squares / (4 * squares.max())) ** 2
         weights /= weights.sum()
         s, x = coords - weights @ coords, gene - weights @ gene
         inverse = np.linalg.inv((s.T * weights) @ s)
@@ -59,7 +60,7 @@ def test_one_window_is_a_weighted_least_squares_fit(backend):
         freedom = unfitted / (weights @ weights)
         critical = freedom * (windows.FALSE_SLOPE_RATE ** (-2 / freedom) - 1)  # Twice the quantile of F(2, freedom).
         np.testing.assert_allclose(
-            found[cell], slope * (1 - np.sqrt(critical * residual * noise / explained)), rtol=5e-3
+            found[cell], slope * (1 - np.sqrt(doubt * critical * residual * noise / explained)), rtol=1e-4
         )
 
 

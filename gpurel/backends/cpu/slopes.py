@@ -21,9 +21,9 @@ def summarise(moments: Moments, tree: Tree, weights: Array) -> Summary:
     return Summary.of_rows(sums)
 
 
-def fit_slopes(moments: Moments, tree: Tree, windows: Windows) -> None:
+def fit_slopes(moments: Moments, tree: Tree, windows: Windows, doubt: Array) -> None:
     _, n_dims, width = moments.cross.shape
-    run(_fit_slopes, width // LANES, moments, tree, windows, constant(n_dims))
+    run(_fit_slopes, width // LANES, moments, tree, windows, doubt, constant(n_dims))
 
 
 @kernel
@@ -85,7 +85,9 @@ def _summarise(start: int, stop: int, moments: Moments, tree: Tree, weights: Arr
 
 
 @kernel
-def _fit_slopes(start: int, stop: int, moments: Moments, tree: Tree, windows: Windows, dims: tuple[int, ...]) -> None:
+def _fit_slopes(
+    start: int, stop: int, moments: Moments, tree: Tree, windows: Windows, doubt: Array, dims: tuple[int, ...]
+) -> None:
     slopes, n_dims = moments.cross, len(dims)
     n_tiles, n_windows, _ = windows.members.shape
     pyramid = scratch(len(tree.counts) * (2 + n_dims) * LANES, np.float32)
@@ -116,7 +118,8 @@ def _fit_slopes(start: int, stop: int, moments: Moments, tree: Tree, windows: Wi
                     break
 
                 # Where nothing varies this is NaN, which is greater than nothing.
-                kept = 1 - sqrt(residual / variance * (noise / explained) * windows.limits[tile, window, 1])
+                significance = load(doubt, first) * windows.limits[tile, window, 1]
+                kept = 1 - sqrt(residual / variance * (noise / explained) * significance)
                 steepness = if_greater(variance, rounding, length * kept * growing, 0)
                 for dim in range(n_dims):
                     slope = load(fits, fit + dim * LANES) * kept

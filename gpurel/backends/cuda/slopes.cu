@@ -75,7 +75,7 @@ __global__ void fit_slopes(const float* __restrict__ pyramid, i64 first_gene, i6
                            const double* __restrict__ origin, i64 width, i64 n_windows, i64 n_members,
                            const int* __restrict__ members, const float* __restrict__ terms,
                            const float* __restrict__ inverse, const float* __restrict__ limits,
-                           float* __restrict__ slopes) {
+                           const float* __restrict__ doubt, float* __restrict__ slopes) {
     if (thread_number() >= n_genes) return;
     const auto at = [&](i64 node, int row) { return pyramid[(node * (2 + DIMS) + row) * n_genes + thread_number()]; };
     const i64 tile = blockIdx.y, gene = first_gene + thread_number();
@@ -123,7 +123,7 @@ __global__ void fit_slopes(const float* __restrict__ pyramid, i64 first_gene, i6
         tolerances[n_fits++] = residual * agreement;
 
         // Where nothing varies this is NaN, which is greater than nothing.
-        const float kept = 1 - sqrtf(residual / variance * (noise / explained) * significance);
+        const float kept = 1 - sqrtf(residual / variance * (noise / explained) * significance * doubt[gene]);
         const float steepness = sqrtf(length_square) * kept;
         if (variance > rounding && steepness > steepest) {
             steepest = steepness;

@@ -24,10 +24,10 @@ def summarise(moments: Moments, tree: Tree, weights: Array) -> Summary:
     return Summary.of_rows(sums)
 
 
-def fit_slopes(moments: Moments, tree: Tree, windows: Windows) -> None:
+def fit_slopes(moments: Moments, tree: Tree, windows: Windows, doubt: Array) -> None:
     n_tiles, n_dims, width = moments.cross.shape
     for pyramid, first, n_genes in _pyramids(moments, tree):
-        arguments = moments.mean, width, *windows.members.shape[1:], *windows, moments.cross
+        arguments = moments.mean, width, *windows.members.shape[1:], *windows, doubt, moments.cross
         _fit_slopes((n_dims,), (thread_each(n_genes), n_tiles), pyramid, first, n_genes, *arguments)
 
 

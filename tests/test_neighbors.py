@@ -1,0 +1,103 @@
+import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+import gpurel
+from gpurel.backends import select_backend
+from gpurel.backends.networks import MAX_NEIGHBORS, middle_network, network_size
+from gpurel.blocks import to_host
+from gpurel.neighbors import check_graph
+from tests import reference
+from tests.samples import sample
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "rankcor"])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csc_matrix])
+def test_search_is_exact(backend, metric, container):
+    X = sample(150, 60)[0]
+    found = to_host(gpurel.nearest_neighbors(container(X), 12, metric, backend=backend))
+    assert found.dtype == np.int32
+    np.testing.assert_array_equal(found, reference.exact_neighbors(X, 12, metric))
+
+
+def test_close_points_far_from_the_origin_keep_their_order(backend):
+    data = np.random.default_rng(0).normal(size=(200, 20)) * 1e-2 + 1e6
+    found = to_host(gpurel.nearest_neighbors(data, 100, backend=backend))
+    np.testing.assert_array_equal(found, reference.exact_neighbors(data, 100))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "rankcor"])
+def test_identical_cells_are_neighbours_but_not_their_own(backend, metric):
+    data = np.r_[np.zeros((40, 5)), np.tile([1, 2, 3, 4, 5], (40, 1))]
+    found = to_host(gpurel.nearest_neighbors(data, 10, metric, backend=backend))
+    assert (found != np.arange(80)[:, None]).all()
+    assert (found[40:] >= 40).all()
+    assert found.min() >= 0
+
+
+def test_default_neighbours_come_from_principal_components(backend):
+    X, coords, _ = sample(120, 80)
+    centred = X - X.mean(axis=0, dtype=float)
+    components = centred @ np.linalg.svd(centred, full_matrices=False)[2][:50].T
+    found = to_host(gpurel.gene_relevance(sparse.csr_matrix(X), coords, backend=backend).neighbors)
+    assert (found == reference.exact_neighbors(components, 20)).mean() > 0.99
+
+
+def test_every_form_of_graph_gives_its_neighbours(backend):
+    xp, data = select_backend(backend).xp, np.random.default_rng(0).normal(size=(150, 3))
+    data[1] = data[0]
+    distances, nearest = cdist(data, data), reference.exact_neighbors(data, 20)
+    with_self = np.c_[nearest[:, :7], np.arange(150), nearest[:, 7:]]
+    stored = (np.take_along_axis(distances, with_self, 1).ravel(), with_self.ravel(), 21 * np.arange(151))
+    graph = sparse.csr_matrix(stored, copy=True)
+
+    def sets(graph, n_cells=150):
+        return [set(row) - {-1} for row in to_host(check_graph(graph, n_cells)(xp)).tolist()]
+
+    for form in (nearest, with_self.astype(np.uint16), graph, graph.tocsc(), distances):
+        assert sets(form) == sets(nearest.tolist())
+    np.testing.assert_array_equal(graph.indices, with_self.ravel())
+    assert sets(graph[:60, :60], 60) == [{cell for cell in row if cell < 60} for row in nearest[:60].tolist()]
+    assert sets(sparse.csr_matrix(distances + 1))[5] == set(reference.exact_neighbors(data, MAX_NEIGHBORS - 1)[5])
+
+
+@pytest.mark.parametrize(("exact", "algorithm"), [(True, "brute"), (False, "ivfflat")])
+def test_cuml_s_rough_answers_are_repaired(cupy, monkeypatch, exact, algorithm):
+    """Its neighbours may come in any order, with the cell itself anywhere, and with markers for none."""
+    if find_spec("cuml"):
+        pytest.skip("the other tests use the real cuML")
+    used = []
+
+    class NearestNeighbors:
+        def __init__(self, *, n_neighbors, algorithm, output_type, algo_params=None):
+            self.k = n_neighbors
+            used.append(algorithm)
+
+        def fit(self, points):
+            return self
+
+        def kneighbors(self, points, return_distance):
+            found = np.argsort(cdist(points.get(), points.get()), axis=1)[:, : self.k]
+            found[:, -1] = np.iinfo(np.int64).max
+            return cupy.asarray(np.random.default_rng(0).permuted(found, axis=1))
+
+    monkeypatch.setitem(sys.modules, "cuml", SimpleNamespace(__spec__=ModuleSpec("cuml", None)))
+    monkeypatch.setitem(sys.modules, "cuml.neighbors", SimpleNamespace(NearestNeighbors=NearestNeighbors))
+    X = sample()[0]
+    np.testing.assert_array_equal(gpurel.nearest_neighbors(X, 5, exact=exact).get(), reference.exact_neighbors(X, 5))
+    assert used == [algorithm]
+
+
+@pytest.mark.parametrize("size", sorted({network_size(k) for k in range(1, MAX_NEIGHBORS + 1)}))
+def test_networks_find_the_middle_values(size):
+    values = np.random.default_rng(0).integers(0, size, (size, 3000))
+    expected = np.sort(values, axis=0)
+    for i, j in middle_network(size):
+        values[[i, j]] = np.sort(values[[i, j]], axis=0)
+    np.testing.assert_array_equal(values[size // 2 - 1 :][:2], expected[size // 2 - 1 :][:2])
