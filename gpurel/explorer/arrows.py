@@ -1,0 +1,28 @@
+"""A gene's arrows, for the part of the embedding in view."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.quiver import Quiver
+
+from ..blocks import to_host
+from ..pl._arrows import ArrowGrid
+from .view import View
+
+_ACROSS = 22
+
+
+def arrows_of(view: View, gene: int, window: list[list[float]] | None) -> dict[str, np.ndarray]:
+    """Arrows × (x, y) of the `tails` and of the `heads`, as the page's positions."""
+    genes = view.data.check_genes([gene])
+    cells = view.cells_around(window or view.plane.bounds)
+    centres = steps = np.zeros((0, 2))
+    if len(cells) > 1:
+        grid = ArrowGrid(replace(view.plane, xy=view.plane.xy[cells]), _ACROSS)
+        # The plots place the arrows, so that the page and a figure show the same ones.
+        ax = Figure().add_subplot()
+        grid.draw(ax, to_host(view.relevance.derivatives(genes, cells[grid.cells]))[:, 0])
+        for field in ax.findobj(Quiver):
+            centres, steps = np.column_stack([field.X, field.Y]), np.column_stack([field.U, field.V])
+    return {"tails": view.to_positions(centres - steps / 2), "heads": view.to_positions(centres + steps / 2)}

@@ -1,0 +1,84 @@
+// What lies over the cells: the path and its cells, the lasso, arrows and marks.
+
+const INK = "#16202e";
+const ACCENT = "#2456c8";
+
+export function drawOverlay(canvas, camera, { path, cells, width, region, arrows, marks, style }) {
+  canvas.width = Math.round(camera.width * camera.ratio);
+  canvas.height = Math.round(camera.height * camera.ratio);
+  const pen = canvas.getContext("2d");
+  pen.scale(camera.ratio, camera.ratio);
+  pen.lineJoin = pen.lineCap = "round";
+  const radius = camera.pointSize(style.size) / 2;
+  const line = path.map((point) => camera.dataToScreen(point));
+  const toScreen = (cell) => camera.cellToScreen(cell);
+
+  if (width && line.length) stroke(pen, polyline(line), `${ACCENT}22`, (2 * width) / camera.pixel);
+  if (region.length) drawRegion(pen, polyline(region.map((point) => camera.dataToScreen(point))));
+  if (arrows) drawArrows(pen, camera, arrows);
+  if (line.length) drawPath(pen, line, style.line);
+  if (style.outline) stroke(pen, circles([...new Set(cells)].map(toScreen), radius + 0.5), INK, 1);
+  strokeWithHalo(pen, circles(marks.map(toScreen), radius + 4), ACCENT, 2);
+}
+
+function drawRegion(pen, outline) {
+  outline.closePath();
+  pen.fillStyle = `${ACCENT}0d`;
+  pen.fill(outline, "evenodd");
+  pen.setLineDash([5, 5]);
+  stroke(pen, outline, ACCENT, 1.5);
+  pen.setLineDash([]);
+}
+
+/** A dot where it starts, and an arrowhead where it ends. */
+function drawPath(pen, line, width) {
+  const shape = polyline(line);
+  const end = line.at(-1);
+  const before = line.findLast(([x, y]) => Math.hypot(x - end[0], y - end[1]) > 8);
+  if (before) shape.addPath(arrowhead(before, end, 8 + 1.5 * width));
+  strokeWithHalo(pen, shape, INK, width);
+  pen.fillStyle = INK;
+  pen.fill(circles([line[0]], width + 2));
+}
+
+function drawArrows(pen, camera, { tails, heads }) {
+  const shape = new Path2D();
+  for (let i = 0; i < tails.length; i += 2) {
+    const [from, to] = [tails, heads].map((ends) => camera.toScreen(ends[i], ends[i + 1]));
+    shape.addPath(polyline([from, to]));
+    shape.addPath(arrowhead(from, to, Math.min(6, Math.hypot(to[0] - from[0], to[1] - from[1]) / 2)));
+  }
+  strokeWithHalo(pen, shape, INK, 1.3);
+}
+
+function arrowhead(from, [x, y], size) {
+  const angle = Math.atan2(y - from[1], x - from[0]);
+  const barb = (turn) => [x - size * Math.cos(angle + turn), y - size * Math.sin(angle + turn)];
+  return polyline([barb(-0.45), [x, y], barb(0.45)]);
+}
+
+function polyline(points) {
+  const shape = new Path2D();
+  points.forEach(([x, y]) => shape.lineTo(x, y));
+  return shape;
+}
+
+function circles(centres, radius) {
+  const shape = new Path2D();
+  for (const [x, y] of centres) {
+    shape.moveTo(x + radius, y);
+    shape.arc(x, y, radius, 0, 2 * Math.PI);
+  }
+  return shape;
+}
+
+function stroke(pen, shape, color, width) {
+  pen.strokeStyle = color;
+  pen.lineWidth = width;
+  pen.stroke(shape);
+}
+
+function strokeWithHalo(pen, shape, color, width) {
+  stroke(pen, shape, "#ffffffcc", width + 2);
+  stroke(pen, shape, color, width);
+}

@@ -1,0 +1,16 @@
+// From Python's colouring to a palette and each cell's place in it.
+
+export const NO_COLOR = "#cfd4dc";
+
+/** The colours of the classes with the user's edits, or else the ramp for values. */
+export function paletteOf(colors, edited) {
+  return colors.palette.map((color, i) => edited.get(editKey(colors, i)) ?? color);
+}
+
+export const editKey = (colors, i) => JSON.stringify([colors.title, colors.names?.[i]]);
+
+export const rgba = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16)).concat(255);
+
+export const formatNumber = (value) => Number(value.toPrecision(3)).toString();
+
+export const formatCount = (count) => count.toLocaleString("en");

@@ -1,0 +1,105 @@
+// The chosen genes along the path, above a strip in the colours of the path's cells.
+import { Checkbox } from "./controls.js";
+import { formatNumber, NO_COLOR, paletteOf } from "./palette.js";
+import { effect, html, uPlot, useLayoutEffect, useRef, useSignal } from "./vendor.js";
+
+const AXIS = { stroke: "#667085", font: "11px system-ui, sans-serif", grid: { stroke: "#eef0f4", width: 1 }, ticks: { show: false } };
+const STRIP_PIXELS = 6;
+const LANE_GAP = 0.12; // of a lane, above and below its curve
+
+export function Profiles({ store }) {
+  const overlaid = useSignal(false);
+  const genes = store.ranking.value?.plotted ?? [];
+  return html`<section class="profiles">
+    <header>
+      <h2>Expression along the path</h2>
+      ${store.plotted.value && html`<button class="link" onClick=${() => (store.plotted.value = null)}>Follow the top genes</button>`}
+      ${genes.length > 0 &&
+      html`<${Checkbox} label="One axis" title="Overlay the genes on a common scale" checked=${overlaid.value} onChange=${(on) => (overlaid.value = on)} />`}
+    </header>
+    ${genes.length
+      ? html`<div class="lanes">
+          <ul>
+            ${genes.map(
+              ({ name, color, range }) =>
+                html`<li title=${name}>
+                  <i style=${{ background: color }} /><b>${name}</b><span class="note">${range.map(formatNumber).join(" to ")}</span>
+                </li>`,
+            )}
+          </ul>
+          <${Chart} key="${genes.length} ${overlaid.value}" store=${store} count=${genes.length} overlaid=${overlaid.value} />
+        </div>`
+      : html`<p class="note">${store.ranking.value?.cells ? "Tick genes in the table to plot them." : "The top genes of your path will be plotted here."}</p>`}
+  </section>`;
+}
+
+function Chart({ store, count, overlaid }) {
+  const box = useRef();
+  useLayoutEffect(() => {
+    const chart = new uPlot(chartOptions(store, count, overlaid), [], box.current);
+    const resizing = new ResizeObserver(([{ contentRect }]) => chart.setSize({ width: contentRect.width, height: contentRect.height }));
+    resizing.observe(box.current);
+    const stop = effect(() => {
+      const { plotted, profiles, cells } = store.ranking.value ?? {};
+      if (plotted?.length !== count) return;
+      const n = cells.length;
+      const colors = store.colors.value;
+      const palette = colors ? paletteOf(colors, store.editedColors.value) : [];
+      chart.strip = Array.from(cells, (cell) => palette[colors?.codes?.[cell]] ?? NO_COLOR);
+      chart.setData([Array.from(cells, (_, i) => i / (n - 1)), ...plotted.map((_, i) => profiles.subarray(i * n, (i + 1) * n))]);
+    });
+    return () => {
+      stop();
+      resizing.disconnect();
+      chart.destroy();
+      store.marked.value = null;
+    };
+  }, []);
+  return html`<div class="chart" ref=${box} />`;
+}
+
+function chartOptions(store, count, overlaid) {
+  const lanes = Array.from({ length: count }, (_, lane) => lane);
+  // Each gene has a scale of its own, stretched so that its values fill just its lane.
+  const laneRange = (lane) => (_, low, high) => {
+    const height = (high - low || 1) / (1 - 2 * LANE_GAP);
+    const bottom = low - height * (LANE_GAP + count - 1 - lane);
+    return [bottom, bottom + count * height];
+  };
+  const place = (share) => ({ 0: "start", 1: "end" })[share] ?? `${100 * share}%`;
+  return {
+    width: 300,
+    height: 100,
+    padding: [0, 18, 0, overlaid ? 0 : 16],
+    legend: { show: false },
+    cursor: { y: false, points: { show: false }, drag: { x: false } },
+    scales: { x: { time: false }, ...Object.fromEntries(lanes.map((lane) => [`lane${lane}`, { range: laneRange(lane) }])) },
+    axes: [
+      { ...AXIS, size: 28, gap: 11, splits: [0, 0.25, 0.5, 0.75, 1], values: (_, splits) => splits.map(place) },
+      { ...AXIS, size: 44, space: 24, show: overlaid },
+    ],
+    series: [
+      {},
+      ...lanes.map((lane) => ({
+        scale: overlaid ? "y" : `lane${lane}`,
+        stroke: () => store.ranking.peek()?.plotted?.[lane]?.color,
+        points: { show: false },
+        width: 1.4,
+      })),
+    ],
+    hooks: {
+      draw: [drawStrip],
+      setCursor: [({ cursor }) => (store.marked.value = store.ranking.peek()?.cells?.[cursor.idx] ?? null)],
+    },
+  };
+}
+
+function drawStrip({ ctx, bbox, strip = [] }) {
+  const step = bbox.width / strip.length;
+  ctx.save();
+  strip.forEach((color, i) => {
+    ctx.fillStyle = color;
+    ctx.fillRect(Math.floor(bbox.left + i * step), bbox.top + bbox.height + 2, Math.ceil(step), STRIP_PIXELS * devicePixelRatio);
+  });
+  ctx.restore();
+}
