@@ -34,7 +34,7 @@ class Locator:
         self._tie = 1e-9 * self.diagonal + 1e-15 * float(np.abs(self.bounds).max())
         self._places = self._scaled(coords)
         # A GPU scans a million cells faster than it could walk a tree.
-        self._tree = cKDTree(coords.T, balanced_tree=False, compact_nodes=False) if index and xp is np else None
+        self._tree = cKDTree(coords.T, balanced_tree=False) if index and xp is np else None
 
     def nearest_cells(self, points: Array) -> tuple[Array, Array]:
         """Each point's nearest cell and the distance to it. Ties go to the lowest coordinates, then the lowest cell."""
@@ -78,7 +78,7 @@ class Locator:
 
     def _first_nearest(self, these: Array, those: Array) -> tuple[Array, Array]:
         """For dims × rows × columns, broadcast: each row's first column with the least distance, and that distance."""
-        squares = sum((this - that) ** 2 for this, that in zip(these, those, strict=True))
+        squares: Array = sum((this - that) ** 2 for this, that in zip(these, those, strict=True))
         least = namespace(these).sqrt(squares.min(axis=1))
         return (squares <= (least[:, None] + self._tie) ** 2).argmax(axis=1), least
 
@@ -99,6 +99,7 @@ class Locator:
         xp, nearest_anchors = self._backend.xp, self._backend.nearest_anchors
         anchors, places = self._scaled(points), self._places
         cells = xp.arange(places.shape[1], dtype=np.int64)
+        few_enough = max(SAMPLE_CELLS, self._backend.SWEEP_BYTES // (8 * points.shape[1]))
         while (n_before := len(cells)) > SAMPLE_CELLS // 8:
             sample = xp.ascontiguousarray(places[:, :: -(-n_before // SAMPLE_CELLS)])
             radii = xp.sqrt(nearest_anchors(anchors, sample, 1)[1][:, 0])
@@ -109,6 +110,6 @@ class Locator:
             flat = xp.concatenate([places, xp.zeros((1, n_before), np.float32)])
             kept = xp.flatnonzero(nearest_anchors(flat, lifted, 1)[1][:, 0] <= largest * (1 + ROUNDING))
             cells, places = cells[kept], places[:, kept]
-            if len(cells) <= SAMPLE_CELLS or len(cells) > 0.9 * n_before:
+            if len(cells) <= few_enough or len(cells) > 0.9 * n_before:
                 break
         return self._decide(points, cells)

@@ -1,6 +1,7 @@
 """The genes' values along a path: a few rows of X, or the means of many."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,7 +32,7 @@ class Profiles:
 
         `statistics` is given points × some genes in float32, each less its first value so that no offset costs
         precision and a constant is exactly 0. It may overwrite them, and returns a row per statistic. Genes that
-        are absent from the path are skipped, and get 0.
+        are absent from the path may be skipped, and then get 0.
         """
         xp, backend = self.backend.xp, self.backend
         wanted = self._present() if genes is None else genes
@@ -56,7 +57,8 @@ class Profiles:
 
     def _present(self) -> Array:
         xp = self.backend.xp
-        if self.rows.indices is None or not len(self.rows.indices):
+        # On a GPU, a batch of a new size needs a new FFT plan, which costs more than the absent genes do.
+        if xp is not np or self.rows.indices is None or not len(self.rows.indices):
             return xp.arange(self.rows.n_genes, dtype=np.int64)
         present = xp.zeros(self.rows.n_genes, bool)
         present[self.rows.indices] = True
@@ -64,26 +66,29 @@ class Profiles:
 
 
 def _on_threads(work: Callable[[int, int], list[Array]], n_chunks: int) -> list[Array]:
-    import numba
-
     from ..backends.cpu.launch import run
 
-    def alone(first: int, last: int) -> list[Array]:
-        # The count is each thread's own. Without this, every chunk's kernels would start a pool of their own.
-        n_threads = numba.get_num_threads()
-        numba.set_num_threads(1)
-        try:
-            return work(first, last)
-        finally:
-            numba.set_num_threads(n_threads)
+    return [part for parts in run(_one_thread()(work), n_chunks) for part in parts]
 
-    return [part for parts in run(alone, n_chunks) for part in parts]
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Keep this thread's CPU kernels from starting pools, which costs more than they do on a path's few rows."""
+    import numba
+
+    n_threads = numba.get_num_threads()
+    numba.set_num_threads(1)
+    try:
+        yield
+    finally:
+        numba.set_num_threads(n_threads)
 
 
 def of_cells(source: Source, cells: Array) -> Profiles:
     """The profiles that have one cell at each point."""
     distinct, row_of_point = np.unique(to_host(cells), return_inverse=True)
-    rows = source.load(source.matrix.take_cells(distinct))
+    with _one_thread() if source.backend.xp is np else nullcontext():
+        rows = source.load(source.matrix.take_cells(distinct))
     return Profiles(rows, move(row_of_point, source.backend.xp), source.backend)
 
 

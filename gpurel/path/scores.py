@@ -36,13 +36,18 @@ def autocorrelation(profiles: Array, lag: int) -> Array:
     return namespace(profiles).stack([_ratio((profiles[:-lag] * profiles[lag:]).sum(axis=0), squares), squares > 0])
 
 
-def trend_weights(n_points: int) -> np.ndarray:
-    """Rows × points: a rising line of unit norm, then a smoothing window for each station along the path."""
-    positions = np.linspace(0, 1, n_points)
-    line = (positions - 0.5) / np.linalg.norm(positions - 0.5)
-    offsets = (np.linspace(0, 1, PEAK_STATIONS)[:, None] - positions) / max(PEAK_SMOOTHING, 0.5 / (n_points - 1))
+def smoothing_windows(n_points: int) -> np.ndarray:
+    """Stations × points: the weights that smooth a profile at even stations along the path."""
+    offsets = np.linspace(0, 1, PEAK_STATIONS)[:, None] - np.linspace(0, 1, n_points)
+    offsets /= max(PEAK_SMOOTHING, 0.5 / (n_points - 1))
     windows = np.exp(-0.5 * offsets**2) * (np.abs(offsets) < 6)  # Subnormal tails would slow the product.
-    return np.vstack([line, windows / windows.sum(axis=1, keepdims=True)]).astype(np.float32)
+    return windows / windows.sum(axis=1, keepdims=True)
+
+
+def trend_weights(n_points: int) -> np.ndarray:
+    """A rising line of unit norm, above the smoothing windows."""
+    line = np.linspace(-1, 1, n_points)
+    return np.vstack([line / np.linalg.norm(line), smoothing_windows(n_points)]).astype(np.float32)
 
 
 def trend(profiles: Array, weights: Array) -> Array:

@@ -5,6 +5,10 @@ from ._comparison import compare_conditions as compare_conditions
 from ._comparison import overlap as overlap
 from ._comparison import regions as regions
 from ._overview import overview as overview
+from ._path import path as path
+from ._path import path_heatmap as path_heatmap
+from ._path import path_overview as path_overview
+from ._path import path_profiles as path_profiles
 from ._relevance import differential_map as differential_map
 from ._relevance import global_relevance as global_relevance
 from ._relevance import local_relevance as local_relevance
