@@ -46,7 +46,7 @@ class Expression:
         if np.array_equal(self.columns, np.arange(whole.shape[1])):
             return whole
         in_memory = isinstance(whole, np.ndarray) or is_sparse(whole) or on_device(whole)
-        return whole[:, self.columns] if in_memory else _Columns(whole, self.columns)
+        return whole[:, self.columns] if in_memory or hasattr(whole, "compute") else _Columns(whole, self.columns)
 
     def names(self, gene_symbols: str | None = None) -> pd.Index:
         """The chosen genes' names, or their entries in the `var` column `gene_symbols` where those are not missing."""
@@ -54,15 +54,11 @@ class Expression:
         if gene_symbols is not None:
             symbols = _var_column(self.adata, gene_symbols, self.use_raw).to_numpy(object)
             names = np.where(pd.isna(symbols), names, symbols)
-        return pd.Index([str(name) for name in names[self.columns]], dtype=object)
+        return pd.Index([str(name) for name in names[self.columns]])
 
     def values(self, genes: Any) -> np.ndarray:
         """Cells × these of the chosen genes, dense and on the host."""
         return host_array(_Columns(self._whole, self.columns)[:, np.atleast_1d(genes)])
-
-    def of_cells(self, cells: np.ndarray) -> Any:
-        """`X` for these ascending, distinct cells alone."""
-        return self.X[cells]
 
     def to_var(self, values: np.ndarray, fill: Any = np.nan) -> np.ndarray:
         """Spread one value per chosen gene over `adata.var`, with `fill` for the others."""

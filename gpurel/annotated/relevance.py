@@ -159,8 +159,8 @@ class StoredRelevance(StoredRanks):
     def _candidates(self) -> Iterator[Expression]:
         """The matrix that was analysed, then the places where users keep it when they scale X."""
         adata, own = self.adata, self._expression
-        layers = [*([None] if adata.isbacked or adata.X is not None else []), *layer_names(adata)]
-        if own.use_raw or own.layer in layers:
+        layers = layer_names(adata)
+        if own.layer is None or own.layer in layers:
             yield own
         if own.use_raw:
             return
@@ -168,6 +168,8 @@ class StoredRelevance(StoredRanks):
             columns = match_names(adata.var_names, adata.raw.var_names)[own.columns]
             if columns.min() >= 0:
                 yield Expression(adata, None, True, columns)
+        if own.layer is not None and adata.X is not None:
+            yield Expression(adata, None, False, own.columns)
         yield from (Expression(adata, layer, False, own.columns) for layer in layers if layer != own.layer)
 
     def _has_moments(self, means: Any, variances: Any, genes: Any) -> bool:
