@@ -1,5 +1,7 @@
 from . import datasets as datasets
+from . import explorer as explorer
 from . import get as get
+from . import path as path
 from . import pl as pl
 from . import relevance as relevance
 from . import tables as tables

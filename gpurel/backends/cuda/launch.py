@@ -23,7 +23,7 @@ DIMS = range(1, MAX_DIMS + 1)
 
 @dataclass(frozen=True)
 class Kernel:
-    """A kernel template, with the values that each of its parameters takes, so that tests can compile every instance."""
+    """A kernel template, with the values that each of its parameters takes, for tests to compile every instance."""
 
     file: str
     name: str

@@ -1,0 +1,156 @@
+"""Gene relevance on the CPU beside its peers, and its memory: python -m benchmarks.relevance [PART ...]
+
+destiny is timed where Rscript and the R package are installed (Debian: r-bioc-destiny).
+"""
+
+import shutil
+import subprocess
+import sys
+from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import scanpy as sc
+from scipy import io, sparse
+from scipy.spatial import KDTree
+
+import gpurel
+from benchmarks.common import describe_cpu, peak_megabytes, print_table, seconds
+from gpurel.backends import cpu
+from gpurel.blocks import Block
+from gpurel.relevance import significance
+from gpurel.relevance.tiles import Tiles
+
+
+@cache
+def data(n_cells, n_genes):
+    """X, coordinates and 20 neighbours: in expression space up to 100,000 × 2,000, and else in the embedding."""
+    planted = gpurel.datasets.branching(n_cells, n_genes, values_per_cell=250, seed=7)
+    if n_cells * n_genes <= 2e8:
+        return planted.X, planted.coords, gpurel.gene_relevance(planted.X, planted.coords, backend="cpu").neighbors
+    return planted.X, planted.coords, KDTree(planted.coords).query(planted.coords, 21)[1][:, 1:].astype(np.int32)
+
+
+def relevance(method, X, coords, neighbors):
+    return gpurel.gene_relevance(X, coords, method, neighbors, backend="cpu", progress=False).global_relevance
+
+
+def as_graph(neighbors):
+    starts = np.arange(0, neighbors.size + 1, neighbors.shape[1])
+    return sparse.csr_matrix((np.ones(neighbors.size), neighbors.ravel(), starts), (len(neighbors),) * 2)
+
+
+def destiny_rate():
+    """Cells × genes per second of destiny's default, on 2,000 × 500."""
+    small = gpurel.datasets.branching(2000, 500, values_per_cell=62.5, seed=7)
+    with TemporaryDirectory() as folder:
+        io.mmwrite(f"{folder}/X.mtx", small.X)
+        np.savetxt(f"{folder}/coords.csv", small.coords, delimiter=",")
+        command = ["Rscript", Path(__file__).with_name("destiny.R"), f"{folder}/X.mtx", f"{folder}/coords.csv"]
+        return 2000 * 500 / float(subprocess.check_output(command, text=True).split()[-1])
+
+
+def peers():
+    X, _, neighbors = inputs = data(100_000, 2000)
+    ours = {method: seconds(partial(relevance, method, *inputs)) for method in gpurel.relevance.METHODS}
+    graph, by_gene = as_graph(neighbors), X.T.tocsr()  # Moran's I gets the layout that it wants for free.
+    sc.metrics.morans_i(graph, by_gene[:2])
+    moran = seconds(lambda: sc.metrics.morans_i(graph, by_gene), repeats=3, warm=False)
+    rows = [(method, "`scanpy.metrics.morans_i`", moran, goal) for method, goal in (("regression", 50), ("paper", 20))]
+    if shutil.which("Rscript"):
+        destiny = X.shape[0] * X.shape[1] / destiny_rate()
+        rows += [
+            (method, "destiny, at its rate on 2,000 × 500", destiny, goal)
+            for method, goal in (("regression", 10_000), ("destiny", 300))
+        ]
+    print_table(
+        ("100,000 × 2,000", "Against", "Ours", "Theirs", "Faster by", "Goal"),
+        (
+            (m, peer, f"{ours[m]:.3f} s", f"{time:,.1f} s", f"{time / ours[m]:,.0f}×", f"{goal:,}×")
+            for m, peer, time, goal in rows
+        ),
+    )
+
+
+def reading():
+    def row(n_cells, n_genes):
+        X, *_ = inputs = data(n_cells, n_genes)
+        ours, read = (
+            seconds(partial(relevance, "regression", *inputs)),
+            seconds(partial(X.T.dot, np.ones(n_cells, X.dtype))),
+        )
+        return f"{n_cells:,} × {n_genes:,}", f"{ours:.3f} s", f"{read:.3f} s", f"{ours / read:.1f}×"
+
+    shapes = [(1_000_000, 2000), (100_000, 2000), (100_000, 30_000)]
+    print_table(("The default", "Ours", "`X.T @ ones`", "Reads of X"), (row(*shape) for shape in shapes))
+
+
+def memory():
+    def row(n_cells, n_genes):
+        inputs = data(n_cells, n_genes)
+        peaks = (peak_megabytes(partial(relevance, method, *inputs)) for method in gpurel.relevance.METHODS)
+        return f"{n_cells:,} × {n_genes:,}", *(f"{peak:.0f} MB" for peak in peaks)
+
+    shapes = [(1_000_000, 2000), (100_000, 30_000)]
+    print_table(("Peak above the input", *gpurel.relevance.METHODS), (row(*shape) for shape in shapes))
+
+
+def interfaces():
+    def row(n_cells):
+        X, coords, neighbors = inputs = data(n_cells, 2000)
+        adata = sc.AnnData(X, obsm={"X_umap": coords}, obsp={"distances": as_graph(neighbors)})
+        arrays = seconds(partial(relevance, "regression", *inputs))
+        tool = seconds(partial(gpurel.tl.gene_relevance, adata, backend="cpu", progress=False))
+        with TemporaryDirectory() as folder:
+            adata.write_h5ad(f"{folder}/cells.h5ad")
+            command = [
+                sys.executable,
+                "-m",
+                "gpurel",
+                "run",
+                f"{folder}/cells.h5ad",
+                "--out",
+                folder,
+                "--backend",
+                "cpu",
+            ]
+            commands = [
+                seconds(partial(subprocess.check_output, [*command, "--plots", plots]), repeats=1)
+                for plots in ("none", "png")
+            ]
+        return (
+            f"{n_cells:,}",
+            f"{arrays:.3f} s",
+            f"{tool:.3f} s, {tool / arrays:.2f}×",
+            *(f"{time:.1f} s" for time in commands),
+        )
+
+    header = ("Cells × 2,000", "Arrays", "`tl`", "`gpurel run`, table only", "With plots")
+    print_table(header, map(row, (3000, 100_000, 1_000_000)))
+
+
+def p_values():
+    """They share the regression's pass over X, so their cost is that of their own three steps."""
+
+    def row(n_cells):
+        X, coords, _ = inputs = data(n_cells, 2000)
+        tiles = Tiles(coords.T.astype(np.float64, order="C"), 1024, cpu)
+        moments = tiles.moments([Block.of(X)], X.shape[1])
+
+        def steps():
+            null = significance.describe_null(tiles)
+            summary = cpu.summarise(moments, tiles.tree, null.weights)
+            significance.false_discovery_rates(significance.p_values(summary, null, n_cells), summary.variance > 0)
+
+        own, whole = seconds(steps), seconds(partial(relevance, "regression", *inputs))
+        return f"{n_cells:,}", f"{own / (whole - own):.0%}"
+
+    print_table(("Cells × 2,000", "p-values and FDR, on top of the rest"), map(row, (3000, 100_000, 1_000_000)))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (peers, reading, memory, interfaces, p_values)}
+    print(describe_cpu())
+    for name in sys.argv[1:] or parts:
+        parts[name]()

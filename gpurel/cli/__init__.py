@@ -1,0 +1,35 @@
+"""The `gpurel` command. Nothing heavy is imported until a command runs, so that help comes at once."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from .arguments import build_parser
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    module = import_module(".info" if arguments.command == "info" else ".commands", __name__)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            getattr(module, arguments.command)(arguments)
+    except KeyboardInterrupt:
+        print("gpurel: interrupted; nothing was written.", file=sys.stderr)
+        return _INTERRUPTED
+    except (ValueError, TypeError, OSError, MemoryError, RuntimeError) as error:
+        if arguments.debug:
+            raise
+        print(f"gpurel: error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _show_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
+    # Other libraries' plans for their interfaces are nothing that the user of a command can act on.
+    if not issubclass(category, FutureWarning | DeprecationWarning | PendingDeprecationWarning):
+        print(f"gpurel: warning: {message}", file=sys.stderr)

@@ -1,0 +1,116 @@
+"""The commands that read data."""
+
+import warnings
+from argparse import Namespace
+from contextlib import nullcontext
+
+import numpy as np
+from anndata import AnnData
+
+import gpurel
+
+from .. import annotated, get, tl
+from ..blocks import Matrix
+from ..checks import check_count
+from .inputs import basis_of, matrix_options, opened
+from .outputs import Folder, show, writing
+
+
+def demo(arguments: Namespace) -> None:
+    with writing(arguments.out, arguments.plots, ()) as folder:
+        from scanpy.datasets import pbmc68k_reduced
+
+        adata = pbmc68k_reduced()
+        # Some kinds of T cell have only a handful of members.
+        adata.obs["cell type"] = adata.obs["bulk_labels"].str.replace(r"^(CD[48]\+).*", r"\1 T", regex=True)
+        tl.gene_relevance(adata, backend=arguments.backend)
+        print("Blood cells of Zheng et al. (2017), as scanpy ships them, on their UMAP.")
+        _report_relevance(adata, folder, "cell type", 2, None, arguments.backend)
+
+
+def run(arguments: Namespace) -> None:
+    check_count("--smoothing", arguments.smoothing, 0)
+    output = writing(
+        arguments.out, arguments.plots, ("relevance.csv", "regions.csv"), (arguments.file, arguments.embedding)
+    )
+    with output as folder, opened(arguments) as adata:
+        _check_before_work(adata, arguments)
+        options = {name: getattr(arguments, name) for name in ("method", "cutoff", "neighbors_key", "memory_limit")}
+        tl.gene_relevance(adata, basis_of(arguments) or "umap", **matrix_options(arguments), **options)
+        _report_relevance(
+            adata, folder, arguments.groupby, arguments.smoothing, arguments.gene_symbols, arguments.backend
+        )
+
+
+def path(arguments: Namespace) -> None:
+    if arguments.through and not arguments.groupby:
+        raise ValueError("--through needs --groupby, the column of obs that holds those clusters.")
+    inputs = arguments.file, arguments.embedding, arguments.path
+    output = writing(arguments.out, arguments.plots, ("path.csv", "path_cells.csv"), inputs)
+    with output as folder, opened(arguments) as adata:
+        _check_before_work(adata, arguments)
+        options = {name: getattr(arguments, name) for name in ("score", "n_points", "lag", "width")}
+        options["groupby"] = arguments.groupby if arguments.through else None
+        given = arguments.through or arguments.path
+        tl.path_ranking(adata, given, basis_of(arguments), **matrix_options(arguments), **options)
+
+        table, cells = get.path(adata, gene_symbols=arguments.gene_symbols), get.path_cells(adata)
+        show(f"The genes that vary most slowly along the path, of {len(table):,} in {len(cells):,} cells:", table)
+        folder.table("path.csv", table)
+        folder.table("path_cells.csv", cells)
+        looks = {"color": arguments.groupby, "gene_symbols": arguments.gene_symbols, "backend": arguments.backend}
+        if table["score"].any():
+            folder.plot("path", gpurel.pl.path_overview, adata, **looks)
+
+
+def explore(arguments: Namespace) -> None:
+    from ..explorer import serve
+
+    with nullcontext() if arguments.file is None else opened(arguments) as adata:
+        options = {"port": arguments.port, "open_browser": not arguments.no_browser, "backend": arguments.backend}
+        if adata is not None:
+            _check_before_work(adata, arguments)
+            options |= matrix_options(arguments)
+            options |= {
+                "basis": basis_of(arguments),
+                "gene_symbols": arguments.gene_symbols,
+                "name": arguments.file.name,
+            }
+        serve(adata, **options)
+
+
+def _check_before_work(adata: AnnData, arguments: Namespace) -> None:
+    """Try the names that only the output needs, and look at the first cells for a forgotten --normalize."""
+    expression = annotated.find_expression(adata, layer=arguments.layer, use_raw=arguments.use_raw)
+    expression.names(arguments.gene_symbols)
+    if getattr(arguments, "groupby", None):
+        annotated.find_groups(adata, arguments.groupby)
+    values = next(Matrix(expression.X).blocks()).values[:100_000]
+    if (
+        not arguments.normalize
+        and values.max(initial=0) > 20
+        and values.min() >= 0
+        and (values == np.round(values)).all()
+    ):
+        warnings.warn("these values look like raw counts, which favour abundant genes. Add --normalize.", stacklevel=1)
+
+
+def _report_relevance(
+    adata: AnnData, folder: Folder, groupby: str | None, smoothing: int, gene_symbols: str | None, backend: str
+) -> None:
+    table = get.relevance(adata, gene_symbols=gene_symbols)
+    show(f"The most relevant of {len(table):,} genes in {adata.n_obs:,} cells:", table)
+    folder.table("relevance.csv", table)
+    if groupby:
+        folder.table("regions.csv", get.relevance(adata, groupby, gene_symbols=gene_symbols))
+    if not table["relevance"].any():
+        warnings.warn(
+            "no gene changes along this embedding by more than noise, so there is nothing to plot.", stacklevel=1
+        )
+        return
+    mapping = {"smoothing": smoothing, "gene_symbols": gene_symbols, "backend": backend}
+    folder.plot("global_relevance", gpurel.pl.global_relevance, adata, gene_symbols=gene_symbols)
+    folder.plot("relevance_map", gpurel.pl.relevance_map, adata, **mapping)
+    folder.plot("overview", gpurel.pl.overview, adata, color=groupby, **mapping)
+    if groupby:
+        folder.plot("regions", gpurel.pl.regions, adata, groupby, gene_symbols=gene_symbols)

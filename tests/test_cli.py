@@ -1,0 +1,165 @@
+import errno
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpurel
+from gpurel.backends import why_no_gpu
+from gpurel.cli import inputs, main
+
+CORNERS = np.array([[0, 0], [-1.4, 4.7], [-2, 8]])
+
+
+@pytest.fixture
+def adata(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    adata = gpurel.datasets.branching(600, 120).to_anndata()
+    adata.layers["counts"] = adata.X.expm1().rint()
+    adata.write_h5ad("cells.h5ad")
+    np.savetxt("line.csv", CORNERS, delimiter=",")
+    return adata
+
+
+def column(file, name, genes):
+    return pd.read_csv(file, index_col="gene")[name][genes]
+
+
+def listing(folder="."):
+    return sorted(path.name for path in Path(folder).iterdir())
+
+
+def test_demo_shows_blood_markers_and_draws_them(tmp_path, capsys):
+    assert main(["demo", "--out", str(tmp_path)]) == 0
+    leaders = set(pd.read_csv(tmp_path / "relevance.csv")["gene"][:15])
+    assert {"NKG7", "GNLY", "S100A9", "FCGR3A", "LTB"} <= leaders  # NK cells, both kinds of monocyte, T and B cells
+    assert leaders <= set(capsys.readouterr().out.split())
+    assert {"global_relevance.png", "relevance_map.png", "overview.png"} <= set(listing(tmp_path))
+
+
+@pytest.mark.parametrize("file", ["cells.h5ad", "cells.zarr"])
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("raw", [False, True])
+def test_run_writes_the_library_s_ranking(adata, monkeypatch, file, streamed, raw):
+    expected = gpurel.gene_relevance(adata.X, adata.obsm["X_umap"], cutoff=5).global_relevance
+    genes = adata.var_names
+    adata.obsp["distances"] = gpurel.datasets.branching(600, 600).X
+    if raw:
+        adata.raw = adata
+        adata = adata[:, :20].copy()
+    (adata.write_zarr if file.endswith("zarr") else adata.write_h5ad)(file)
+    before = Path("cells.h5ad").read_bytes()
+    if streamed:
+        monkeypatch.setattr(inputs, "_LOADED_WHOLE_BYTES", 0)
+    plots = "pdf" if streamed and raw else "none"
+    assert main(["run", file, "--out", "a/b", "--cutoff", "5", "--groupby", "branch", "--plots", plots]) == 0
+    np.testing.assert_allclose(column("a/b/relevance.csv", "relevance", genes), expected)
+    assert len(listing("a/b")) == (2 if plots == "none" else 6)
+    assert Path("cells.h5ad").read_bytes() == before
+
+
+def test_normalize_is_scanpy_s(adata, capsys):
+    import scanpy as sc
+
+    command = ["run", "cells.h5ad", "--layer", "counts", "--out", "out", "--plots", "none"]
+    assert main(command) == 0
+    assert "Add --normalize" in capsys.readouterr().err
+    assert main([*command, "--normalize"]) == 0
+    assert not capsys.readouterr().err
+    adata.X = adata.layers["counts"]
+    sc.pp.normalize_total(adata)
+    sc.pp.log1p(adata)
+    expected = gpurel.gene_relevance(adata.X, adata.obsm["X_umap"]).global_relevance
+    np.testing.assert_allclose(column("out/relevance.csv", "relevance", adata.var_names), expected, atol=0.005)
+
+
+def test_path_writes_the_library_s_ranking(adata):
+    assert main(["path", "cells.h5ad", "--path", "line.csv", "--score", "autocorrelation", "--out", "out"]) == 0
+    expected = gpurel.path_ranking(adata.X, adata.obsm["X_umap"], CORNERS, "autocorrelation").scores
+    np.testing.assert_allclose(column("out/path.csv", "score", adata.var_names), expected, rtol=1e-5)
+    assert listing("out") == ["path.csv", "path.png", "path_cells.csv"]
+
+
+def test_path_through_clusters_starts_and_ends_in_them(adata):
+    first, last = adata.obs["branch"].cat.categories[:2]
+    options = ["--through", first, last, "--groupby", "branch", "--plots", "none"]
+    assert main(["path", "cells.h5ad", "--out", "out", *options]) == 0
+    cells = pd.read_csv("out/path_cells.csv", dtype=str)["cell"]
+    assert adata.obs["branch"][cells.iloc[[0, -1]]].tolist() == [first, last]
+
+
+def test_tables_work_and_names_stay_text(adata, capsys):
+    features = adata.to_df()
+    best = np.argsort(-gpurel.gene_relevance(adata.X, adata.obsm["X_umap"]).global_relevance, kind="stable")[:2]
+    features = features.rename(columns=dict(zip(features.columns[best], ["=1+1", "\x1b[2Jgone"], strict=True)))
+    features.to_csv("features.tsv", sep="\t")
+    pd.DataFrame(adata.obsm["X_umap"], adata.obs_names, ["X", "Y"])[::-1].to_csv("umap.csv", sep=";", decimal=",")
+    assert main(["run", "features.tsv", "--embedding", "umap.csv", "--out", "out", "--plots", "none"]) == 0
+    assert pd.read_csv("out/relevance.csv")["gene"][0] == "'=1+1"
+    assert "\x1b" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("run cell.h5ad --out out", "no file cell.h5ad"),
+        ("run line.csv --out out", "add --embedding"),
+        ("run cut.h5ad --out out", "cut short"),
+        ("run cells.h5ad --out out --basis umpa", "Did you mean 'umap'"),
+        ("run cells.h5ad --out out --groupby brunch", "Did you mean 'branch'"),
+        ("run cells.h5ad --out out --method destiney", "Did you mean 'destiny'"),
+        ("run cells.h5ad --out line.csv/out", "Cannot write to"),
+        ("path cells.h5ad --out out --through a b", "needs --groupby"),
+        ("path cells.h5ad --out . --path path.csv", "would be overwritten"),
+    ],
+)
+def test_mistakes_get_a_message_and_leave_nothing(adata, capsys, command, message):
+    Path("cut.h5ad").write_bytes(Path("cells.h5ad").read_bytes()[:20_000])
+    Path("path.csv").write_bytes(Path("line.csv").read_bytes())
+    before = listing()
+    assert main(command.split()) == 1
+    assert message in capsys.readouterr().err
+    assert listing() == before
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "message"),
+    [(OSError(errno.ENOSPC, "No space left on device"), 1, "make room"), (KeyboardInterrupt(), 130, "interrupted")],
+)
+def test_a_late_fault_leaves_earlier_output_whole(adata, capsys, monkeypatch, fault, status, message):
+    def fail(*_, **__):
+        raise fault
+
+    Path("out").mkdir()
+    Path("out/relevance.csv").write_text("earlier")
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", fail)
+    assert main(["run", "cells.h5ad", "--out", "out"]) == status
+    assert message in capsys.readouterr().err
+    assert listing("out") == ["relevance.csv"]
+    assert Path("out/relevance.csv").read_text() == "earlier"
+
+
+def test_explore_serves_the_file(adata, monkeypatch, capsys):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("gpurel.explorer.server.Server.wait", interrupt)
+    assert main(["explore", "cells.h5ad", "--no-browser"]) == 0
+    assert "http://127.0.0.1:" in capsys.readouterr().out
+
+
+def test_info_names_the_backend(backend, capsys):
+    assert main(["info"]) == 0
+    has_gpu = why_no_gpu() is None
+    assert ("gpu, because CuPy has a device" if has_gpu else "cpu, because CuPy") in capsys.readouterr().out
+
+
+def test_help_imports_no_numerical_library():
+    found = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "gpurel", "--help"], capture_output=True, text=True
+    )
+    assert "explore" in found.stdout
+    assert "numpy" not in found.stderr
