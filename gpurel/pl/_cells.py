@@ -1,5 +1,6 @@
 """Cells as dots. They are always rasterised, so a PDF stays small while its text and lines stay vectors."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,9 @@ def draw_categories(ax: Axes, plane: Plane, codes: np.ndarray, colors: Any, size
     table = np.vstack([to_rgba_array(colors), to_rgba_array(NO_COLOR)])
     shuffled = np.random.default_rng(0).permutation(len(codes))
     order = shuffled[np.argsort(codes[shuffled] >= 0, kind="stable")]
-    size = _dot_area(ax, plane, size)
+    size, (x, y) = _dot_area(ax, plane, size), plane.xy.T
     if len(codes) <= MAX_MARKERS:
-        ax.scatter(*plane.xy[order].T, s=size, c=table[codes[order]], linewidths=0, rasterized=True)
+        ax.scatter(x[order], y[order], s=size, c=table[codes[order]], linewidths=0, rasterized=True)
         return
     pixels, shape, dot = _canvas(ax, plane, size)
     topmost = np.full(shape, -1, np.int32)
@@ -35,11 +36,11 @@ def draw_categories(ax: Axes, plane: Plane, codes: np.ndarray, colors: Any, size
 
 def draw_values(ax: Axes, plane: Plane, values: np.ndarray, colors: ScalarMappable, size: float | None = None) -> None:
     """Colour cells by a number. High values are drawn last; in a painted image, dots that overlap are averaged."""
-    size = _dot_area(ax, plane, size)
+    size, (x, y) = _dot_area(ax, plane, size), plane.xy.T
     if len(values) <= MAX_MARKERS:
         order = np.argsort(values, kind="stable")
         style: dict[str, Any] = {"cmap": colors.cmap, "norm": colors.norm, "linewidths": 0, "rasterized": True}
-        ax.scatter(*plane.xy[order].T, s=size, c=values[order], **style)
+        ax.scatter(x[order], y[order], s=size, c=values[order], **style)
         return
     pixels, shape, dot = _canvas(ax, plane, size)
     sums, counts = (
@@ -54,18 +55,21 @@ def draw_backdrop(ax: Axes, plane: Plane, size: float | None = None) -> None:
     draw_categories(ax, plane, np.full(len(plane.xy), -1), [], size)
 
 
+def check_size(size: float | None) -> None:
+    if size is not None and not (isinstance(size, Real) and 0 < size <= 1000):
+        raise ValueError(f"size is a dot's area in square points, above 0 and up to 1,000, not {size!r}.")
+
+
 def _points_across(ax: Axes, plane: Plane) -> float:
     """About how long the view's longer side is on the page."""
     spans = plane.bounds[1] - plane.bounds[0]
-    room = ax.get_position(original=True).transformed(ax.figure.transSubfigure).size * 72 / ax.figure.dpi
+    room = np.multiply(ax.get_position(original=True).transformed(ax.figure.transSubfigure).size, 72 / ax.figure.dpi)
     return float((room / spans).min() * spans.max())
 
 
 def _dot_area(ax: Axes, plane: Plane, size: float | None) -> float:
     """In square points. By default, dots are large enough to about fill the part of the view that holds cells."""
     if size is not None:
-        if not 0 < size <= 1000:
-            raise ValueError(f"size is a dot's area in square points, above 0 and up to 1,000, not {size!r}.")
         return size
     across = 30
     squares, _ = plane.squares(across, slice(None, None, 1 + len(plane.xy) // 100_000))

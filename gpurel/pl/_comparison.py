@@ -83,6 +83,7 @@ def compare_conditions(
     gene_symbols: str | None = None,
     dimensions: Sequence[int] | None = None,
     cmap: Any = None,
+    vmax: float = 1,
     ax: Any = None,
     show: bool | None = None,
     return_fig: bool = False,
@@ -115,7 +116,7 @@ def compare_conditions(
     if not len(names):
         raise ValueError("None of these cells took part in the comparison. Pass the whole AnnData.")
     check_panels(len(chosen) * len(names))
-    hexagons = Hexagons(plane, int(stored.params["gridsize"]) if gridsize is None else gridsize, cmap, len(names))
+    hexagons = Hexagons(plane, int(stored.params["gridsize"]) if gridsize is None else gridsize, cmap, vmax, len(names))
     axes = panels(ax, len(chosen) * len(names), len(chosen), plane.size(2.5), margin=1.5)
     for column, gene in enumerate(chosen):
         relevant = stored.is_relevant(gene)

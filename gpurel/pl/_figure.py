@@ -27,7 +27,7 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def new_figure(size: tuple[float, float]) -> Figure:
-    return plt.figure(figsize=size, layout=ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.06))
+    return plt.figure(figsize=size, layout=ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.06, compress=True))
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (5, 4.6)) -> Axes:
@@ -70,11 +70,11 @@ def one_or_all(axes: list[Axes]) -> Axes | list[Axes]:
 
 def top_right(axes: Sequence[Axes]) -> Axes:
     """The panel beside which a shared key goes."""
-    return max(axes, key=lambda ax: tuple(ax.get_position(original=True).max.round(3)))
+    return max(axes, key=lambda ax: tuple(np.round(ax.get_position(original=True).max, 3)))
 
 
 def set_title(ax: Axes, title: str) -> None:
-    ax.set_title(title, fontsize=LARGE, color=INK, **PLAIN)
+    ax.set_title(title, y=1, fontsize=LARGE, color=INK, **PLAIN)
 
 
 def tidy(ax: Axes, spines: Sequence[str] = ("left", "bottom")) -> None:
@@ -83,6 +83,11 @@ def tidy(ax: Axes, spines: Sequence[str] = ("left", "bottom")) -> None:
     for side, spine in ax.spines.items():
         spine.set(visible=side in spines, color=MUTED, linewidth=0.6)
     ax.tick_params(labelsize=SMALL, color=MUTED, labelcolor=INK, width=0.6, length=2.5)
+
+
+def percent(share: float, _position: Any = None) -> str:
+    """A tick's label."""
+    return f"{100 * share:g}%"
 
 
 def name_ticks(axis: Any, names: Sequence[str], **style: Any) -> list[Text]:
@@ -94,7 +99,7 @@ def name_ticks(axis: Any, names: Sequence[str], **style: Any) -> list[Text]:
 
 def key_axes(ax: Axes, width: float, lift: float = 0) -> Axes:
     """Axes for a key, `width` inches wide, beside the middle of `ax` or `lift` inches above that."""
-    inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0.5, ax.transAxes)
+    inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0.5, ax.transAxes)  # type: ignore[arg-type]
     return ax.inset_axes((0.12, lift - 0.55, width, 1.1), transform=inches)
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cached_property
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,12 @@ from ._colors import apply_palette, colors_at, differences
 
 _N_SPREAD = 20
 """How many genes are chosen with an eye to the regions. The rest follow by global relevance."""
-_SAMPLED_CELLS = 200_000
+_SAMPLED_CELLS, _N_RANKS = 200_000, 10
+_TURNS = ("global", "wide", "wide", "wide", "wide", "global", "wide", "narrow", "wide", "narrow")
+"""Who is chosen next: the most relevant gene left ("global"), the one that does most for the bins served worst
+("wide"), or the one that leads most clearly in the few bins where it matters at all ("narrow")."""
 _FULL_BIN = 20
-_ALIKE = 0.035
+_ALIKE = 0.04
 
 
 class GeneOrder:
@@ -31,7 +35,10 @@ class GeneOrder:
         by_relevance = np.argsort(-self._relevance, kind="stable")
         relevant = by_relevance[: np.count_nonzero(self._relevance)]
         strengths, weights = _strengths(
-            stored.coords[cells], stored.top_genes[cells], stored.top_norms[cells], len(by_relevance)
+            stored.coords[cells],
+            stored.top_genes[cells, :_N_RANKS],
+            stored.top_norms[cells, :_N_RANKS],
+            len(by_relevance),
         )
         spread = relevant[_cover(strengths[:, relevant], weights, _N_SPREAD)]
         return np.concatenate([spread, by_relevance[~np.isin(by_relevance, spread)]])
@@ -91,13 +98,20 @@ def _strengths(
 
 
 def _cover(strengths: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
-    """Columns, one by one: each fifth is the first that is left, and the others do most for the bins served worst."""
-    unserved = (1 - strengths) ** 3
-    needs = np.ones((len(strengths), 1))
+    """Choose columns, which come in order of global relevance, one by one and by the rules of `_TURNS`."""
+    extents = weights @ (strengths > 0)
+    clear = (strengths >= 0.5) & (weights[:, None] >= 0.5)  # Noise, too, leads in a cell here and there.
+    best = np.zeros((len(strengths), 1))
     chosen: list[int] = []
-    for turn in range(min(count, strengths.shape[1])):
-        gains = weights @ np.maximum(needs - unserved, 0) if turn % 5 else np.zeros(strengths.shape[1])
+    for rule in islice(cycle(_TURNS), min(count, len(extents))):
+        better = np.maximum(strengths, best)
+        if rule == "global":
+            gains = np.zeros_like(extents)
+        elif rule == "wide":
+            gains = weights @ ((1 - best) ** 3 - (1 - better) ** 3)
+        else:
+            gains = weights @ (clear * (better**3 - best**3)) / (extents + 1)
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
-        needs = np.minimum(needs, unserved[:, chosen[-1:]])
+        best = better[:, chosen[-1:]]
     return chosen

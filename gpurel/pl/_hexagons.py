@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter
 
 from ..checks import check_count
 from ..relevance.bins import hex_bins
 from ._colors import RELEVANCE_SHADES, shades
-from ._figure import INK, SMALL, key_axes, tidy
+from ._figure import INK, SMALL, key_axes, percent, tidy
 from ._plane import Plane
 
 _FAINTEST = 0.25
@@ -21,12 +21,16 @@ _MAX_VECTORS = 1500
 class Hexagons:
     """One set of bins and scales for all the panels of a figure."""
 
-    def __init__(self, plane: Plane, gridsize: int | None, cmap: Any = None, n_groups: int = 1) -> None:
+    def __init__(
+        self, plane: Plane, gridsize: int | None, cmap: Any = None, vmax: float = 1, n_groups: int = 1
+    ) -> None:
+        if not 0 < vmax <= 1:
+            raise ValueError(f"vmax is a share of cells, above 0 and up to 1, not {vmax!r}.")
         if gridsize is None:
-            gridsize = int(np.clip(2.9 * len(plane.xy) ** 0.25, 12, 40))
+            gridsize = int(np.clip(2.9 * len(plane.xy) ** 0.25, 18, 40))
         self._plane, self._bins = plane, hex_bins(plane.xy, check_count("gridsize", gridsize, 2, 500))
-        self._colors = shades(cmap or RELEVANCE_SHADES, 0, 1)
-        self._full = max(2, int(float(f"{np.quantile(self._bins.counts(), 0.75) / n_groups:.1g}")))
+        self._colors = shades(cmap or RELEVANCE_SHADES, 0, vmax)
+        self._full = max(2, _rounded(np.quantile(self._bins.counts(), 0.75) / n_groups))
 
     def draw(self, ax: Axes, relevant: np.ndarray, cells: Any = slice(None)) -> None:
         """Show the share of these cells that are `relevant`. Bins that hold only other cells are outlined."""
@@ -34,9 +38,9 @@ class Hexagons:
         filled = counts > 0
         faces = self._faded(self._bins.means(relevant, cells)[filled], counts[filled])
         style: dict[str, Any] = {"linewidths": 0.3, "rasterized": len(counts) > _MAX_VECTORS}
-        ax.add_collection(PolyCollection(corners[filled], facecolors=faces, edgecolors="white", **style))
+        ax.add_collection(PolyCollection(list(corners[filled]), facecolors=faces, edgecolors="white", **style))
         if not filled.all():
-            ax.add_collection(PolyCollection(corners[~filled], facecolors="none", edgecolors="#dddddd", **style))
+            ax.add_collection(PolyCollection(list(corners[~filled]), facecolors="none", edgecolors="#dddddd", **style))
         self._plane.frame(ax, named=False)
         # Bins reach past the cells that they hold.
         ends = np.vstack([*self._plane.bounds, *corners])
@@ -45,15 +49,18 @@ class Hexagons:
 
     def draw_key(self, ax: Axes) -> None:
         """Beside the axes: relevance upwards, the number of cells across."""
-        counts = np.unique([1, round(np.sqrt(self._full)), self._full])
+        counts = np.unique([1, _rounded(np.sqrt(self._full)), self._full])
+        _, vmax = self._colors.get_clim()
         key = key_axes(ax, 0.45, lift=0.15)
-        faces = self._faded(*np.meshgrid(np.linspace(0, 1, 64), counts, indexing="ij"))
-        key.imshow(faces, extent=(-0.5, len(counts) - 0.5, 0, 1), origin="lower", aspect="auto", interpolation="none")
+        faces = self._faded(*np.meshgrid(np.linspace(0, vmax, 64), counts, indexing="ij"))
+        key.imshow(
+            faces, extent=(-0.5, len(counts) - 0.5, 0, vmax), origin="lower", aspect="auto", interpolation="none"
+        )
         tidy(key, spines=())
         names = list(map(EngFormatter(sep=""), counts))
         key.set_xticks(range(len(counts)), [*names[:-1], f"≥{names[-1]}"], rotation=90)
         key.set_xlabel("Cells", fontsize=SMALL, color=INK, labelpad=2)
-        key.yaxis.set(ticks=[0, 0.5, 1], major_formatter=PercentFormatter(1), ticks_position="right")
+        key.yaxis.set(ticks=[0, vmax / 2, vmax], major_formatter=percent, ticks_position="right")
         key.yaxis.set_label_position("right")
         key.set_ylabel("Local relevance", fontsize=SMALL, color=INK)
 
@@ -61,3 +68,8 @@ class Hexagons:
         colors = self._colors.to_rgba(shares)
         colors[..., 3] = _FAINTEST + (1 - _FAINTEST) * np.minimum(np.log(counts) / np.log(self._full), 1)
         return colors
+
+
+def _rounded(count: float) -> int:
+    """To one significant digit, for the key."""
+    return int(float(f"{count:.1g}"))

@@ -28,9 +28,9 @@ def label_regions(ax: Axes, plane: Plane, codes: np.ndarray, names: Sequence[str
     """Name each code that has cells, at its densest place or beside it with a line. Small regions choose first."""
     squares, shape = plane.squares(48)
     everyone = _density(squares, shape)
-    sizes = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
+    sizes = count_codes(codes, len(names))
     labels, samples = [], []
-    for code in sorted(np.flatnonzero(sizes), key=sizes.__getitem__):
+    for code in sorted(np.flatnonzero(sizes).tolist(), key=sizes.__getitem__):
         cells = np.flatnonzero(codes == code)
         own = _density(squares[cells], shape)
         # Both many of its cells and few others.
@@ -43,6 +43,11 @@ def label_regions(ax: Axes, plane: Plane, codes: np.ndarray, names: Sequence[str
         lines = LineCollection([], colors=INK, linewidths=0.6, zorder=_LAYER - 0.01, in_layout=False)
         ax.add_collection(lines, autolim=False)
         ax.add_artist(_Placer(labels, lines, np.concatenate(samples)))
+
+
+def count_codes(codes: np.ndarray, n_codes: int) -> np.ndarray:
+    """How many cells have each code, with -1 left out."""
+    return np.bincount(codes + 1, minlength=n_codes + 1)[1:]
 
 
 def _density(squares: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -14,6 +14,7 @@ from ._colors import group_colors
 from ._figure import INK, LARGE, PLAIN, Drawn, finish, new_figure
 from ._genes import GeneOrder, choose_genes, warn_if_alike
 from ._hexagons import Hexagons
+from ._labels import count_codes
 from ._panels import Gradients, draw_local, draw_map, draw_ranking, map_codes, plane_of
 from ._plane import Plane
 
@@ -28,7 +29,7 @@ def overview(
     n_genes: int = 10,
     n_panels: int = 4,
     color: str | None = None,
-    smoothing: int = 2,
+    smoothing: int | None = None,
     key: str = "relevance",
     gene_symbols: str | None = None,
     dimensions: Sequence[int] | None = None,
@@ -59,9 +60,9 @@ def overview(
     codes = map_codes(stored, mapped, smoothing, named=genes is not None)
     if palette is None:
         warn_if_alike(names, colors)
+    areas = count_codes(codes, len(mapped))
     detailed, leaders = mapped[:n_panels], mapped[:0]
     if genes is None:
-        areas = np.bincount(codes + 1, minlength=len(mapped) + 1)[1:]
         detailed = mapped[np.argsort(-areas, kind="stable")[:n_panels]]
         leaders = np.setdiff1d(stored.leading_genes(_N_LEADERS), mapped)
     gradients = Gradients(stored, plane, detailed, gridsize=15)
@@ -69,7 +70,8 @@ def overview(
     top, local, arrows = _lay_out(plane, len(detailed), len(mapped) + len(leaders), color)
     if labelled is not None:
         draw_map(top[0], plane, *labelled, "on data" if len(labelled[1]) <= 20 else "right margin", None)
-    draw_ranking(top[-2], stored, np.concatenate([mapped, leaders]), colors + order.colors(leaders))
+    ranked, off_map = np.append(mapped, leaders), np.append(mapped[areas == 0], leaders)
+    draw_ranking(top[-2], stored, ranked, colors + order.colors(leaders), off_map)
     draw_map(top[-1], plane, codes, names, colors, "on data", None)
     draw_local(local, stored, detailed, Hexagons(plane, None))
     gradients.draw(arrows, one_key=True)
@@ -94,18 +96,28 @@ def _lay_out(plane: Plane, n_panels: int, n_bars: int, color: str | None) -> tup
     map_height = min((width * shares[-1] / sum(shares) - 0.3) * up / across, 4.2) + 0.6
     panel_height = min(((width - 1.3) / n_panels - 0.12) * up / across, 2.8)
     heights = [max(map_height, 0.18 * n_bars + 0.9, 2.5), 2 * (max(panel_height, 1.3) + 0.7)]
-    upper, lower = new_figure((width, sum(heights))).subfigures(2, 1, height_ratios=heights)
+    upper, lower = new_figure((width, sum(heights))).subfigures(2, 1, height_ratios=heights, squeeze=False).flat
     top = list(upper.subplots(1, len(shares), width_ratios=shares))
     local, arrows = map(list, lower.subplots(2, n_panels, squeeze=False))
     headings = ["Global relevance", "Relevance map", "Local relevance", "Direction of rising expression"]
-    style: dict[str, Any] = {"fontsize": LARGE + 0.5, "fontweight": "bold", "color": INK, **PLAIN}
-    for letter, ax, heading in zip(
-        "abcde", [*top, local[0], arrows[0]], [color, *headings] if color else headings, strict=False
-    ):
-        lift = 7 if ax in top else 23  # Panels have titles of their own.
-        ax.annotate(
-            f"{letter}  {heading}", (0, 1), (0, lift), xycoords="axes fraction", textcoords="offset points", **style
-        )
+    headings = headings if color is None else [color, *headings]
+    for letter, ax, heading in zip("abcde", [*top, local[0], arrows[0]], headings, strict=False):
+        _add_heading(ax, letter, heading, lift=7 if ax in top else 23)
     for ax in top:
         ax.set_anchor("N")
     return top, local, arrows
+
+
+def _add_heading(ax: Axes, letter: str, heading: str, lift: float) -> None:
+    """`lift` points above the axes. Only the letter claims room, so the heading may reach over the next panel."""
+    style: dict[str, Any] = {"fontsize": LARGE + 0.5, "fontweight": "bold", "color": INK, **PLAIN}
+    for text, indent in (letter, 0), (heading, 14):
+        ax.annotate(
+            text,
+            (0, 1),
+            (indent, lift),
+            xycoords="axes fraction",
+            textcoords="offset points",
+            in_layout=not indent,
+            **style,
+        )

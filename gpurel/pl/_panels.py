@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from ..annotated import StoredRelevance
@@ -13,9 +14,9 @@ from ._arrows import ArrowGrid
 from ._cells import draw_categories, draw_values
 from ._charts import draw_bars
 from ._colors import EXPRESSION_SHADES, shades
-from ._figure import color_key, dot_legend, set_title, top_right
+from ._figure import INK, SMALL, color_key, dot_legend, set_title, top_right
 from ._hexagons import Hexagons
-from ._labels import label_regions
+from ._labels import count_codes, label_regions
 from ._plane import Plane
 
 LEGEND_PLACES = ("on data", "right margin", "none")
@@ -31,8 +32,8 @@ def check_panels(count: int) -> None:
         raise ValueError(f"That would be {count:,} panels, and at most {_MAX_PANELS} fit a figure. Choose fewer.")
 
 
-def draw_ranking(ax: Axes, stored: StoredRelevance, genes: np.ndarray, colors: list[str]) -> None:
-    """Bars, the most relevant gene first."""
+def draw_ranking(ax: Axes, stored: StoredRelevance, genes: np.ndarray, colors: list[str], off_map: Any = ()) -> None:
+    """Bars, the most relevant gene first. Those of the genes `off_map` are hollow."""
     relevance = stored.table["relevance"].to_numpy()
     ranks = np.argsort(np.argsort(-relevance, kind="stable")) + 1
     order = np.argsort(ranks[genes])
@@ -43,15 +44,19 @@ def draw_ranking(ax: Axes, stored: StoredRelevance, genes: np.ndarray, colors: l
         for row, (gene, rank) in enumerate(zip(genes, ranks[genes], strict=True), 1)
     ]
     label = f"Cells with the gene in their top {int(stored.params['cutoff'])}"
-    draw_bars(ax, stored.names[genes], relevance[genes], colors, notes, label)
+    draw_bars(ax, stored.names[genes], relevance[genes], colors, notes, np.isin(genes, off_map))
+    ax.set_xlabel(label + "\nHollow: not on the map" * bool(len(off_map)), fontsize=SMALL, color=INK)
 
 
-def map_codes(stored: StoredRelevance, genes: np.ndarray, smoothing: int, named: bool) -> np.ndarray:
+def map_codes(stored: StoredRelevance, genes: np.ndarray, smoothing: int | None, named: bool) -> np.ndarray:
     """Each cell's most relevant gene as a place in `genes`, or -1. Genes that the user `named` are missed aloud."""
+    if smoothing is None:
+        # The regression's slopes are smooth already, and votes would only erase small regions.
+        smoothing = 0 if stored.params["method"] == "regression" else 2
     places = np.full(len(stored.names) + 1, -1)
     places[genes] = np.arange(len(genes))
     codes = places[stored.relevance_map(genes, smoothing)]
-    if named and len(absent := genes[np.bincount(codes + 1, minlength=len(genes) + 1)[1:] == 0]):
+    if named and len(absent := genes[count_codes(codes, len(genes)) == 0]):
         warnings.warn(
             f"Not on the map, as nowhere the most relevant of these genes: {', '.join(stored.names[absent])}. "
             "Try fewer genes or less smoothing, or see gpurel.pl.local_relevance.",
@@ -83,19 +88,22 @@ def draw_local(axes: list[Axes], stored: StoredRanks, genes: np.ndarray, hexagon
 class Gradients:
     """Some genes' expression, and its direction of rise."""
 
-    def __init__(self, stored: StoredRelevance, plane: Plane, genes: np.ndarray, gridsize: int) -> None:
+    def __init__(
+        self, stored: StoredRelevance, plane: Plane, genes: np.ndarray, gridsize: int, cmap: Any = None
+    ) -> None:
+        self._cmap = colormaps.get_cmap(cmap or EXPRESSION_SHADES)
         self._plane, self._names = plane, stored.names[genes]
         self._arrows = ArrowGrid(plane, check_count("gridsize", gridsize, 2, 100))
         self._derivatives = stored.derivatives(genes, self._arrows.cells)
         self._expression = [stored.expression(gene).astype(np.float32) for gene in genes]
 
-    def draw(self, axes: list[Axes], cmap: Any = None, size: float | None = None, one_key: bool = False) -> None:
+    def draw(self, axes: list[Axes], size: float | None = None, one_key: bool = False) -> None:
         """A panel a gene, each with its own scale. `one_key` saves room with a key that shows no numbers."""
         for place, (ax, values) in enumerate(zip(axes, self._expression, strict=True)):
             low, high = values.min(), values.max()
             # A few extreme cells would leave all others pale.
             top = np.quantile(values[values > low], 0.99) if high > low else high
-            colors = shades(cmap or EXPRESSION_SHADES, low, top)
+            colors = shades(self._cmap, low, top)
             draw_values(ax, self._plane, values, colors, size)
             self._arrows.draw(ax, self._derivatives[:, place])
             self._plane.frame(ax, named=False)
@@ -104,4 +112,4 @@ class Gradients:
                 color_key(ax, colors, "Expression", extend="max" if top < high else "neither")
         if one_key:
             key = color_key(axes[-1], colors, "Expression")
-            key.set_ticks([colors.norm.vmin, colors.norm.vmax], labels=["low", "high"])
+            key.set_ticks(colors.get_clim(), labels=["low", "high"])

@@ -11,6 +11,8 @@ from ..checks import check_count
 from ._figure import MUTED, PLAIN, SMALL, tidy
 
 _MARGIN = 0.05
+_JITTER_SEED = 1
+"""Not that of the samples which plots take of the cells, or those would depend on height."""
 _STRIP_HEIGHT = 0.3
 """Of its length: the height over which the cells of a one-dimensional embedding are spread."""
 
@@ -38,7 +40,7 @@ class Plane:
             raise ValueError(f"dimensions must be one or two different numbers, such as (0, 1), not {dimensions!r}.")
         xy = coords[:, list(dims)].astype(np.float64)
         if len(dims) == 1:
-            xy = np.column_stack([xy, np.random.default_rng(0).random(len(xy)) * _STRIP_HEIGHT * np.ptp(xy)])
+            xy = np.column_stack([xy, np.random.default_rng(_JITTER_SEED).random(len(xy)) * _STRIP_HEIGHT * np.ptp(xy)])
         return cls(xy, tuple(names[dim] for dim in dims), dims, y_down)
 
     @cached_property

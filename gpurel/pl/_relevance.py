@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from ..annotated import load_relevance
 from ..backends import BackendName
 from ..checks import check_choice
+from ._cells import check_size
 from ._charts import room_for
 from ._figure import Drawn, axes_or_new, finish, one_or_all, panels, set_title
 from ._genes import GeneOrder, choose_genes, warn_if_alike
@@ -52,7 +53,7 @@ def relevance_map(
     genes: Any = None,
     *,
     n_genes: int = 10,
-    smoothing: int = 2,
+    smoothing: int | None = None,
     key: str = "relevance",
     gene_symbols: str | None = None,
     dimensions: Sequence[int] | None = None,
@@ -75,6 +76,7 @@ def relevance_map(
         By default `n_genes` of them: the leaders overall, and those that lead in some region, however small.
     smoothing
         How often each cell takes the gene that most of its neighbours have. With less, smaller regions survive.
+        By default 2, or 0 for the method "regression", whose derivatives are smooth already.
     key
         The `key_added` of the result.
     gene_symbols
@@ -101,6 +103,7 @@ def relevance_map(
     None if the figure was shown, and otherwise the axes.
     """
     check_choice("legend_loc", legend_loc := legend_loc or "none", LEGEND_PLACES)
+    check_size(size)
     stored = load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
     plane, order = plane_of(stored, dimensions), GeneOrder(stored)
     chosen = choose_genes(stored, genes, n_genes, order)
@@ -125,6 +128,7 @@ def local_relevance(
     gene_symbols: str | None = None,
     dimensions: Sequence[int] | None = None,
     cmap: Any = None,
+    vmax: float = 1,
     ncols: int = 4,
     ax: Axes | Sequence[Axes] | None = None,
     show: bool | None = None,
@@ -143,6 +147,8 @@ def local_relevance(
         Hexagons along the longer side. By default, more for more cells.
     cmap
         A matplotlib colour map.
+    vmax
+        The share at the top of the colour scale. The methods "paper" and "destiny" often need a lower one.
     ncols
         Panels in a row.
     ax
@@ -153,7 +159,7 @@ def local_relevance(
     stored = load_relevance(adata, key, gene_symbols=gene_symbols)
     plane, chosen = plane_of(stored, dimensions), choose_genes(stored, genes, n_genes)
     check_panels(len(chosen))
-    hexagons = Hexagons(plane, gridsize, cmap)
+    hexagons = Hexagons(plane, gridsize, cmap, vmax)
     axes = panels(ax, len(chosen), ncols, plane.size(2.6), margin=1.2)
     draw_local(axes, stored, chosen, hexagons)
     return finish(one_or_all(axes), show, return_fig)
@@ -189,11 +195,12 @@ def differential_map(
 
     The other parameters and the result are as for `relevance_map` and `local_relevance`.
     """
+    check_size(size)
     stored = load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
     plane, chosen = plane_of(stored, dimensions), choose_genes(stored, genes, n_genes)
     check_panels(len(chosen))
-    gradients = Gradients(stored, plane, chosen, gridsize)
+    gradients = Gradients(stored, plane, chosen, gridsize, cmap)
     width, height = plane.size(4.2 if len(chosen) == 1 else 3.3)
     axes = panels(ax, len(chosen), ncols, (width + 0.7, height), margin=0)
-    gradients.draw(axes, cmap, size)
+    gradients.draw(axes, size)
     return finish(one_or_all(axes), show, return_fig)
