@@ -50,12 +50,13 @@ def lay_windows(tiles: Tiles) -> Windows:
     mean_leverage, slope_leverage = (per_cell * weights).sum(axis=-1), leverage.sum(axis=-1)
     unfitted = xp.maximum(1 - mean_leverage - slope_leverage, 1e-9)
     freedom = unfitted / mean_leverage
-    significance = (freedom > 2) * _critical_square(n_dims, xp.maximum(freedom, 2)) / unfitted
+    critical, for_few_cells = _critical_squares(n_dims, xp.maximum(freedom, 2))
+    significance = (freedom > 2) * critical / unfitted
     slope_variance = ((inverse @ inverse) * spread(per_cell**2)).sum(axis=(-1, -2)) / unfitted
 
     terms = xp.empty((*members.shape, 2 + tiles.n_dims), np.float32)
     terms[..., 0], terms[..., 1], terms[..., 2:] = weights, leverage / n_dims[..., None], pulls
-    agreement = xp.minimum(AGREEMENT**2 * slope_variance, 1e30)
+    agreement = xp.minimum(AGREEMENT**2 * for_few_cells * slope_variance, 1e30)
     limits = xp.stack([slope_leverage / n_dims, significance, agreement], axis=-1)
     return Windows(move(members, xp, np.int32), terms, move(inverse, xp, np.float32), move(limits, xp, np.float32))
 
@@ -85,11 +86,13 @@ def _find_members(tiles: Tiles, size: int) -> tuple[Array, Array]:
     return members, biweights
 
 
-def _critical_square(n_dims: Array, freedom: Array) -> Array:
+def _critical_squares(n_dims: Array, freedom: Array) -> tuple[Array, Array]:
     """The square of the slope, in standard errors, that noise exceeds at FALSE_SLOPE_RATE: `n_dims` × F's quantile.
 
     By Bartlett's approximation, which is exact in two dimensions and takes fractional degrees of freedom cheaply.
+    Also the factor in it that is owed to estimating the error from few cells.
     """
     xp, whole = namespace(n_dims), np.arange(1.0, MAX_DIMS + 1)
     chi_square = xp.interp(n_dims, move(whole, xp), move(chdtri(whole, FALSE_SLOPE_RATE), xp))
-    return freedom * xp.expm1(chi_square / (freedom + n_dims / 2 - 1))
+    critical = freedom * xp.expm1(chi_square / (freedom + n_dims / 2 - 1))
+    return critical, critical / chi_square
