@@ -8,37 +8,41 @@ from .view import View
 
 
 def reproduce(view: View, pen: Pen, region: list[list[float]]) -> str:
-    data, embedding = view.data, view.embedding
-    inputs = {"basis": embedding.key, "dims": embedding.columns.tolist(), "layer": data.expression.layer}
-    inputs |= {"use_raw": data.expression.use_raw if data.adata.raw is not None else None}
+    data, basis, dims = view.data, view.embedding.key, view.embedding.columns.tolist()
+    imports, steps = ["import gpurel"], [data.loading] if data.loading else []
+    use_raw = None if data.adata.raw is None else data.expression.use_raw
+    inputs = _keywords(basis=basis, dims=dims, layer=data.expression.layer, use_raw=use_raw)
     names = _keywords(gene_symbols=data.gene_symbols)
-    parts = [f"import gpurel\n{data.loading or ''}".strip()]
     if isinstance(data.mask_var, str):
-        inputs["mask_var"] = data.mask_var
-    source = _keywords(**inputs)
-    if data.mask_var is not None and "mask_var" not in inputs:
-        chosen, count = _literal("genes", data.expression.columns.tolist()), len(data.expression.all_names)
-        parts.append(f"import numpy as np\n\n{chosen}\nmask = np.isin(np.arange({count}), genes)")
-        source += ", mask_var=mask"
+        inputs += _keywords(mask_var=data.mask_var)
+    elif data.mask_var is not None:
+        genes, count = _literal("genes", data.expression.columns.tolist()), len(data.expression.all_names)
+        imports.append("import numpy as np")
+        steps.append(f"{genes}\nmask = np.isin(np.arange({count}), genes)")
+        inputs += ", mask_var=mask"
 
     if pen.path:
         lag = pen.lag if pen.score == "autocorrelation" else None
         scoring = _keywords(score=pen.score, n_points=pen.n_points, lag=lag, width=pen.width)
-        parts.append(
+        steps.append(
             f"{_literal('path', pen.path)}\n"
-            f"gpurel.tl.path_ranking(adata, path{source}{scoring})\n"
+            f"gpurel.tl.path_ranking(adata, path{inputs}{scoring})\n"
             f"ranking = gpurel.get.path(adata{names})"
+        )
+    if region:
+        imports += ["from gpurel.annotated import find_embedding", "from matplotlib.path import Path"]
+        steps.append(
+            f"{_literal('lasso', region)}\n"
+            f"coords = find_embedding(adata, {basis!r}, {dims}).coords\n"
+            "selection = Path(lasso).contains_points(coords).nonzero()[0]"
         )
     if region or view.has_relevance or not pen.path:
         method = _keywords(method=data.method, neighbors_key=data.neighbors_key)
-        lines = [f"gpurel.tl.gene_relevance(adata{source}{method})"]
-        if region:
-            place = f"gpurel.annotated.find_embedding(adata, {embedding.key!r}, {inputs['dims']}).coords"
-            lines = ["from matplotlib.path import Path\n", _literal("lasso", region), f"coords = {place}", *lines]
-            lines.insert(3, "selection = Path(lasso).contains_points(coords).nonzero()[0]")
-        lines.append(f"relevance = gpurel.get.relevance(adata{', cells=selection' if region else ''}{names})")
-        parts.append("\n".join(lines))
-    return "\n\n".join(parts) + "\n"
+        steps.append(
+            f"gpurel.tl.gene_relevance(adata{inputs}{method})\n"
+            f"relevance = gpurel.get.relevance(adata{', cells=selection' if region else ''}{names})"
+        )
+    return "\n\n".join(["\n".join(imports), *steps]) + "\n"
 
 
 def _keywords(**arguments: Any) -> str:

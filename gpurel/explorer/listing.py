@@ -12,6 +12,9 @@ from .messages import Listing, Rank, Relevance
 from .view import N_MAPPED, View
 
 N_PLOTTED = 5
+MAX_OUTLINED = 1500
+"""A wide corridor shows an even sample of its cells."""
+DOMINANT_SHARE = 0.25
 CLEAR_TREND = 0.2
 """The least correlation with the position at which the table calls a gene rising or falling."""
 
@@ -35,7 +38,16 @@ def list_ranking(data: Data, ranking: PathRanking, request: Rank) -> dict[str, A
         for gene, color, values in zip(plotted, distinct_colors(len(plotted)), profiles, strict=True)
     ]
     arrays = {"cells": to_host(ranking.cells).astype(np.int32), "profiles": profiles.astype(np.float32)}
-    return {**table, **arrays, "best": float(scores[order[0]]), "plotted": curves}
+    used = to_host(ranking.members.cells)
+    arrays["outlined"] = used[:: 1 + (len(used) - 1) // MAX_OUTLINED].astype(np.int32)
+    return {**table, **arrays, "best": float(scores[order[0]]), "plotted": curves, "problem": _caution(ranking)}
+
+
+def _caution(ranking: PathRanking) -> str | None:
+    share = np.unique(to_host(ranking.cells), return_counts=True)[1].max() / len(ranking.cells)
+    if share < DOMINANT_SHARE:
+        return None
+    return f"One cell is nearest to {share:.0%} of the path, so its noise may lead. Keep the path on the cells."
 
 
 def list_relevance(view: View, cells: np.ndarray | None, request: Relevance) -> dict[str, Any]:

@@ -136,13 +136,13 @@ class Session:
     def _on_open_demo(self, _: messages.OpenDemo) -> Reply:
         from scanpy.datasets import pbmc68k_reduced  # Slow to import. The data come with scanpy.
 
-        loading = "import scanpy\n\nadata = scanpy.datasets.pbmc68k_reduced()"
+        loading = "import scanpy\nadata = scanpy.datasets.pbmc68k_reduced()"
         return self._open(pbmc68k_reduced(), "Blood cells (pbmc68k_reduced)", loading)
 
     def _on_open_tables(self, request: messages.OpenTables, *contents: Any) -> Reply:
         embedding, features = map(_named_file, request.names, contents)
         adata = read_tables(features, embedding, max_bytes=self.max_upload_bytes)
-        loading = f"\nadata = gpurel.tables.read_tables({features.name!r}, {embedding.name!r})"
+        loading = f"adata = gpurel.tables.read_tables({features.name!r}, {embedding.name!r})"
         return self._open(adata, features.name, loading)
 
     def _on_embed(self, request: messages.Embed) -> Reply:

@@ -43,7 +43,7 @@ class Explorer(anywidget.AnyWidget):
     """
 
     _esm = _text("host-widget.js")
-    _css = _text("vendor.css") + _text("explorer.css")
+    _css = "".join(_text(f"{name}.css") for name in ("vendor", "explorer", "plot", "genes", "dialogs"))
     _modules = traitlets.Dict({file.name: _text(file.name) for file in STATIC.glob("*.js")}).tag(sync=True)
 
     path = _PathTrait(None)

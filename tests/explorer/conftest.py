@@ -34,7 +34,7 @@ def chromium():
 @pytest.fixture
 def page(chromium):
     page = chromium.new_page(viewport=WINDOW)
-    page.set_default_timeout(30_000)  # The first test may have to compile the kernels.
+    page.set_default_timeout(120_000)  # The first test may have to compile the kernels.
     yield page
     page.close()
 

@@ -37,7 +37,15 @@ def test_ranking_is_the_librarys(adata, path, scoring):
     expected = gpurel.path_ranking(adata.X, adata.obsm["X_umap"], path, backend="cpu", **scoring)
     assert [row["name"] for row in reply["rows"]] == list(adata.var_names[expected.order[:50]])
     np.testing.assert_array_equal(reply["cells"], expected.cells)
+    np.testing.assert_array_equal(reply["outlined"], expected.members.cells)
     np.testing.assert_allclose(reply["profiles"].reshape(2, -1).T, expected.profiles([7, 3]), rtol=1e-6)
+
+
+def test_a_path_that_trails_off_gets_a_caution(adata, path):
+    session = Session(adata)
+    assert ask(session, "rank", pen={"path": path})["problem"] is None
+    beyond = (np.array(path[-1]) * 1.8).tolist()
+    assert "One cell" in ask(session, "rank", pen={"path": [*path, beyond]})["problem"]
 
 
 def test_search_keeps_each_genes_rank(adata, path):
@@ -205,6 +213,8 @@ def test_data_on_disk_give_the_same_answers(adata, path, tmp_path, how):
     for kind, fields in (requests | {"relevance": {"region": []}}).items():
         found, expected = (ask(session, kind, **fields) for session in sessions)
         assert "error" not in found
+        if kind == "describe":  # A lazy obs lists its columns in another order.
+            assert set(found["data"].pop("columns")) == set(expected["data"].pop("columns"))
         np.testing.assert_equal(found, expected)
 
 

@@ -15,8 +15,8 @@ from gpurel.explorer.widget import Explorer
 from tests.explorer.browser import Driver
 
 CELLS = [
-    "import gpurel\nadata = gpurel.datasets.branching(1500, 120).to_anndata()\nview = gpurel.explore(adata)\nview",
-    "import json\nprint('STATE', json.dumps([view.path.tolist(), list(view.ranking['gene']), view.selection.tolist()]))",
+    "import gpurel, json\nadata = gpurel.datasets.branching(1500, 120).to_anndata()\n(view := gpurel.explore(adata))",
+    "print('STATE', json.dumps([view.path.tolist(), list(view.ranking['gene']), view.selection.tolist()]))",
     "view.path = adata.obsm['X_umap'][:3]",
 ]
 
@@ -52,6 +52,9 @@ def notebook_url(tmp_path):
     notebook = {"nbformat": 4, "nbformat_minor": 4, "metadata": kernel, "cells": [cell | {"source": s} for s in CELLS]}
     (tmp_path / "test.ipynb").write_text(json.dumps(notebook))
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
+    (settings := tmp_path / "JUPYTER_CONFIG_DIR" / "labconfig").mkdir(parents=True)
+    no_popup = {"disabledExtensions": {"@jupyterlab/apputils-extension:announcements": True}}
+    (settings / "page_config.json").write_text(json.dumps(no_popup))
     token = secrets.token_hex()
     environment = os.environ | {name: str(tmp_path / name) for name in folders} | {"JUPYTER_TOKEN": token}
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--LabApp.extension_manager=readonly"]
@@ -84,7 +87,7 @@ def test_the_widget_in_jupyterlab(page, notebook_url):
 
     page.set_viewport_size({"width": 1400, "height": 1200})
     page.goto(notebook_url)
-    page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
+    page.get_by_text("(ipykernel) | Idle").wait_for()
     run_cell(page, 0)
     driver = Driver(page)
     driver.settle()

@@ -40,15 +40,17 @@ function App({ store }) {
     style=${host.value?.height ? { height: `${host.value.height}px` } : {}}
     onKeyDown=${(event) => pressKey(store, event)}
   >
-    ${data.value
-      ? html`<${Header} store=${store} />
+    ${
+      data.value
+        ? html`<${Header} store=${store} />
           <main inert=${Boolean(dialog.value)}>
             <${Plot} key="${data.value.revision} ${store.canvasesLost.value}" store=${store} data=${data.value} />
             <${Legend} store=${store} />
             <${Profiles} store=${store} />
             <${Genes} store=${store} />
           </main>`
-      : host.value && html`<${Welcome} store=${store} />`}
+        : host.value && html`<${Welcome} store=${store} />`
+    }
     ${dialog.value && html`<${Dialog} key=${dialog.value} store=${store} />`}
     <${Notices} store=${store} />
   </div>`;
@@ -59,12 +61,18 @@ function Header({ store }) {
   const embed = (choice) => store.load({ type: "embed", ...choice }, { doing: "Loading the embedding" });
   const columns = bases.find((other) => other.key === basis).dims;
   // Choosing the other axis's dimension swaps the two.
-  const setDim = (axis) => (dim) => embed({ basis, dims: dims.includes(dim) ? dims.toReversed() : dims.with(axis, dim) });
+  const setDim = (axis) => (dim) =>
+    embed({ basis, dims: dims.includes(dim) ? dims.toReversed() : dims.with(axis, dim) });
   const button = (dialog, label) => html`<button onClick=${() => (store.dialog.value = dialog)}>${label}</button>`;
   return html`<header>
     <span class="logo"><${Icon} name="path" /></span>
     <p class="title"><strong title=${name}>${name}</strong><span class="note">${formatCount(n_cells)} cells × ${formatCount(n_genes)} genes</span></p>
-    <${Select} label="Embedding" value=${basis} options=${bases.map(({ key, name }) => [key, name])} onChange=${(key) => embed({ basis: key })} />
+    <${Select}
+      label="Embedding"
+      value=${basis}
+      options=${bases.map(({ key, name }) => [key, name])}
+      onChange=${(key) => embed({ basis: key })}
+    />
     ${columns.length > 2 && ["x", "y"].map((label, axis) => html`<${Select} label=${label} value=${dims[axis]} options=${columns} onChange=${setDim(axis)} />`)}
     <nav>${button("open", "Open")}${button("import", "Import path")}${button("export", "Export")}${button("code", "Code")}${button("help", "Help")}</nav>
   </header>`;
@@ -75,8 +83,10 @@ function Notices({ store }) {
   const doing = tasks.find((task) => task.doing)?.doing;
   return html`<div class="notices" aria-busy=${tasks.length > 0}>
     ${doing && html`<p class="busy" key=${doing}><i />${doing}…</p>`}
-    ${store.error.value &&
-    html`<p role="alert"><span>${store.error.value}</span><${IconButton} icon="close" label="Dismiss" onClick=${() => (store.error.value = "")} /></p>`}
+    ${
+      store.error.value &&
+      html`<p role="alert"><span>${store.error.value}</span><${IconButton} icon="close" label="Dismiss" onClick=${() => (store.error.value = "")} /></p>`
+    }
   </div>`;
 }
 

@@ -31,7 +31,10 @@ export class Camera {
   screenToData([x, y]) {
     const { centre } = this.data;
     const decimals = Math.min(100, Math.max(0, Math.ceil(-Math.log10(this.pixel / 10))));
-    const point = [centre[0] + (x - this.origin[0]) * this.pixel, centre[1] - (y - this.origin[1]) * this.pixel * this.up];
+    const point = [
+      centre[0] + (x - this.origin[0]) * this.pixel,
+      centre[1] - (y - this.origin[1]) * this.pixel * this.up,
+    ];
     return point.map((value) => Number(value.toFixed(decimals)));
   }
 

@@ -86,7 +86,8 @@ function Open({ store }) {
 function Import({ store }) {
   async function take(file) {
     const buffers = await readFiles(store, [file]);
-    const reply = buffers && (await store.ask({ type: "import_path", name: file.name }, { buffers, doing: "Reading the path" }));
+    const reply =
+      buffers && (await store.ask({ type: "import_path", name: file.name }, { buffers, doing: "Reading the path" }));
     if (!reply) return;
     store.remember();
     store.path.value = reply.path;
@@ -122,7 +123,15 @@ function Export({ store }) {
     const plotted = store.ranking.value?.plotted?.map(({ gene }) => gene) ?? [];
     const colors = store.colors.value;
     const palette = colors?.names ? paletteOf(colors, store.editedColors.value) : null;
-    const message = { type: "export", file, pen: store.pen(), region: store.region.value, plotted, coloring: store.coloring.value, palette };
+    const message = {
+      type: "export",
+      file,
+      pen: store.pen(),
+      region: store.region.value,
+      plotted,
+      coloring: store.coloring.value,
+      palette,
+    };
     const reply = await store.ask(message, { doing: `Writing ${file}` });
     if (reply) save(file, new Blob([reply.content]));
   }
@@ -149,7 +158,9 @@ function Code({ store }) {
   const label = useSignal("Copy");
   const text = useRef();
   useEffect(() => {
-    store.ask({ type: "code", pen: store.pen(), region: store.region.value }).then((reply) => (code.value = reply?.code ?? ""));
+    store
+      .ask({ type: "code", pen: store.pen(), region: store.region.value })
+      .then((reply) => (code.value = reply?.code ?? ""));
   }, []);
   async function copy() {
     getSelection().selectAllChildren(text.current);
@@ -167,14 +178,23 @@ function Code({ store }) {
 function Help() {
   return html`<dl>
     <dt>Draw a path</dt>
-    <dd>Drag across the cells. The path takes the cell nearest to each of its points (outlined), and genes are ranked by how slowly they change from cell to cell. Hold <kbd>Shift</kbd> to add to it; Shift-clicks make straight legs.</dd>
+    <dd>
+      Drag across the cells. The path takes the cell nearest to each of its points (outlined), and genes are ranked by
+      how slowly they change from cell to cell. Hold <kbd>Shift</kbd> to add to it; Shift-clicks make straight legs.
+    </dd>
     <dt>Read the table</dt>
-    <dd>Click a gene to colour the cells by it, and tick it to plot it along the path. The strip under the plot has the colours of the path's cells. If the curves are noisy, set a Width to average the cells around the path.</dd>
+    <dd>
+      Click a gene to colour the cells by it, and tick it to plot it along the path. The strip under the plot has the
+      colours of the path's cells. If the curves are noisy, set a Width to average the cells around the path.
+    </dd>
     <dt>Gene relevance</dt>
-    <dd>It needs no path: a gene is relevant in the cells where it changes fastest. Lasso a region for its own genes, show the map of which gene leads where, or click a gene and show its arrows.</dd>
+    <dd>
+      It needs no path: a gene is relevant in the cells where it changes fastest. Lasso a region for its own genes,
+      show the map of which gene leads where, or click a gene and show its arrows.
+    </dd>
     <dt>Move around</dt>
     <dd>Scroll to zoom. Drag with the right or middle button to pan, whichever tool is on.</dd>
     <dt>Keys</dt>
-    <dd><kbd>D</kbd> draw, <kbd>L</kbd> lasso, <kbd>P</kbd> pan, <kbd>Ctrl</kbd> <kbd>Z</kbd> undo, <kbd>Esc</kbd> close</dd>
+    <dd><kbd>D</kbd> draw, <kbd>L</kbd> lasso, <kbd>P</kbd> pan, <kbd>Ctrl+Z</kbd> undo, <kbd>Esc</kbd> close</dd>
   </dl>`;
 }

@@ -12,7 +12,8 @@ export function Genes({ store }) {
   return html`<section class="genes">
     <div role="tablist">
       ${Object.entries(TABS).map(
-        ([key, name]) => html`<button role="tab" aria-selected=${tab === key} onClick=${() => (store.tab.value = key)}>${name}</button>`,
+        ([key, name]) =>
+          html`<button role="tab" aria-selected=${tab === key} onClick=${() => (store.tab.value = key)}>${name}</button>`,
       )}
     </div>
     <${tab === "path" ? PathGenes : RelevantGenes} store=${store} />
@@ -31,23 +32,33 @@ function PathGenes({ store }) {
       style=${{ accentColor: colors.get(gene) ?? "" }}
       onClick=${(event) => {
         event.stopPropagation();
-        store.togglePlotted(gene);
+        if (!store.togglePlotted(gene)) event.preventDefault();
       }}
     />`;
   const columns = [
-    ["Score", "High for genes that change slowly and smoothly along the path", (row) => bar(row.score, ranking.best, row.score.toFixed(3))],
-    ["Trend", "Whether the gene rises or falls from start to end", ({ direction }) => html`<span title=${TRENDS[direction][1]}>${TRENDS[direction][0]}</span>`],
+    [
+      "Score",
+      "High for genes that change slowly and smoothly along the path",
+      (row) => bar(row.score, ranking.best, row.score.toFixed(3)),
+    ],
+    [
+      "Trend",
+      "Whether the gene rises or falls from start to end",
+      ({ direction }) => html`<span title=${TRENDS[direction][1]}>${TRENDS[direction][0]}</span>`,
+    ],
     ["Peak", "Where along the path the gene is highest", ({ peak }) => (peak === null ? "–" : percent(peak, 0))],
     ["Plot", "Plot the gene along the path", tick],
   ];
   return html`<${Scoring} scoring=${store.scoring} />
     <${Search} store=${store} />
     ${ranking?.problem && !store.drawing.value && html`<p class="problem" role="status">${ranking.problem}</p>`}
-    ${isRanked || (ranking && store.query.value)
-      ? html`<${Table} store=${store} table=${ranking} columns=${isRanked ? columns : []} />`
-      : html`<${Empty} icon="draw" title="Draw a path across the cells">
+    ${
+      isRanked || (ranking && store.query.value)
+        ? html`<${Table} store=${store} table=${ranking} columns=${isRanked ? columns : []} />`
+        : html`<${Empty} icon="draw" title="Draw a path across the cells">
           <p>The genes that change most smoothly along it appear here as you draw.</p>
-        <//>`}`;
+        <//>`
+    }`;
 }
 
 function Scoring({ scoring }) {
@@ -58,12 +69,40 @@ function Scoring({ scoring }) {
       label="Score"
       title="FFT favours slow change at any scale. Autocorrelation compares points that lie Lag apart."
       value=${score}
-      options=${[["fft", "FFT"], ["autocorrelation", "Autocorrelation"]]}
+      options=${[
+        ["fft", "FFT"],
+        ["autocorrelation", "Autocorrelation"],
+      ]}
       onChange=${set("score")}
     />
-    <${NumberField} label="Points" title="The path is sampled at this many evenly spaced points" required min="4" max="8192" value=${n_points} onChange=${set("n_points")} />
-    <${NumberField} label="Lag" title="For autocorrelation: the distance, in points, at which values are compared" required min="1" max="8191" disabled=${score === "fft"} value=${lag} onChange=${set("lag")} />
-    <${NumberField} label="Width" title="Average all cells within this distance of the path, in the embedding's units. Off takes each point's nearest cell." min="0" step="any" placeholder="off" value=${width} onChange=${(value) => set("width")(value || null)} />
+    <${NumberField}
+      label="Points"
+      title="The path is sampled at this many evenly spaced points"
+      required
+      min="4"
+      max="8192"
+      value=${n_points}
+      onChange=${set("n_points")}
+    />
+    <${NumberField}
+      label="Lag"
+      title="For autocorrelation: the distance, in points, at which values are compared"
+      required
+      min="1"
+      max="8191"
+      disabled=${score === "fft"}
+      value=${lag}
+      onChange=${set("lag")}
+    />
+    <${NumberField}
+      label="Width"
+      title="Average all cells within this distance of the path, in the embedding's units. Off takes each point's nearest cell."
+      min="0"
+      step="any"
+      placeholder="off"
+      value=${width}
+      onChange=${(value) => set("width")(value || null)}
+    />
   </div>`;
 }
 
@@ -79,7 +118,8 @@ function RelevantGenes({ store }) {
     <//>`;
   }
   const isMapped = Boolean(store.coloring.value.map);
-  const showMap = () => (store.coloring.value = { map: table.map_genes, smoothing: store.data.value.has_graph ? 2 : 0 });
+  const showMap = () =>
+    (store.coloring.value = { map: table.map_genes, smoothing: store.data.value.has_graph ? 2 : 0 });
   const isCurrent = isMapped && String(store.coloring.value.map) === String(table.map_genes);
   const explanation = `The share of these cells in which the gene is among the ${table.cutoff} steepest`;
   const columns = [["Relevance", explanation, (row) => bar(row.score, table.best, percent(row.score, 1))]];
@@ -115,7 +155,8 @@ function Search({ store }) {
 /** `columns` are triples of a heading, its explanation and a function from a row to its content. */
 function Table({ store, table, columns }) {
   const shown = store.coloring.value.gene;
-  const color = (gene) => (gene === shown ? store.colorByColumn(store.column.value) : (store.coloring.value = { gene }));
+  const color = (gene) =>
+    gene === shown ? store.colorByColumn(store.column.value) : (store.coloring.value = { gene });
   const unlisted = table.n_matches - table.rows.length;
   return html`<div class="rows">
     <table>
@@ -144,4 +185,5 @@ function Table({ store, table, columns }) {
 
 const percent = (share, decimals) => `${(100 * share).toFixed(decimals)}%`;
 
-const bar = (value, best, text) => html`<div class="bar" style=${{ "--share": percent(Math.max(0, value / best) || 0, 0) }}>${text}</div>`;
+const bar = (value, best, text) =>
+  html`<div class="bar" style=${{ "--share": percent(Math.max(0, value / best) || 0, 0) }}>${text}</div>`;

@@ -2,7 +2,10 @@
 
 function link(name, sources, urls = {}) {
   if (!urls[name]) {
-    const linked = sources[name].replace(/from "\.\/([\w-]+\.js)"/g, (_, other) => `from "${link(other, sources, urls)}"`);
+    const linked = sources[name].replace(
+      /from "\.\/([\w-]+\.js)"/g,
+      (_, other) => `from "${link(other, sources, urls)}"`,
+    );
     urls[name] = URL.createObjectURL(new Blob([linked], { type: "text/javascript" }));
   }
   return urls[name];

@@ -15,25 +15,31 @@ export function Legend({ store }) {
     <div class="key">
       ${colors?.names && html`<${Classes} store=${store} colors=${colors} />`}
       ${colors?.range && html`<${Ramp} colors=${colors} />`}
-      ${gene !== undefined &&
-      html`<${Checkbox}
+      ${
+        gene !== undefined &&
+        html`<${Checkbox}
         label="Show arrows"
         title="The gene's derivative: arrows point to where its expression rises"
         checked=${store.wantsArrows.value}
         onChange=${(checked) => (store.wantsArrows.value = checked)}
-      />`}
-      ${store.arrows.value &&
-      html`<p class="note">
+      />`
+      }
+      ${
+        store.arrows.value &&
+        html`<p class="note">
         ${store.arrows.value.tails.length ? "Arrows point to where the gene rises." : "No slope stands out from noise here."}
-      </p>`}
-      ${map &&
-      html`<${Select}
+      </p>`
+      }
+      ${
+        map &&
+        html`<${Select}
         label="Smoothing"
         title="Rounds in which each cell takes the gene that most of its neighbours have"
         value=${store.coloring.value.smoothing}
         options=${[0, 1, 2, 3, 5].map((rounds) => [rounds, rounds || "None"])}
         onChange=${(smoothing) => (store.coloring.value = { map, smoothing })}
-      />`}
+      />`
+      }
     </div>
     <${Style} style=${store.style} />
   </aside>`;
@@ -66,7 +72,12 @@ function Style({ style }) {
   const set = (change) => (style.value = { ...style.value, ...change });
   const slider = (label, name, min, max, step) =>
     html`<${Field} label=${label}>
-      <input type="range" ...${{ min, max, step }} value=${style.value[name]} onInput=${(e) => set({ [name]: e.target.valueAsNumber })} />
+      <input
+        type="range"
+        ...${{ min, max, step }}
+        value=${style.value[name]}
+        onInput=${(e) => set({ [name]: e.target.valueAsNumber })}
+      />
     <//>`;
   return html`<details>
     <summary>Appearance</summary>

@@ -13,11 +13,11 @@ export function drawOverlay(canvas, camera, { path, cells, width, region, arrows
   const line = path.map((point) => camera.dataToScreen(point));
   const toScreen = (cell) => camera.cellToScreen(cell);
 
-  if (width && line.length) stroke(pen, polyline(line), `${ACCENT}22`, (2 * width) / camera.pixel);
+  if (width && line.length) stroke(pen, polyline(line), `${INK}2a`, (2 * width) / camera.pixel);
   if (region.length) drawRegion(pen, polyline(region.map((point) => camera.dataToScreen(point))));
   if (arrows) drawArrows(pen, camera, arrows);
   if (line.length) drawPath(pen, line, style.line);
-  if (style.outline) stroke(pen, circles([...new Set(cells)].map(toScreen), radius + 0.5), INK, 1);
+  if (style.outline) stroke(pen, circles(Array.from(cells, toScreen), radius + 0.5), INK, 1);
   strokeWithHalo(pen, circles(marks.map(toScreen), radius + 4), ACCENT, 2);
 }
 

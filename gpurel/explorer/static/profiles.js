@@ -3,7 +3,12 @@ import { Checkbox } from "./controls.js";
 import { formatNumber, NO_COLOR, paletteOf } from "./palette.js";
 import { effect, html, uPlot, useLayoutEffect, useRef, useSignal } from "./vendor.js";
 
-const AXIS = { stroke: "#667085", font: "11px system-ui, sans-serif", grid: { stroke: "#eef0f4", width: 1 }, ticks: { show: false } };
+const AXIS = {
+  stroke: "#667085",
+  font: "11px system-ui, sans-serif",
+  grid: { stroke: "#eef0f4", width: 1 },
+  ticks: { show: false },
+};
 const STRIP_PIXELS = 6;
 const LANE_GAP = 0.12; // of a lane, above and below its curve
 
@@ -14,11 +19,14 @@ export function Profiles({ store }) {
     <header>
       <h2>Expression along the path</h2>
       ${store.plotted.value && html`<button class="link" onClick=${() => (store.plotted.value = null)}>Follow the top genes</button>`}
-      ${genes.length > 0 &&
-      html`<${Checkbox} label="One axis" title="Overlay the genes on a common scale" checked=${overlaid.value} onChange=${(on) => (overlaid.value = on)} />`}
+      ${
+        genes.length > 0 &&
+        html`<${Checkbox} label="One axis" title="Overlay the genes on a common scale" checked=${overlaid.value} onChange=${(on) => (overlaid.value = on)} />`
+      }
     </header>
-    ${genes.length
-      ? html`<div class="lanes">
+    ${
+      genes.length
+        ? html`<div class="lanes">
           <ul>
             ${genes.map(
               ({ name, color, range }) =>
@@ -27,9 +35,15 @@ export function Profiles({ store }) {
                 </li>`,
             )}
           </ul>
-          <${Chart} key="${genes.length} ${overlaid.value}" store=${store} count=${genes.length} overlaid=${overlaid.value} />
+          <${Chart}
+            key="${genes.length} ${overlaid.value}"
+            store=${store}
+            count=${genes.length}
+            overlaid=${overlaid.value}
+          />
         </div>`
-      : html`<p class="note">${store.ranking.value?.cells ? "Tick genes in the table to plot them." : "The top genes of your path will be plotted here."}</p>`}
+        : html`<p class="note">${store.ranking.value?.cells ? "Tick genes in the table to plot them." : "The top genes of your path will be plotted here."}</p>`
+    }
   </section>`;
 }
 
@@ -37,7 +51,9 @@ function Chart({ store, count, overlaid }) {
   const box = useRef();
   useLayoutEffect(() => {
     const chart = new uPlot(chartOptions(store, count, overlaid), [], box.current);
-    const resizing = new ResizeObserver(([{ contentRect }]) => chart.setSize({ width: contentRect.width, height: contentRect.height }));
+    const resizing = new ResizeObserver(([{ contentRect }]) =>
+      chart.setSize({ width: contentRect.width, height: contentRect.height }),
+    );
     resizing.observe(box.current);
     const stop = effect(() => {
       const { plotted, profiles, cells } = store.ranking.value ?? {};
@@ -46,7 +62,10 @@ function Chart({ store, count, overlaid }) {
       const colors = store.colors.value;
       const palette = colors ? paletteOf(colors, store.editedColors.value) : [];
       chart.strip = Array.from(cells, (cell) => palette[colors?.codes?.[cell]] ?? NO_COLOR);
-      chart.setData([Array.from(cells, (_, i) => i / (n - 1)), ...plotted.map((_, i) => profiles.subarray(i * n, (i + 1) * n))]);
+      chart.setData([
+        Array.from(cells, (_, i) => i / (n - 1)),
+        ...plotted.map((_, i) => profiles.subarray(i * n, (i + 1) * n)),
+      ]);
     });
     return () => {
       stop();
@@ -73,7 +92,10 @@ function chartOptions(store, count, overlaid) {
     padding: [0, 18, 0, overlaid ? 0 : 16],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: false } },
-    scales: { x: { time: false }, ...Object.fromEntries(lanes.map((lane) => [`lane${lane}`, { range: laneRange(lane) }])) },
+    scales: {
+      x: { time: false },
+      ...Object.fromEntries(lanes.map((lane) => [`lane${lane}`, { range: laneRange(lane) }])),
+    },
     axes: [
       { ...AXIS, size: 28, gap: 11, splits: [0, 0.25, 0.5, 0.75, 1], values: (_, splits) => splits.map(place) },
       { ...AXIS, size: 44, space: 24, show: overlaid },
@@ -99,7 +121,12 @@ function drawStrip({ ctx, bbox, strip = [] }) {
   ctx.save();
   strip.forEach((color, i) => {
     ctx.fillStyle = color;
-    ctx.fillRect(Math.floor(bbox.left + i * step), bbox.top + bbox.height + 2, Math.ceil(step), STRIP_PIXELS * devicePixelRatio);
+    ctx.fillRect(
+      Math.floor(bbox.left + i * step),
+      bbox.top + bbox.height + 2,
+      Math.ceil(step),
+      STRIP_PIXELS * devicePixelRatio,
+    );
   });
   ctx.restore();
 }

@@ -7,6 +7,8 @@ import { batch, effect, pointer, select, signal, zoom, zoomIdentity } from "./ve
 
 const MIN_STEP_PIXELS = 3;
 const HOVER_PIXELS = 12;
+// Up to here high values are drawn in front. Among more cells, their noise would hide all the others.
+const MAX_ORDERED_CELLS = 30_000;
 
 export function createScene(store, data, stage) {
   const [below, above] = stage.querySelectorAll("canvas");
@@ -48,14 +50,15 @@ export function createScene(store, data, stage) {
     effect(() => points.setSelection(store.relevance.value?.selected)),
     effect(() => {
       const colors = store.colors.value;
-      if (colors) points.setPalette(paletteOf(colors, store.editedColors.value), !colors.names);
+      const isOrdered = Boolean(colors?.range) && data.n_cells <= MAX_ORDERED_CELLS;
+      if (colors) points.setPalette(paletteOf(colors, store.editedColors.value), isOrdered);
     }),
     effect(() => camera.value && points.setView(camera.value, store.style.value)),
     effect(() => {
       if (!camera.value) return;
       drawOverlay(above, camera.value, {
         path: store.path.value,
-        cells: (store.path.value.length && store.ranking.value?.cells) || [],
+        cells: (store.path.value.length && store.ranking.value?.outlined) || [],
         width: store.scoring.value.width,
         region: lasso.value ?? store.region.value,
         arrows: store.arrows.value,

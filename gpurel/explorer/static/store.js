@@ -88,9 +88,11 @@ export function createStore(send) {
     });
   store.togglePlotted = (gene) => {
     const now = store.plotted.value ?? store.ranking.value.plotted.map((one) => one.gene);
-    if (now.includes(gene)) store.plotted.value = now.filter((other) => other !== gene);
-    else if (now.length < MAX_PLOTTED) store.plotted.value = [...now, gene];
-    else store.error.value = `At most ${MAX_PLOTTED} genes are plotted at once. Untick one first.`;
+    const next = now.includes(gene) ? now.filter((other) => other !== gene) : [...now, gene];
+    const fits = next.length <= MAX_PLOTTED;
+    if (fits) store.plotted.value = next;
+    store.error.value = fits ? "" : `At most ${MAX_PLOTTED} genes are plotted at once. Untick one first.`;
+    return fits;
   };
   store.hover = latestOnly(async (point, radius) => {
     const about = { column: store.column.peek(), gene: store.coloring.peek()?.gene ?? null };

@@ -14,7 +14,9 @@ const { metafile } = await build({
   target: "es2022",
 });
 
-const folders = Object.keys(metafile.inputs).flatMap((file) => file.match(/^node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []);
+const folders = Object.keys(metafile.inputs).flatMap(
+  (file) => file.match(/^node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? [],
+);
 const notices = [...new Set(folders)].sort().map((folder) => {
   const { name, version } = JSON.parse(readFileSync(`${folder}/package.json`));
   const licence = readdirSync(folder).find((file) => /^licen[cs]e/i.test(file));
