@@ -109,3 +109,10 @@ def test_the_widget_in_jupyterlab(page, notebook_url):
     run_cell(page, 2)
     names = "[...document.querySelectorAll('.gpurel td.name')].map((cell) => cell.textContent)"
     page.wait_for_function(f"(expected) => String({names}) === String(expected)", arg=ranked(coords[:3])[:50])
+
+    driver.click("Import path")
+    driver.root.get_by_label("Or paste it").fill(gpurel.path.path_to_json(path))
+    driver.click("Import")
+    driver.root.get_by_role("dialog").wait_for(state="detached")
+    driver.settle()
+    assert driver.genes() == shown

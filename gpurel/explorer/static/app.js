@@ -9,6 +9,8 @@ import { Profiles } from "./profiles.js";
 import { createStore } from "./store.js";
 import { html, render, useLayoutEffect, useRef } from "./vendor.js";
 
+const MENU = { open: "Open", import: "Import path", export: "Export", code: "Code", help: "Help" };
+
 /** Show the explorer in `element`. `send(message, buffers)` resolves to Python's `{message, buffers}`. */
 export function mount(element, send) {
   const store = createStore(send);
@@ -63,18 +65,23 @@ function Header({ store }) {
   // Choosing the other axis's dimension swaps the two.
   const setDim = (axis) => (dim) =>
     embed({ basis, dims: dims.includes(dim) ? dims.toReversed() : dims.with(axis, dim) });
-  const button = (dialog, label) => html`<button onClick=${() => (store.dialog.value = dialog)}>${label}</button>`;
+  const chooseDim = (label, axis) =>
+    html`<${Select} label=${label} value=${dims[axis]} options=${columns} onChange=${setDim(axis)} />`;
+  const button = ([dialog, label]) => html`<button onClick=${() => (store.dialog.value = dialog)}>${label}</button>`;
   return html`<header>
     <span class="logo"><${Icon} name="path" /></span>
-    <p class="title"><strong title=${name}>${name}</strong><span class="note">${formatCount(n_cells)} cells × ${formatCount(n_genes)} genes</span></p>
+    <p class="title">
+      <strong title=${name}>${name}</strong>
+      <span class="note">${formatCount(n_cells)} cells × ${formatCount(n_genes)} genes</span>
+    </p>
     <${Select}
       label="Embedding"
       value=${basis}
       options=${bases.map(({ key, name }) => [key, name])}
       onChange=${(key) => embed({ basis: key })}
     />
-    ${columns.length > 2 && ["x", "y"].map((label, axis) => html`<${Select} label=${label} value=${dims[axis]} options=${columns} onChange=${setDim(axis)} />`)}
-    <nav>${button("open", "Open")}${button("import", "Import path")}${button("export", "Export")}${button("code", "Code")}${button("help", "Help")}</nav>
+    ${columns.length > 2 && ["x", "y"].map(chooseDim)}
+    <nav>${Object.entries(MENU).map(button)}</nav>
   </header>`;
 }
 
@@ -85,7 +92,10 @@ function Notices({ store }) {
     ${doing && html`<p class="busy" key=${doing}><i />${doing}…</p>`}
     ${
       store.error.value &&
-      html`<p role="alert"><span>${store.error.value}</span><${IconButton} icon="close" label="Dismiss" onClick=${() => (store.error.value = "")} /></p>`
+      html`<p role="alert">
+        <span>${store.error.value}</span>
+        <${IconButton} icon="close" label="Dismiss" onClick=${() => (store.error.value = "")} />
+      </p>`
     }
   </div>`;
 }

@@ -46,7 +46,9 @@ async function readFiles(store, files) {
   store.error.value = "";
   try {
     if (size <= limit) return await Promise.all(files.map((file) => file.arrayBuffer()));
-    store.error.value = `That is ${megabytes(size)}, and the limit is ${megabytes(limit)}. Read larger data in Python, and pass them to gpurel.explore.`;
+    store.error.value =
+      `That is ${megabytes(size)}, and the limit is ${megabytes(limit)}. ` +
+      "Read larger data in Python, and pass them to gpurel.explore.";
   } catch {
     store.error.value = "The file has changed or moved since you chose it. Choose it again.";
   }
@@ -55,6 +57,7 @@ async function readFiles(store, files) {
 
 function Open({ store }) {
   const isBusy = store.pending.value.some(({ doing }) => doing);
+  const openDemo = () => store.load({ type: "open_demo" }, { doing: "Loading the demo" });
   async function open(event) {
     event.preventDefault();
     const files = ["embedding", "features"].map((name) => event.target.elements[name].files[0]);
@@ -75,9 +78,7 @@ function Open({ store }) {
     </label>
     <p class="note">CSV or TSV, plain or gzipped, up to ${megabytes(store.host.value.max_upload_bytes)} together.</p>
     <footer>
-      <button type="button" disabled=${isBusy} onClick=${() => store.load({ type: "open_demo" }, { doing: "Loading the demo" })}>
-        Try the demo: 700 blood cells
-      </button>
+      <button type="button" disabled=${isBusy} onClick=${openDemo}>Try the demo: 700 blood cells</button>
       <button class="primary" disabled=${isBusy}>Open the tables</button>
     </footer>
   </form>`;
@@ -140,16 +141,23 @@ function Export({ store }) {
   const item = (title, note, isReady, files, write = download) =>
     html`<li>
       <p><strong>${title}</strong><span class="note">${note}</span></p>
-      ${files.map((file) => html`<button aria-label=${file} disabled=${!isReady} onClick=${() => write(file)}>${file.split(".")[1].toUpperCase()}</button>`)}
+      ${files.map(
+        (file) => html`<button aria-label=${file} disabled=${!isReady} onClick=${() => write(file)}>
+            ${file.split(".")[1].toUpperCase()}
+          </button>`,
+      )}
     </li>`;
+  const saveView = async (file) => save(file, await store.snapshot());
+  const figures = ["figure.png", "figure.svg", "figure.pdf"];
+  const relevanceNote = hasRelevance ? "In the lasso, or else in all cells" : "Compute it first";
   const ifRanked = (note) => (isRanked ? note : "Draw a path first");
   return html`<ul class="exports">
     ${item("Ranked genes", ifRanked("Every gene's score, trend and peak"), isRanked, ["ranking.csv"])}
-    ${item("Figure", ifRanked("The path on the cells, and the plotted genes"), isRanked, ["figure.png", "figure.svg", "figure.pdf"])}
+    ${item("Figure", ifRanked("The path on the cells, and the plotted genes"), isRanked, figures)}
     ${item("Path", ifRanked("JSON for gpurel, TXT for SlowMoMan"), isRanked, ["path.json", "path.txt"])}
     ${item("Cells on the path", ifRanked("The cells that were used, in order"), isRanked, ["cells.csv"])}
-    ${item("Gene relevance", hasRelevance ? "In the lasso, or else in all cells" : "Compute it first", hasRelevance, ["relevance.csv"])}
-    ${item("This view", "The embedding just as it looks now", true, ["view.png"], async (file) => save(file, await store.snapshot()))}
+    ${item("Gene relevance", relevanceNote, hasRelevance, ["relevance.csv"])}
+    ${item("This view", "The embedding just as it looks now", true, ["view.png"], saveView)}
   </ul>`;
 }
 

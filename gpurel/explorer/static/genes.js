@@ -96,7 +96,7 @@ function Scoring({ scoring }) {
     />
     <${NumberField}
       label="Width"
-      title="Average all cells within this distance of the path, in the embedding's units. Off takes each point's nearest cell."
+      title="Average all cells within this distance of the path, in the embedding's units."
       min="0"
       step="any"
       placeholder="off"
@@ -114,19 +114,22 @@ function RelevantGenes({ store }) {
     const compute = () => [false, true].forEach((wanted) => (store.wantsRelevance.value = wanted));
     return html`<${Empty} icon="lasso" title="Which genes drive this embedding?">
       <p>A gene is relevant where it changes faster than the others. Finding out reads all the data once.</p>
-      <button class="primary" disabled=${isBusy} onClick=${compute}>${isBusy ? "Computing…" : "Compute gene relevance"}</button>
+      <button class="primary" disabled=${isBusy} onClick=${compute}>
+        ${isBusy ? "Computing…" : "Compute gene relevance"}
+      </button>
     <//>`;
   }
   const isMapped = Boolean(store.coloring.value.map);
   const showMap = () =>
     (store.coloring.value = { map: table.map_genes, smoothing: store.data.value.has_graph ? 2 : 0 });
   const isCurrent = isMapped && String(store.coloring.value.map) === String(table.map_genes);
+  const cells = `${formatCount(table.n_cells)} cells`;
   const explanation = `The share of these cells in which the gene is among the ${table.cutoff} steepest`;
   const columns = [["Relevance", explanation, (row) => bar(row.score, table.best, percent(row.score, 1))]];
   return html`<div class="scope">
       <p>
-        <strong>${table.selected ? `${formatCount(table.n_cells)} cells in the lasso` : `All ${formatCount(table.n_cells)} cells`}</strong>
-        <span class="note">${table.selected ? "Click with the lasso to let go" : "Lasso a region for its own genes"}</span>
+        <strong>${table.selected ? `${cells} in the lasso` : `All ${cells}`}</strong>
+        <span class="note">${table.selected ? "A lasso click returns to all" : "Lasso a region for its own genes"}</span>
       </p>
       <button
         title="Colour each cell by which of the leading genes changes fastest there"
@@ -138,7 +141,8 @@ function RelevantGenes({ store }) {
       </button>
     </div>
     <${Search} store=${store} />
-    ${table.problem ? html`<p class="problem" role="status">${table.problem}</p>` : html`<${Table} store=${store} table=${table} columns=${columns} />`}`;
+    ${table.problem && html`<p class="problem" role="status">${table.problem}</p>`}
+    ${table.rows && html`<${Table} store=${store} table=${table} columns=${columns} />`}`;
 }
 
 function Search({ store }) {
@@ -157,6 +161,7 @@ function Table({ store, table, columns }) {
   const shown = store.coloring.value.gene;
   const color = (gene) =>
     gene === shown ? store.colorByColumn(store.column.value) : (store.coloring.value = { gene });
+  const showMore = () => (store.limit.value += 4 * PAGE_ROWS);
   const unlisted = table.n_matches - table.rows.length;
   return html`<div class="rows">
     <table>
@@ -179,7 +184,7 @@ function Table({ store, table, columns }) {
       </tbody>
     </table>
     ${!table.n_matches && html`<p class="note">No gene's name contains that.</p>`}
-    ${unlisted > 0 && html`<button class="more" onClick=${() => (store.limit.value += 4 * PAGE_ROWS)}>Show more of ${formatCount(table.n_matches)}</button>`}
+    ${unlisted > 0 && html`<button class="more" onClick=${showMore}>Show more of ${formatCount(table.n_matches)}</button>`}
   </div>`;
 }
 

@@ -71,8 +71,10 @@ function Tooltip({ store, camera }) {
   const colors = store.colors.value;
   const mapped = store.coloring.value.map && colors?.names?.[colors.codes[cell.index]];
   const facts = mapped ? [...cell.facts, ["Most relevant", mapped]] : cell.facts;
-  return html`<div role="tooltip" style=${{ left: `${x}px`, top: `${y}px`, translate: `${away(x, width)} ${away(y, height)}` }}>
+  const place = { left: `${x}px`, top: `${y}px`, translate: `${away(x, width)} ${away(y, height)}` };
+  const text = (value) => (typeof value === "number" ? formatNumber(value) : value);
+  return html`<div role="tooltip" style=${place}>
     <strong>${cell.name}</strong>
-    ${facts.map(([name, value]) => html`<div><span>${name}</span> ${typeof value === "number" ? formatNumber(value) : value}</div>`)}
+    ${facts.map(([name, value]) => html`<div><span>${name}</span> ${text(value)}</div>`)}
   </div>`;
 }

@@ -15,13 +15,22 @@ const LANE_GAP = 0.12; // of a lane, above and below its curve
 export function Profiles({ store }) {
   const overlaid = useSignal(false);
   const genes = store.ranking.value?.plotted ?? [];
+  const followTop = () => (store.plotted.value = null);
+  const advice = store.ranking.value?.cells
+    ? "Tick genes in the table to plot them."
+    : "The top genes of your path will be plotted here.";
   return html`<section class="profiles">
     <header>
       <h2>Expression along the path</h2>
-      ${store.plotted.value && html`<button class="link" onClick=${() => (store.plotted.value = null)}>Follow the top genes</button>`}
+      ${store.plotted.value && html`<button class="link" onClick=${followTop}>Follow the top genes</button>`}
       ${
         genes.length > 0 &&
-        html`<${Checkbox} label="One axis" title="Overlay the genes on a common scale" checked=${overlaid.value} onChange=${(on) => (overlaid.value = on)} />`
+        html`<${Checkbox}
+          label="One axis"
+          title="Overlay the genes on a common scale"
+          checked=${overlaid.value}
+          onChange=${(on) => (overlaid.value = on)}
+        />`
       }
     </header>
     ${
@@ -31,7 +40,8 @@ export function Profiles({ store }) {
             ${genes.map(
               ({ name, color, range }) =>
                 html`<li title=${name}>
-                  <i style=${{ background: color }} /><b>${name}</b><span class="note">${range.map(formatNumber).join(" to ")}</span>
+                  <i style=${{ background: color }} /><b>${name}</b>
+                  <span class="note">${range.map(formatNumber).join(" to ")}</span>
                 </li>`,
             )}
           </ul>
@@ -42,7 +52,7 @@ export function Profiles({ store }) {
             overlaid=${overlaid.value}
           />
         </div>`
-        : html`<p class="note">${store.ranking.value?.cells ? "Tick genes in the table to plot them." : "The top genes of your path will be plotted here."}</p>`
+        : html`<p class="note">${advice}</p>`
     }
   </section>`;
 }
