@@ -19,7 +19,8 @@ def check_anndata(adata: object) -> None:
 
 
 def computed(array: Any) -> Any:
-    return array.compute() if hasattr(array, "compute") else array
+    """In memory, if it was in Dask or one of anndata's sparse datasets."""
+    return array.compute() if hasattr(array, "compute") else array.to_memory() if hasattr(array, "group") else array
 
 
 def host_array(array: Any) -> np.ndarray:

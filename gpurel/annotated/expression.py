@@ -1,22 +1,18 @@
 """The matrix that `layer`, `use_raw` and `mask_var` name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
-from ..blocks import is_sparse
-from ..blocks.arrays import on_device
+from ..blocks import Matrix
+from ..blocks.cut import NotCountsError
 from ..checks import suggest
 from ._loading import check_anndata, column, host_array
 from .genes import match_names
-
-_ROWS_AT_ONCE = 10_000
-"""anndata loads a whole CSR matrix to take a column of it, so those are read by rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +24,7 @@ class Expression:
     use_raw: bool
     columns: np.ndarray
     """The chosen genes' positions in `all_names`."""
+    normalize: bool | float = False
 
     @property
     def where(self) -> str:
@@ -40,13 +37,22 @@ class Expression:
         return (self.adata.raw if self.use_raw else self.adata).var_names
 
     @cached_property
+    def matrix(self) -> Matrix:
+        """Cells × chosen genes, for the array level. Genes are chosen and counts normalised as it is read."""
+        return Matrix(self._whole, self.where, genes=self.columns, normalize=self.normalize)
+
+    @property
     def X(self) -> Any:
-        """Cells × chosen genes, for the array level. Nothing is read, and only a choice among genes is copied."""
-        whole = self._whole
-        if np.array_equal(self.columns, np.arange(whole.shape[1])):
-            return whole
-        in_memory = isinstance(whole, np.ndarray) or is_sparse(whole) or on_device(whole)
-        return whole[:, self.columns] if in_memory or hasattr(whole, "compute") else _Columns(whole, self.columns)
+        """The AnnData's own container where that holds just the values wanted, and otherwise `matrix`."""
+        return self._whole if self.matrix.genes is None and self.matrix.total is None else self.matrix
+
+    def as_found(self) -> "Expression":
+        """Without `normalize` if the matrix holds no counts any more: users normalise theirs in place."""
+        try:
+            self.matrix.check_counts()
+        except NotCountsError:
+            return replace(self, normalize=False)
+        return self
 
     def names(self, gene_symbols: str | None = None) -> pd.Index:
         """The chosen genes' names, or their entries in the `var` column `gene_symbols` where those are not missing."""
@@ -58,7 +64,8 @@ class Expression:
 
     def values(self, genes: Any) -> np.ndarray:
         """Cells × these of the chosen genes, dense and on the host."""
-        return host_array(_Columns(self._whole, self.columns)[:, np.atleast_1d(genes)])
+        blocks = self.matrix.gene_blocks(np.atleast_1d(genes))
+        return np.hstack([host_array(block.checked(self.where).matrix()) for block in blocks])
 
     def to_var(self, values: np.ndarray, fill: Any = np.nan) -> np.ndarray:
         """Spread one value per chosen gene over `adata.var`, with `fill` for the others."""
@@ -76,7 +83,12 @@ class Expression:
 
 
 def find_expression(
-    adata: AnnData, *, layer: str | None = None, use_raw: bool | None = None, mask_var: Any = None
+    adata: AnnData,
+    *,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    mask_var: Any = None,
+    normalize: bool | float = False,
 ) -> Expression:
     """Choose a matrix as scanpy does: `use_raw=None` takes `.raw` if there is one and no `layer` is named.
 
@@ -92,7 +104,7 @@ def find_expression(
         raise ValueError(f"adata.layers has no {layer!r}. {suggest(layer, layer_names(adata))}")
     n_genes = (adata.raw if use_raw else adata).n_vars
     columns = np.arange(n_genes) if mask_var is None else _masked(adata, mask_var, use_raw, n_genes)
-    return Expression(adata, layer, use_raw, columns)
+    return Expression(adata, layer, use_raw, columns, normalize)
 
 
 def layer_names(adata: AnnData) -> list[str]:
@@ -128,22 +140,3 @@ def _var_column(adata: AnnData, name: str, use_raw: bool) -> pd.Series:
 
 def _onto_raw(adata: AnnData, values: pd.Series) -> pd.Series:
     return pd.Series(np.append(values.to_numpy(object), [np.nan])[match_names(adata.raw.var_names, adata.var_names)])
-
-
-class _Columns:
-    """Some columns of a matrix, taken as each slice is read, so that one on disk is never loaded whole."""
-
-    def __init__(self, matrix: Any, columns: np.ndarray) -> None:
-        self._matrix, self._columns = matrix, columns
-        self.shape, self.dtype = (matrix.shape[0], len(columns)), matrix.dtype
-        self.format = getattr(matrix, "format", None)
-
-    def __getitem__(self, index: Any) -> Any:
-        """`[cells]` or `[:, genes]`."""
-        if not isinstance(index, tuple):
-            return self._matrix[index][:, self._columns]
-        ascending, places = np.unique(self._columns[index[1]], return_inverse=True)  # As HDF5 wants them.
-        if self.format != "csr" or is_sparse(self._matrix):
-            return self._matrix[:, ascending][:, places]
-        starts = range(0, self.shape[0], _ROWS_AT_ONCE)
-        return sparse.vstack([self._matrix[start : start + _ROWS_AT_ONCE][:, ascending[places]] for start in starts])

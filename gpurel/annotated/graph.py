@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from ..backends import BackendName
 from ..blocks import is_sparse
-from ..checks import suggest
+from ..checks import as_array, suggest
 from ..neighbors import N_COMPONENTS, nearest_neighbors
 from ._loading import computed
 from .embedding import basis_key
@@ -69,7 +69,7 @@ def _as_distances(graph: Any, kind: str) -> Any:
     """Only the order of distances counts, so strong connections become short ones by their sign."""
     graph = computed(graph)
     if not is_sparse(graph):
-        graph = graph.astype(np.float64, copy=False)  # Integers would be read as indices.
+        graph = as_array(graph).astype(np.float64, copy=False)  # Integers would be read as indices.
         return graph if kind == "distances" else -graph
     if kind == "connectivities":
         graph = graph.tocsr().copy()

@@ -12,12 +12,12 @@ import pandas as pd
 from anndata import AnnData
 
 from ..backends import BackendName
-from ..blocks import Matrix, to_host
+from ..blocks import to_host
 from ..checks import check_count
 from ..path import PathRanking, SavedPath, load_path, path_ranking, path_through
 from ._loading import column, host_array
 from .embedding import Embedding, basis_key, find_embedding
-from .expression import Expression, _Columns
+from .expression import Expression
 from .ranks import StoredRanks
 from .writing import write_result
 
@@ -55,9 +55,7 @@ def find_path(
 
 def rank_path(expression: Expression, embedding: Embedding, path: Any, **settings: Any) -> PathRanking:
     """Rank the chosen genes. They are picked from the rows on the path, so the matrix is never copied."""
-    whole = replace(expression, columns=np.arange(len(expression.all_names))).X
-    X = whole if np.array_equal(expression.columns, np.arange(whole.shape[1])) else _Columns(whole, expression.columns)
-    return path_ranking(Matrix(X, expression.where), embedding.coords, path, **settings)
+    return path_ranking(expression.matrix, embedding.coords, path, **settings)
 
 
 def store_path(key: str, ranking: PathRanking, expression: Expression, embedding: Embedding) -> None:
@@ -72,6 +70,7 @@ def store_path(key: str, ranking: PathRanking, expression: Expression, embedding
         "dims": embedding.columns,
         "layer": expression.layer,
         "use_raw": expression.use_raw,
+        "normalize": expression.matrix.total,
         "score": ranking.score,
         "n_points": len(ranking.points),
         "lag": int(ranking.lag),
@@ -165,7 +164,7 @@ class StoredPath(StoredRanks):
         if expression.layer is not None and expression.layer not in self.adata.layers:
             raise self._stale(f"{expression.where} is gone")
         settings = {name: host_array(self.params[name]).item() for name in _SETTINGS if name in self.params}
-        found = rank_path(expression, self.embedding, self.points, backend=self.backend, **settings)
+        found = rank_path(expression.as_found(), self.embedding, self.points, backend=self.backend, **settings)
         if not np.allclose(to_host(found.scores), self._per_gene("score")[genes], rtol=0, atol=_TOLERANCE):
             raise self._stale(f"{expression.where} no longer holds the values that were ranked")
         index = pd.Index(np.linspace(0, 1, len(found.points)), name="position")

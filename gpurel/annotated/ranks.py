@@ -41,6 +41,7 @@ def write_ranks(
         "dims": embedding.columns,
         "layer": expression.layer,
         "use_raw": expression.use_raw,
+        "normalize": expression.matrix.total,
         **params,
     }
     table = {"name": expression.names().to_numpy(object), "index": columns, **genes}
@@ -186,7 +187,8 @@ class StoredRanks:
         columns = np.flatnonzero((rows >= 0) & ~pd.Index(rows).duplicated())
         if not len(columns):
             raise self._stale("none of its genes is left")
-        return rows[columns], Expression(adata, self.params.get("layer"), use_raw, columns)
+        normalize = host_array(self.params.get("normalize", False)).item()
+        return rows[columns], Expression(adata, self.params.get("layer"), use_raw, columns, normalize)
 
     def _stale(self, cause: str, advice: str = "") -> StaleError:
         return StaleError(f"The result {self.key!r} is stale: {cause}. Run gpurel.tl.{self.TOOL} again{advice}.")

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -146,7 +146,7 @@ class StoredRelevance(StoredRanks):
     def _estimate_from(self, expression: Expression, method: Any) -> Estimate:
         params = self.params
         return estimate(
-            expression.X,
+            expression.matrix,
             self.coords,
             method,
             find_graph(self.adata, params.get("neighbors_key"), self.backend),
@@ -157,6 +157,9 @@ class StoredRelevance(StoredRanks):
         )
 
     def _candidates(self) -> Iterator[Expression]:
+        return (replace(place, normalize=self._expression.normalize).as_found() for place in self._places())
+
+    def _places(self) -> Iterator[Expression]:
         """The matrix that was analysed, then the places where users keep it when they scale X."""
         adata, own = self.adata, self._expression
         layers = layer_names(adata)

@@ -1,48 +1,71 @@
 """A matrix as blocks that are safe for a backend's kernels."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+import numba
 import numpy as np
 
 from ..blocks import Array, Block, Matrix, move
+from ..blocks.block import damaged
 from .interface import Backend
+from .upload import pinned, uploaded
 
 LARGEST_VALUE = 1e12
 """Sums of squares stay well inside float32 up to here."""
+_ROOM_BESIDE_MEMORY = 2**29
+"""Passes over a matrix in memory are cheap, so its blocks stay small however much memory is free."""
 
 
 @dataclass
 class Source:
-    """Every block that this yields is checked, tidy and on the backend's device. The matrix is never altered."""
+    """Every block that this yields is checked, tidy and on the backend's device. The matrix is never altered.
+
+    `room` is how many bytes the blocks may take, by default half of the host's free memory.
+    """
 
     matrix: Matrix
     backend: Backend
+    room: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.matrix.store.place == "host" and self.backend.xp is np:
+            self.room = min(self.room or _ROOM_BESIDE_MEMORY, _ROOM_BESIDE_MEMORY)
 
     @cached_property
     def _whole(self) -> Block | None:
-        """The matrix itself, if it needs no copy."""
+        """The matrix itself, in either orientation, if it needs no copy."""
         whole = self.matrix.resident(self.backend.xp)
-        if whole is None:
+        if whole is None or (whole.by_gene and self.backend.xp is not np):
             return None
         whole = whole.to(self.backend.xp)
-        return whole if self._is_tidy(whole) else None
+        return whole if _inspect(whole, self.backend, self.matrix.name) else None
 
     def blocks(self) -> Iterator[Block]:
-        """All values once, in blocks of whole cells or of whole genes."""
-        return self._whole_or(self.matrix.blocks())
+        """All values once, for `add_moments`, in blocks of whole cells or of whole genes.
+
+        Reading starts at once. A block is valid until the next is asked for.
+        """
+        if self._whole is not None:
+            return iter([self._whole])
+        if self.backend.xp is not np and self.matrix.store.place in ("host", "disk"):
+            blocks = uploaded(self.matrix.blocks(self.room, pinned), self.backend.xp)
+        else:
+            blocks = self.matrix.blocks(self.room)
+        return (load(block, self.backend, self.matrix.name, any_orientation=True) for block in blocks)
 
     def cell_blocks(self) -> Iterator[Block]:
-        return self._whole_or(self.matrix.cell_blocks())
+        return map(self.load, self.matrix.cell_blocks(self.room)) if self.matrix.by_gene else self.blocks()
 
     def gene_blocks(self, genes: np.ndarray) -> Iterator[tuple[Block, Array, np.ndarray]]:
         """Blocks of all cells, each with the columns in it that hold some of the ascending `genes`, and those genes."""
         xp = self.backend.xp
-        if self._whole is not None:
+        if not self.matrix.by_gene and self._whole is not None:
             yield self._whole, move(genes, xp, np.int64), genes
             return
-        for block in map(self.load, self.matrix.gene_blocks(genes)):
+        for block in map(self.load, self.matrix.gene_blocks(genes, self.room)):
             yield block, xp.arange(block.n_genes, dtype=np.int64), genes[block.first_gene :][: block.n_genes]
 
     def dense_rows(self, genes: np.ndarray) -> Iterator[Array]:
@@ -54,27 +77,41 @@ class Source:
                 yield self.backend.densify(block.lines(start, start + step), columns)[:, : len(genes)]
 
     def load(self, block: Block) -> Block:
-        loaded = block.to(self.backend.xp)
-        return loaded if self._is_tidy(loaded) else loaded.tidied().to(self.backend.xp)
+        return load(block, self.backend, self.matrix.name)
 
-    def _whole_or(self, blocks: Iterator[Block]) -> Iterator[Block]:
-        return map(self.load, blocks) if self._whole is None else iter([self._whole])
 
-    def _is_tidy(self, block: Block) -> bool:
-        found, name = self.backend.inspect(block), self.matrix.name
-        if not found.in_range:
-            raise ValueError(
-                f"{name} is a damaged sparse matrix: some of its indices are out of range for its shape. "
-                "Build or load it anew."
-            )
-        if not np.isfinite(found.largest):
-            raise ValueError(
-                f"{name} holds NaN or infinity. Drop or fill those values; a logarithm of 0, or scaling a "
-                "constant gene, is the usual cause."
-            )
-        if found.largest > LARGEST_VALUE:
-            raise ValueError(
-                f"{name} holds values as large as {found.largest:.3g}, and the limit is {LARGEST_VALUE:.0e}. "
-                "Scale them down, or take their logarithm."
-            )
-        return found.ordered and not block.by_gene
+def load(block: Block, backend: Backend, name: str, *, any_orientation: bool = False) -> Block:
+    """A block as kernels need it. With `any_orientation` it is for `add_moments`, which on the CPU takes genes too."""
+    loaded = block.to(backend.xp)
+    ordered = _inspect(loaded, backend, name)
+    oriented = not loaded.by_gene or (any_orientation and backend.xp is np)
+    return loaded if ordered and oriented else loaded.tidied().to(backend.xp)
+
+
+@contextmanager
+def kernel_threads(count: int) -> Iterator[None]:
+    """Let the CPU kernels that this thread starts use so many threads."""
+    before = numba.get_num_threads()
+    numba.set_num_threads(count)
+    try:
+        yield
+    finally:
+        numba.set_num_threads(before)
+
+
+def _inspect(block: Block, backend: Backend, name: str) -> bool:
+    """Refuse what no kernel may see, and tell whether the indices are in order."""
+    found = backend.inspect(block)
+    if not found.in_range:
+        raise damaged(name)
+    if not np.isfinite(found.largest):
+        raise ValueError(
+            f"{name} holds NaN or infinity. Drop or fill those values; a logarithm of 0, or scaling a "
+            "constant gene, is the usual cause."
+        )
+    if found.largest > LARGEST_VALUE:
+        raise ValueError(
+            f"{name} holds values as large as {found.largest:.3g}, and the limit is {LARGEST_VALUE:.0e}. "
+            "Scale them down, or take their logarithm."
+        )
+    return found.ordered

@@ -1,6 +1,8 @@
 """A rectangle of a matrix, as the flat arrays that kernels take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from types import ModuleType
 from typing import Any, Self
 
@@ -12,6 +14,15 @@ from .arrays import Array, is_sparse, move, namespace, sparse_namespace
 def float_type(dtype: Any) -> np.dtype:
     """The type in which kernels read values: float32, unless that would round them."""
     return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)
+
+
+def check_indptr(indptr: Array, n_lines: int, n_stored: int, name: str) -> None:
+    if len(indptr) != n_lines + 1 or (indptr[0] != 0) | (indptr[-1] > n_stored) | (indptr[1:] < indptr[:-1]).any():
+        raise damaged(name, "its `indptr` does not fit its values")
+
+
+def damaged(name: str, cause: str = "some of its indices are out of range for its shape") -> ValueError:
+    return ValueError(f"{name} is a damaged sparse matrix: {cause}. Build or load it anew.")
 
 
 @dataclass(frozen=True)
@@ -39,13 +50,35 @@ class Block:
             return cls(move(matrix, xp).reshape(-1), None, indptr, n_genes, False, first_cell, first_gene)
         by_gene = matrix.format == "csc"
         indptr = matrix.indptr.astype(np.int64)
-        n_stored = min(len(matrix.data), len(matrix.indices))
         n_lines, line_length = (n_genes, n_cells) if by_gene else (n_cells, n_genes)
-        if len(indptr) != n_lines + 1 or (indptr[0] != 0) | (indptr[-1] > n_stored) | (indptr[1:] < indptr[:-1]).any():
-            raise ValueError(
-                f"{name} is a damaged sparse matrix: its `indptr` does not fit its values. Build or load it anew."
-            )
-        return cls(matrix.data, matrix.indices, indptr, line_length, by_gene, first_cell, first_gene)
+        check_indptr(indptr, n_lines, min(len(matrix.data), len(matrix.indices)), name)
+        stored = slice(int(indptr[-1]))
+        return cls(matrix.data[stored], matrix.indices[stored], indptr, line_length, by_gene, first_cell, first_gene)
+
+    @classmethod
+    def stack(cls, blocks: Sequence[Self]) -> Self:
+        """The lines of these blocks, one after the other."""
+        first, xp = blocks[0], namespace(blocks[0].values)
+        if len(blocks) == 1:
+            return first
+        ends = accumulate(len(block.values) for block in blocks)
+        later = (block.indptr[1:] + end for block, end in zip(blocks[1:], ends, strict=False))
+        return replace(
+            first,
+            values=xp.concatenate([block.values for block in blocks]),
+            indices=None if first.indices is None else xp.concatenate([block.indices for block in blocks]),
+            indptr=xp.concatenate([first.indptr, *later]),
+        )
+
+    @classmethod
+    def join(cls, blocks: Sequence[Self], name: str) -> Self:
+        """Blocks of the same lines, side by side."""
+        first = blocks[0]
+        if len(blocks) == 1:
+            return first
+        library = namespace(first.values) if first.indices is None else sparse_namespace(first.values)
+        joined = library.hstack([block.checked(name)._by_line() for block in blocks])
+        return first._with_lines(joined if first.indices is None else joined.tocsr())
 
     @property
     def n_lines(self) -> int:
@@ -72,20 +105,77 @@ class Block:
             first_gene=self.first_gene + (start if self.by_gene else 0),
         )
 
+    def at(self, first_line: int) -> Self:
+        return replace(self, first_gene=first_line) if self.by_gene else replace(self, first_cell=first_line)
+
+    def flipped(self) -> Self:
+        """The same lines, with cells and genes in each other's roles."""
+        return replace(self, by_gene=not self.by_gene, first_cell=self.first_gene, first_gene=self.first_cell)
+
+    def along(self, lines: np.ndarray) -> Self:
+        """A copy of these lines."""
+        return self._with_lines(self._by_line()[move(lines, namespace(self.values))]).at(0)
+
+    def across(self, positions: np.ndarray) -> Self:
+        """These positions along each line of a `checked` block."""
+        xp, first = namespace(self.values), int(positions[0])
+        if (np.diff(positions) == 1).all():
+            return self._with_lines(self._by_line()[:, first : first + len(positions)])
+        rows, chosen = self._by_line(), move(positions, xp)
+        return self._with_lines(xp.take(rows, chosen, axis=1) if self.indices is None else rows[:, chosen])
+
+    def matrix(self) -> Any:
+        """Cells × genes, dense or sparse, on the same memory where it can be."""
+        return self._by_line().T if self.by_gene else self._by_line()
+
+    def checked(self, name: str) -> Self:
+        """Refuse indices that are out of range: SciPy and CuPy would write to where they point."""
+        indices = self.indices
+        if indices is not None and len(indices) and (indices.min() < 0 or indices.max() >= self.line_length):
+            raise damaged(name)
+        return self
+
     def to(self, xp: ModuleType) -> Self:
         """The same block in `xp`, with the types that kernels read."""
         return replace(
             self,
             values=move(self.values, xp, float_type(self.values.dtype)),
-            indices=None if self.indices is None else move(self.indices, xp),
+            indices=None if self.indices is None else move(self.indices, xp, self._index_type),
             indptr=move(self.indptr, xp),
         )
 
+    def summed(self) -> Self:
+        """A `checked` block with sorted indices and duplicates summed, copied only if it must be."""
+        if self.indices is None or (rows := self._by_line()).has_canonical_format:
+            return self
+        rows = rows.copy()
+        rows.sum_duplicates()
+        return self._with_lines(rows)
+
     def tidied(self) -> Self:
-        """A copy of a sparse block with a line per cell, sorted indices and duplicates summed."""
-        sparse = sparse_namespace(self.values)
-        layout = sparse.csc_matrix if self.by_gene else sparse.csr_matrix
-        arrays = (self.values.astype(float_type(self.values.dtype), copy=False), self.indices, self.indptr)
-        matrix = layout(arrays, shape=(self.n_cells, self.n_genes), copy=not self.by_gene).tocsr()
-        matrix.sum_duplicates()
-        return self.of(matrix, self.first_cell, self.first_gene)
+        """A `checked` block with a line per cell, sorted indices and duplicates summed."""
+        if not self.by_gene:
+            return self.summed()
+        rows = self.matrix() if self.indices is None else self.matrix().tocsr()
+        return self.of(rows, self.first_cell, self.first_gene).summed()
+
+    @property
+    def _index_type(self) -> type[np.signedinteger]:
+        narrow = self.indices is not None and np.can_cast(self.indices.dtype, np.int32)
+        return np.int32 if narrow else np.int64
+
+    def _by_line(self) -> Any:
+        """Lines × positions, dense or CSR."""
+        shape = self.n_lines, self.line_length
+        if self.indices is None:
+            return self.values.reshape(shape)
+        index_type = self._index_type if max(len(self.values), *shape) < 2**31 else np.int64
+        values = self.values.astype(float_type(self.values.dtype), copy=False)
+        # SciPy's constructor would copy arrays that are views.
+        rows = sparse_namespace(values).csr_matrix(shape, dtype=values.dtype)
+        rows.data, rows.indices = values, self.indices.astype(index_type, copy=False)
+        rows.indptr = self.indptr.astype(index_type, copy=False)
+        return rows
+
+    def _with_lines(self, rows: Any) -> Self:
+        return replace(self.of(rows, self.first_cell, self.first_gene), by_gene=self.by_gene)

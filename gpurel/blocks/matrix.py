@@ -1,8 +1,8 @@
 """One way to slice every container."""
 
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import pairwise
+from dataclasses import replace
+from functools import cached_property, partial
 from types import ModuleType
 from typing import Any
 
@@ -10,87 +10,182 @@ import numpy as np
 
 from .arrays import is_sparse, namespace, on_device, to_host
 from .block import Block, float_type
+from .cut import Cut, cell_totals, check_counts, check_total
+from .disk import OnDisk
+from .memory import free_memory
+from .stores import InMemory, Store, offsets_of, spans
 
 BLOCK_VALUES = 2**24
 """Values in a block that must be copied or read: a few hundred megabytes with its conversions."""
+VALUE_BYTES = 48
+"""At most, for each value in a block: with its index, its conversions, and its like in the block before."""
+_SAMPLE_VALUES = 2**18
 
 
 class Matrix:
-    """Cells × genes: dense or sparse, on the host or the device, in memory, on disk or in Dask."""
+    """Cells × genes: dense or sparse, on the host or the device, in memory, on disk or in Dask.
 
-    def __init__(self, container: Any, name: str = "X") -> None:
+    `genes` chooses columns, in any order. `normalize` scales each cell's counts over all columns to that total, or
+    to 10,000 if it is True, and takes log1p. Both apply as blocks are read: the container is never copied whole.
+    Methods that take `room` size their blocks for that many bytes, by default for half of the free memory.
+    """
+
+    def __init__(self, container: Any, name: str = "X", *, genes: Any = None, normalize: bool | float = False) -> None:
         if not hasattr(container, "dtype"):
             container = np.asarray(container)  # Lists and data frames.
         if is_sparse(container) and container.format not in ("csr", "csc"):
-            container = container.tocsr()
+            container = type(container)(container).tocsr()  # The constructor checks the indices.
         if len(container.shape) != 2 or 0 in container.shape:
             raise ValueError(f"{name} must be a matrix of cells × features, but its shape is {container.shape}.")
+        if np.isnan(container.shape).any():
+            raise ValueError(f"{name} is a Dask array with chunks of unknown size. Call its compute_chunk_sizes().")
         if np.dtype(container.dtype).kind not in "biuf":
             raise TypeError(f"{name} must hold real numbers, not {container.dtype}. Drop any text columns.")
-        self.container, self.name = container, name
-        self.n_cells, self.n_genes = map(int, container.shape)
+        self.container, self.name, self.total = container, name, check_total(normalize)
+        self.store = _open(container, name)
+        self.genes = None if genes is None else _unless_all(np.asarray(genes, np.int64), container.shape[1])
+        self._has_counts = False
+        self.n_cells = int(container.shape[0])
+        self.n_genes = int(container.shape[1]) if self.genes is None else len(self.genes)
 
-    @cached_property
-    def _whole(self) -> Block | None:
-        """The matrix as a block, if that takes no copy."""
-        container = self.container
-        in_memory = isinstance(container, np.ndarray) or on_device(container)
-        return Block.of(container) if is_sparse(container) or (in_memory and container.flags.c_contiguous) else None
-
-    def resident(self, xp: ModuleType) -> Block | None:
-        """The matrix as a block, if kernels in `xp` can read it where it lies."""
-        whole = self._whole
-        if whole is None or namespace(whole.values) is not xp:
-            return None
-        return whole if whole.values.dtype == float_type(whole.values.dtype) else None
+    @classmethod
+    def of(cls, X: Any, normalize: bool | float = False) -> "Matrix":
+        """X as a matrix, which it may be already."""
+        if not isinstance(X, Matrix):
+            return cls(X, normalize=normalize)
+        return X if check_total(normalize) is None else cls(X.container, X.name, genes=X.genes, normalize=normalize)
 
     @property
     def by_gene(self) -> bool:
-        return getattr(self.container, "format", None) == "csc"
+        return self.store.by_gene
 
-    def blocks(self) -> Iterator[Block]:
-        """All values once, in the order in which they are stored: blocks of cells, or of genes if `by_gene`."""
-        if (whole := self._whole) is not None:
-            indptr = whole.indptr
-            xp = namespace(indptr)
-            cuts = to_host(xp.searchsorted(indptr, xp.arange(BLOCK_VALUES, int(indptr[-1]), BLOCK_VALUES)))
-            for start, stop in pairwise(np.unique([0, *cuts, whole.n_lines]).tolist()):
-                yield whole.lines(start, stop)
-        elif self.by_gene:
-            for genes in _spans(self.n_genes, self.n_cells):
-                yield Block.of(_realised(self.container[:, genes]), first_gene=genes.start)
-        else:
-            yield from self.cell_blocks()
+    def indexed_by_cell(self) -> "Matrix":
+        """The same values, with a CSR copy in place of a CSC matrix in memory."""
+        whole = self.store.whole
+        if whole is None or not (self.by_gene and self.store.sparse):
+            return self
+        whole.checked(self.name)
+        return Matrix(self.container.tocsr(), self.name, genes=self.genes, normalize=self.total or False)
 
-    def cell_blocks(self) -> Iterator[Block]:
-        """Blocks of whole cells."""
-        if self._whole is not None and not self.by_gene:
-            yield from self.blocks()
-            return
-        for cells in _spans(self.n_cells, self._density * self.n_genes):
-            yield Block.of(_realised(self.container[cells]), first_cell=cells.start)
+    def resident(self, xp: ModuleType) -> Block | None:
+        """The matrix as a block, if kernels in `xp` can read it where it lies."""
+        whole = self.store.whole
+        if whole is None or namespace(whole.values) is not xp or self.total or self.genes is not None:
+            return None
+        return whole if whole.values.dtype == float_type(whole.values.dtype) else None
 
-    def gene_blocks(self, genes: np.ndarray) -> Iterator[Block]:
-        """Blocks of all cells for these ascending genes. `first_gene` is a position in `genes`."""
-        for span in _spans(len(genes), self._density * self.n_cells):
-            chosen = genes[span]
-            unbroken = chosen[-1] - chosen[0] == len(chosen) - 1
-            columns = slice(int(chosen[0]), int(chosen[-1]) + 1) if unbroken else chosen
-            yield Block.of(_realised(self.container[:, columns]), first_gene=span.start)
+    def blocks(self, room: int | None = None, allocate: Any = np.empty) -> Iterator[Block]:
+        """All values once, in the order in which they are stored: blocks of cells, or of genes if `by_gene`.
+
+        Reading starts at once. A block is valid until the next is asked for.
+        """
+        size = block_values(room)
+        if self.by_gene and self.genes is not None:
+            return self._blocks_of(np.arange(self.n_genes), True, size, size)
+        cut = self.cut(None if self.by_gene else self.genes)
+        return self.store.stream(cut, size, min(4 * size, _affordable(room)), allocate)
+
+    def cell_blocks(self, room: int | None = None) -> Iterator[Block]:
+        """Blocks of whole cells. If the matrix is `by_gene`, each takes a pass over it."""
+        return self._wide_blocks(np.arange(self.n_cells), False, room) if self.by_gene else self.blocks(room)
+
+    def gene_blocks(self, genes: np.ndarray, room: int | None = None) -> Iterator[Block]:
+        """Blocks of all cells for these genes. `first_gene` is a position in `genes`.
+
+        Unless the matrix is `by_gene`, each takes a pass over it.
+        """
+        return self._wide_blocks(genes, True, room)
 
     def take_cells(self, cells: np.ndarray) -> Block:
         """The rows of these ascending, distinct cells."""
-        return Block.of(_realised(self.container[cells]))
+        block = self._take(cells, self.genes, BLOCK_VALUES)
+        return block.tidied() if block.by_gene and block.indices is None else block
 
-    @property
-    def _density(self) -> float:
-        return 1.0 if self._whole is None else len(self._whole.values) / (self.n_cells * self.n_genes)
+    def cut(self, positions: np.ndarray | None) -> Cut:
+        """What turns stored lines into this matrix's values at these positions along them, or all."""
+        totals = self._totals if self.total else None
+        return Cut(
+            self.name, positions, self.total, totals if totals is None or positions is None else totals[positions]
+        )
+
+    def check_counts(self) -> None:
+        """If the matrix is to be normalised, refuse it unless its first values look like counts."""
+        if self.total and not self._has_counts:
+            store = self.store
+            start = min(int(np.searchsorted(store.offsets, 0, "right")), store.n_lines) - 1
+            stop = min(int(np.searchsorted(store.offsets, _SAMPLE_VALUES)), store.n_lines)
+            check_counts(store.read(slice(start, stop)), self.name)
+            self._has_counts = True
+
+    @cached_property
+    def _totals(self) -> np.ndarray | None:
+        """Each cell's counts, if they take a pass of their own."""
+        self.check_counts()
+        return self._sum(partial(cell_totals, name=self.name), block_values(None) // 4) if self.by_gene else None
+
+    def _wide_blocks(self, chosen: np.ndarray, of_genes: bool, room: int | None) -> Iterator[Block]:
+        """Blocks as large as the room allows, so that passes are few. A quarter of it is for reading."""
+        most = _affordable(room)
+        return self._blocks_of(chosen, of_genes, most, max(1, min(BLOCK_VALUES, most) // 4))
+
+    def _blocks_of(self, chosen: np.ndarray, of_genes: bool, size: int, read_size: int) -> Iterator[Block]:
+        chosen = self.genes[chosen] if of_genes and self.genes is not None else chosen
+        for span in spans(offsets_of(self._sizes(chosen, of_genes, size, read_size)), size):
+            if of_genes:
+                yield replace(self._take(None, chosen[span], read_size), first_gene=span.start)
+            else:
+                yield replace(self._take(chosen[span], self.genes, read_size), first_cell=span.start)
+
+    def _sizes(self, chosen: np.ndarray, of_genes: bool, size: int, read_size: int) -> np.ndarray:
+        """How many values these genes or cells store. They are counted only if they may exceed `size`."""
+        store = self.store
+        if of_genes == self.by_gene:
+            return store.sizes(chosen)
+        if not store.sparse or len(chosen) * store.n_lines <= size:
+            return np.full(len(chosen), store.n_lines)
+        if store.place != "dask" and store.offsets[-1] <= size:
+            return np.zeros(len(chosen), np.int64)
+        return self._sum(partial(_count_positions, name=self.name), read_size)[chosen]
+
+    def _sum(self, function: Any, read_size: int) -> Any:
+        return sum(self.store.map(function, self.store.pieces(read_size)))
+
+    def _take(self, cells: np.ndarray | None, genes: np.ndarray | None, read_size: int) -> Block:
+        """These rows and columns of the container; None stands for all."""
+        store = self.store
+        lines, positions = (genes, cells) if self.by_gene else (cells, genes)
+        lines, positions = _unless_all(lines, store.n_lines), _unless_all(positions, store.line_length)
+        if store.whole is not None and lines is None and positions is None and not self.total:
+            return store.whole
+        distinct, order = (None, None) if lines is None else np.unique(lines, return_inverse=True)
+        block = Block.stack(list(store.map(self.cut(positions), store.pieces(read_size, distinct))))
+        order = _unless_all(order, block.n_lines)
+        return block if order is None else block.along(order)
 
 
-def _spans(n_lines: int, values_per_line: float) -> Iterator[slice]:
-    step = max(1, int(BLOCK_VALUES / max(1, values_per_line)))
-    return (slice(start, min(start + step, n_lines)) for start in range(0, n_lines, step))
+def block_values(room: int | None) -> int:
+    return min(BLOCK_VALUES, _affordable(room))
 
 
-def _realised(part: Any) -> Any:
-    return part.compute() if hasattr(part, "compute") else part
+def _affordable(room: int | None) -> int:
+    return max(1, (free_memory(np) // 2 if room is None else room) // VALUE_BYTES)
+
+
+def _open(container: Any, name: str) -> Store:
+    if hasattr(container, "__dask_keys__") and hasattr(container, "numblocks"):
+        from .lazy import Lazy
+
+        return Lazy(container, name)
+    in_memory = isinstance(container, np.ndarray) or is_sparse(container) or on_device(container)
+    return InMemory(container, name) if in_memory else OnDisk(container, name)
+
+
+def _unless_all(chosen: np.ndarray | None, size: int) -> np.ndarray | None:
+    return None if chosen is None or (len(chosen) == size and (chosen == np.arange(size)).all()) else chosen
+
+
+def _count_positions(block: Block, name: str) -> np.ndarray:
+    indices: Any = block.checked(name).indices
+    if indices is None or not len(indices):
+        return np.full(block.line_length, block.n_lines * (indices is None))
+    return to_host(namespace(indices).bincount(indices.astype(np.int64), minlength=block.line_length))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backends import BackendName, select_backend
 from ..backends.source import Source
-from ..blocks import Array, Matrix, is_sparse, move
+from ..blocks import Array, Matrix, move
 from ..checks import check_choice, check_coords, check_count
 from . import profiles
 from .formats import SavedPath, load_path
@@ -32,6 +32,8 @@ def path_ranking(
     lag: int = 22,
     width: float | None = None,
     backend: BackendName = "auto",
+    *,
+    normalize: bool | float = False,
 ) -> PathRanking:
     """Rank genes by how slowly they vary along a path through an embedding, as SlowMoMan does.
 
@@ -58,6 +60,8 @@ def path_ranking(
         cell keeps its nearest one.
     backend
         "auto" takes the GPU where CuPy has one, else the CPU.
+    normalize
+        For raw counts, as in `gpurel.gene_relevance`.
 
     Examples
     --------
@@ -71,7 +75,7 @@ def path_ranking(
     >>> ranking.profiles(ranking.order[:3]).shape
     (512, 3)
     """
-    return PathRanker(X, coords, backend, index=False).rank(path, score, n_points, lag, width)
+    return PathRanker(X, coords, backend, index=False, normalize=normalize).rank(path, score, n_points, lag, width)
 
 
 class PathRanker:
@@ -79,19 +83,19 @@ class PathRanker:
 
     Parameters
     ----------
-    X, coords, backend
+    X, coords, backend, normalize
         As for `path_ranking`.
     index
         Whether to spend time and memory now so that a ranking takes about as long for any number of cells: on a
         search tree, and on a CSR copy of a CSC matrix in memory.
     """
 
-    def __init__(self, X: Any, coords: Any, backend: BackendName = "auto", *, index: bool = True) -> None:
-        matrix, engine = X if isinstance(X, Matrix) else Matrix(X), select_backend(backend)
+    def __init__(
+        self, X: Any, coords: Any, backend: BackendName = "auto", *, index: bool = True, normalize: bool | float = False
+    ) -> None:
+        matrix, engine = Matrix.of(X, normalize), select_backend(backend)
         self._locator = Locator(check_coords(coords, matrix.n_cells, engine.xp), engine, index)
-        if index and matrix.by_gene and is_sparse(matrix.container):
-            matrix = Matrix(matrix.container.tocsr(), matrix.name)
-        self._source = Source(matrix, engine)
+        self._source = Source(matrix.indexed_by_cell() if index else matrix, engine)
 
     def rank(
         self, path: Any, score: Score = "fft", n_points: int = 512, lag: int = 22, width: float | None = None

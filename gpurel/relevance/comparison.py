@@ -76,7 +76,7 @@ def contrast_conditions(
 
     `X`, `coords`, `top_genes` and `bins` cover all cells; each condition's top genes come from its own cells.
     """
-    matrix = Matrix(X)
+    matrix = Matrix.of(X)
     pairs = pair_cells(coords, cells, reference, bins.width)
     overlap = len(pairs) / min(len(cells), len(reference))
     pairs = pairs[_places_in_line(bins.of_cell[pairs[:, 0]]) < _MOST_PAIRS_PER_BIN]
@@ -156,7 +156,7 @@ def _host_rows(block: Block) -> Any:
     block, shape = block.to(np), (block.n_cells, block.n_genes)
     if block.indices is None:
         return block.values.reshape(shape)
-    block = block.tidied()
+    block = block.checked("X").tidied()
     return sparse.csr_array((block.values, block.indices, block.indptr), shape)
 
 

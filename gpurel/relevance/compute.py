@@ -4,24 +4,28 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, Literal, TypeAlias, get_args
 
+import numba
 import numpy as np
 
 from ..backends import BackendName, select_backend
-from ..backends.interface import Stencil
-from ..backends.source import Source
+from ..backends.interface import Moments, Stencil
+from ..backends.source import Source, kernel_threads
 from ..blocks import Array, Block, Matrix, to_host
 from ..checks import check_choice, check_coords, check_count
 from ..neighbors import check_graph, expression_neighbors
 from ..progress import progress_bar
+from .budget import fixed_bytes, room_for_blocks
 from .differences import Destiny, Paper
 from .estimator import Estimator
 from .regression import Regression
 from .result import MAX_CUTOFF, Estimate, Relevance
 from .significance import describe_null, p_values, varying
 from .tiles import MAX_TILES, Tiles
+from .workers import moments_on_workers
 
 Method: TypeAlias = Literal["regression", "paper", "destiny"]
 METHODS: tuple[Method, ...] = get_args(Method)
+DEFAULT_CUTOFF = 10
 
 
 def gene_relevance(
@@ -35,6 +39,8 @@ def gene_relevance(
     *,
     smooth: bool = True,
     n_tiles: int = 1024,
+    normalize: bool | float = False,
+    memory_limit: int | str | None = None,
     progress: bool | None = None,
 ) -> Relevance:
     """Find the genes that drive an embedding, and where (Angerer et al. 2020).
@@ -65,6 +71,10 @@ def gene_relevance(
         For "destiny": whether to smooth the derivatives along each dimension.
     n_tiles
         Into how many tiles the regression and the p-values divide the embedding.
+    normalize
+        For raw counts: scale each cell to this total, or to 10,000 if True, and take log1p, as X is read.
+    memory_limit
+        How much the run may take beside its inputs, in bytes or as in "4GB". By default it goes by the free memory.
     progress
         Whether long work shows a bar. By default, in terminals and notebooks.
 
@@ -80,8 +90,22 @@ def gene_relevance(
     """
     if cutoff is not None:
         check_count("cutoff", cutoff, 1, MAX_CUTOFF)
-    found = estimate(X, coords, method, neighbors, weights, backend, smooth=smooth, n_tiles=n_tiles, progress=progress)
-    return Relevance(**vars(found), cutoff=min(10, max(1, found.n_genes // 2)) if cutoff is None else int(cutoff))
+    options: dict[str, Any] = {"normalize": normalize, "memory_limit": memory_limit, "progress": progress}
+    found = estimate(
+        X,
+        coords,
+        method,
+        neighbors,
+        weights,
+        backend,
+        smooth=smooth,
+        n_tiles=n_tiles,
+        cutoff=cutoff or DEFAULT_CUTOFF,
+        **options,
+    )
+    return Relevance(
+        **vars(found), cutoff=min(DEFAULT_CUTOFF, max(1, found.n_genes // 2)) if cutoff is None else int(cutoff)
+    )
 
 
 def estimate(
@@ -94,22 +118,31 @@ def estimate(
     *,
     smooth: bool = True,
     n_tiles: int = 1024,
+    normalize: bool | float = False,
+    memory_limit: int | str | None = None,
     progress: bool | None = None,
+    cutoff: int = 1,
 ) -> Estimate:
     """`gene_relevance` without the ranking of all genes, for when only some genes' derivatives or map are wanted.
 
-    `neighbors` may also be a function that returns them, to be called if they are needed.
+    `neighbors` may also be a function that returns them, to be called if they are needed. Memory is set aside for
+    `cutoff` ranks per cell.
     """
     check_choice("method", method, METHODS)
     n_tiles = check_count("n_tiles", n_tiles, 16, MAX_TILES)
-    matrix, engine = X if isinstance(X, Matrix) else Matrix(X), select_backend(backend)
-    source = Source(matrix, engine)
+    matrix, engine = Matrix.of(X, normalize), select_backend(backend)
     coords = check_coords(coords, matrix.n_cells, engine.xp)
     weights = _check_weights(weights, len(coords))
     read_graph = None if neighbors is None or callable(neighbors) else check_graph(neighbors, matrix.n_cells)
 
-    tiles = Tiles(coords, n_tiles, engine)
-    moments = tiles.moments(_with_progress(source, progress), matrix.n_genes)
+    fixed = fixed_bytes(matrix, len(coords), n_tiles, cutoff, method, engine)
+    source = Source(matrix, engine, room := room_for_blocks(matrix, fixed, method, memory_limit, engine))
+
+    if matrix.store.place == "dask":
+        tiles = Tiles(coords, n_tiles, engine)
+        moments = moments_on_workers(matrix, tiles, backend, room)
+    else:
+        tiles, moments = _read_moments(source, coords, n_tiles, progress)
     null = describe_null(tiles)
     summary = engine.summarise(moments, tiles.tree, null.weights)
     varies, p = varying(summary, matrix.n_cells), p_values(summary, null, matrix.n_cells)
@@ -143,8 +176,19 @@ def _check_weights(weights: Any, n_dims: int) -> np.ndarray:
     return weights
 
 
-def _with_progress(source: Source, show: bool | None) -> Iterator[Block]:
-    with progress_bar("Reading X", source.matrix.n_cells * source.matrix.n_genes, show) as bar:
-        for block in source.blocks():
+def _read_moments(source: Source, coords: Array, n_tiles: int, progress: bool | None) -> tuple[Tiles, Moments]:
+    matrix = source.matrix
+    blocks = source.blocks()  # The first is read while the tiles are laid.
+    tiles = Tiles(coords, n_tiles, source.backend)
+
+    def counted() -> Iterator[Block]:
+        for block in blocks:
             yield block
             bar.update(block.n_cells * block.n_genes)
+
+    n_readers = matrix.store.place == "disk"
+    with (
+        progress_bar("Reading X", matrix.n_cells * matrix.n_genes, progress) as bar,
+        kernel_threads(max(1, numba.get_num_threads() - n_readers)),
+    ):
+        return tiles, tiles.moments(counted(), matrix.n_genes)

@@ -1,12 +1,13 @@
 """The embedding as tiles around landmarks, and the one pass that sums X over them."""
 
 from collections.abc import Iterable
+from types import ModuleType
 
 import numpy as np
 
 from ..backends import Backend
 from ..backends.interface import Groups, Moments, Tree, padded
-from ..blocks import Array, Block, move, to_host
+from ..blocks import Array, Block, move, namespace, to_host
 from .landmarks import choose_landmarks
 
 N_BLENDED = 3
@@ -24,6 +25,8 @@ class Tiles:
         The same in float32.
     nearest, squares
         Cells × 3: the nearest landmarks, and the squared distances to them.
+    tile_of
+        Each cell's tile.
     tree, scatters
         The hierarchy, and each node's Σ (s − centre)(s − centre)ᵀ.
     """
@@ -44,41 +47,31 @@ class Tiles:
         self.positions = move(self.landmarks.positions, xp)
         self.n_tiles = self.positions.shape[1]
         self.nearest, self.squares = backend.nearest_anchors(self.places, self.positions, min(N_BLENDED, self.n_tiles))
-        self._tile_of = self.nearest[:, 0].astype(np.int16)
-        self.groups = self._group(self._tile_of)
+        self.tile_of = self.nearest[:, 0].astype(np.int16)
+        self.groups = group_by_tile(self.tile_of, self.n_tiles)
         self.tree, self.scatters = self._measure()
 
     def moments(self, blocks: Iterable[Block], n_genes: int, centres: Array = None) -> Moments:
         """Sum blocks that hold each value once."""
         xp = self.backend.xp
         centres = self.tree.centres if centres is None else centres
-        shape = (self.n_tiles, padded(n_genes))
-        moments = Moments(
-            xp.zeros(shape, np.float64),
-            xp.zeros(shape, np.float32),
-            xp.zeros((shape[0], self.n_dims, shape[1]), np.float32),
-        )
+        moments = no_moments(self.n_tiles, self.n_dims, n_genes, xp)
         seen = xp.zeros(self.n_tiles, np.int64)
         for block in blocks:
             all_cells = block.n_cells == self.n_cells
-            groups = self.groups if all_cells else self._group(self._tile_of[block.first_cell :][: block.n_cells])
+            tile_of = self.tile_of[block.first_cell :][: block.n_cells]
+            groups = self.groups if all_cells else group_by_tile(tile_of, self.n_tiles)
             self.backend.add_moments(block, groups, self.places, centres, seen, moments)
             if not all_cells:
                 seen += xp.diff(groups.starts)
         return moments
-
-    def _group(self, tile_of: Array) -> Groups:
-        xp = self.backend.xp
-        starts = xp.zeros(self.n_tiles + 1, np.int64)
-        starts[1:] = xp.cumsum(xp.bincount(tile_of, minlength=self.n_tiles))
-        return Groups(xp.argsort(tile_of, kind="stable"), starts)
 
     def _measure(self) -> tuple[Tree, Array]:
         xp, n_dims = self.backend.xp, self.n_dims
         # The coordinates as genes, measured from their landmarks so that float32 holds their scatter.
         offsets = xp.empty((self.n_cells, n_dims), np.float64)
         for dim in range(n_dims):
-            offsets[:, dim] = self.places[dim] - self.positions[dim].astype(np.float64)[self._tile_of]
+            offsets[:, dim] = self.places[dim] - self.positions[dim].astype(np.float64)[self.tile_of]
         own = self.moments([Block.of(offsets)], n_dims, move(self.positions.T, xp, np.float64))
 
         count = np.diff(to_host(self.groups.starts)).astype(np.float64)
@@ -92,6 +85,22 @@ class Tiles:
 
     def _per_node(self, per_tile: np.ndarray) -> np.ndarray:
         return np.add.reduceat(np.concatenate([per_tile, per_tile[:1]]), self.landmarks.spans.ravel())[::2]
+
+
+def group_by_tile(tile_of: Array, n_tiles: int) -> Groups:
+    xp = namespace(tile_of)
+    starts = xp.zeros(n_tiles + 1, np.int64)
+    starts[1:] = xp.cumsum(xp.bincount(tile_of, minlength=n_tiles))
+    return Groups(xp.argsort(tile_of, kind="stable"), starts)
+
+
+def no_moments(n_tiles: int, n_dims: int, n_genes: int, xp: ModuleType) -> Moments:
+    width = padded(n_genes)
+    return Moments(
+        xp.zeros((n_tiles, width), np.float64),
+        xp.zeros((n_tiles, width), np.float32),
+        xp.zeros((n_tiles, n_dims, width), np.float32),
+    )
 
 
 def outer(vectors: Array) -> Array:

@@ -29,6 +29,7 @@ def compare_conditions(
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: Any = None,
+    normalize: bool | float = False,
     key_added: str = "conditions",
     backend: BackendName = "auto",
     progress: bool | None = None,
@@ -52,12 +53,12 @@ def compare_conditions(
         How many shared bins lie along the embedding. By default 6 to 30, by the size of the smallest condition.
     key_added
         The key in `uns`, and the prefix of those in `obsm`.
-    basis, method, cutoff, dims, weights, layer, use_raw, mask_var, backend, progress, copy
+    basis, method, cutoff, dims, weights, layer, use_raw, mask_var, normalize, backend, progress, copy
         As in `gene_relevance`. Neighbours, if the method needs them, are searched for within each condition.
     """
     annotated.check_writable(adata, key_added, annotated.StoredConditions.TOOL, copy)
     adata = adata.copy() if copy else adata
-    expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var)
+    expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
     embedding = annotated.find_embedding(adata, basis, dims)
     labels = annotated.find_conditions(adata, condition, groups, reference)
     members = [np.flatnonzero(labels.codes == code) for code in range(len(labels.categories))]
@@ -68,7 +69,7 @@ def compare_conditions(
 
     def rank(cells: np.ndarray) -> np.ndarray:
         result = relevance.gene_relevance(
-            expression.X[cells],
+            expression.matrix.take_cells(cells).matrix(),
             coords[cells],
             method,
             annotated.find_component_neighbors(adata, backend, cells),
@@ -82,7 +83,9 @@ def compare_conditions(
     ranks = np.concatenate([rank(cells) for cells in members])
     top_genes = np.full((adata.n_obs, ranks.shape[1]), -1, np.int32)
     top_genes[np.concatenate(members)] = ranks
-    contrasts = [contrast_conditions(expression.X, coords, top_genes, cells, members[0], bins) for cells in members[1:]]
+    contrasts = [
+        contrast_conditions(expression.matrix, coords, top_genes, cells, members[0], bins) for cells in members[1:]
+    ]
     params = {"condition": condition, "gridsize": gridsize, "method": method, "cutoff": ranks.shape[1]}
     annotated.store_conditions(key_added, labels, top_genes, contrasts, expression, embedding, params)
     return adata if copy else None

@@ -24,6 +24,7 @@ def path_ranking(
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: Any = None,
+    normalize: bool | float = False,
     key_added: str = "path",
     backend: BackendName = "auto",
     copy: bool = False,
@@ -50,6 +51,8 @@ def path_ranking(
         How many leading dimensions the path has (2 by default), or a list of columns counted from 0.
     layer, use_raw, mask_var
         The matrix and its genes, as in scanpy: `.raw` is read if there is one and no layer is named.
+    normalize
+        For raw counts, as in `gpurel.tl.gene_relevance`.
     key_added
         The key in `uns`, and the start of the names in `var` and `obs`.
     backend
@@ -67,7 +70,7 @@ def path_ranking(
     """
     annotated.check_writable(adata, key_added, annotated.StoredPath.TOOL, copy)
     adata = adata.copy() if copy else adata
-    expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var)
+    expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
     corners, embedding = annotated.find_path(adata, path, basis, dims, groupby)
     settings = {"score": score, "n_points": n_points, "lag": lag, "width": width, "backend": backend}
     ranking = annotated.rank_path(expression, embedding, corners, **settings)

@@ -25,6 +25,8 @@ def gene_relevance(
     backend: BackendName = "auto",
     smooth: bool = True,
     n_tiles: int = 1024,
+    normalize: bool | float = False,
+    memory_limit: int | str | None = None,
     progress: bool | None = None,
     copy: bool = False,
 ) -> AnnData | None:
@@ -39,8 +41,8 @@ def gene_relevance(
         With normalised, usually logarithmic expression, in memory, on a GPU, on disk or in Dask.
     basis
         The embedding in `obsm`, with or without "X_" in front.
-    method, cutoff, backend, smooth, n_tiles, progress
-        As in `gpurel.gene_relevance`.
+    method, cutoff, backend, smooth, n_tiles, normalize, memory_limit, progress
+        As in `gpurel.gene_relevance`. Cells' totals are over all genes, whatever `mask_var` is.
     dims
         How many leading dimensions to use, 2 by default; or their columns, counted from 0. A diffusion map's
         leading dimensions begin at column 1.
@@ -68,10 +70,10 @@ def gene_relevance(
     """
     annotated.check_writable(adata, key_added, annotated.StoredRelevance.TOOL, copy)
     adata = adata.copy() if copy else adata
-    expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var)
+    expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
     embedding = annotated.find_embedding(adata, basis, dims)
     result = relevance.gene_relevance(
-        expression.X,
+        expression.matrix,
         embedding.coords,
         method,
         annotated.find_graph(adata, neighbors_key, backend),
@@ -80,6 +82,7 @@ def gene_relevance(
         backend,
         smooth=smooth,
         n_tiles=n_tiles,
+        memory_limit=memory_limit,
         progress=progress,
     )
     params = {"neighbors_key": neighbors_key, "smooth": smooth, "n_tiles": n_tiles}

@@ -1,0 +1,136 @@
+"""Dask arrays. Work goes to the chunks, as pure tasks on the user's scheduler."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from dask.delayed import Delayed
+from dask.task_spec import Alias, TaskRef
+
+from .arrays import is_sparse
+from .block import Block
+from .stores import Piece, Result, Store, offsets_of, spans
+
+
+class Lazy(Store):
+    """A band is the chunks that hold the same lines. Pieces are made of whole bands."""
+
+    place = "dask"
+
+    def __init__(self, container: Any, name: str) -> None:
+        super().__init__(container, name)
+        self.sparse = is_sparse(container._meta)
+        n_down, n_across = container.numblocks
+        self.by_gene = n_down == 1 and (n_across > 1 or getattr(container._meta, "format", None) == "csc")
+        self._edges = offsets_of(container.chunks[self.by_gene])
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """For sparse chunks, an estimate from the first band."""
+        if not self.sparse:
+            return super().offsets
+        first = slice(0, int(self._edges[self._edges > 0][0]))
+        per_line = next(self.map(_n_stored, [first])) // first.stop
+        return np.arange(self.n_lines + 1, dtype=np.int64) * max(per_line + 1, self.line_length // 100)
+
+    def pieces(self, size: int, lines: np.ndarray | None = None) -> Sequence[Piece]:
+        if lines is not None:
+            return np.split(lines, np.flatnonzero(np.diff(np.searchsorted(self._edges, lines, "right"))) + 1)
+        edges = np.unique(self._edges)
+        # Chunks that lie on workers stay apart: a task that took several would have to fetch them.
+        groups = spans(edges, 0) if len(edges) == 2 or self._persisted else spans(self.offsets[edges], size)
+        return [slice(int(edges[group.start]), int(edges[group.stop])) for group in groups]
+
+    def read(self, piece: Piece) -> Block:
+        return next(self.map(_unchanged, [piece]))
+
+    def map(self, function: Callable[[Block], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
+        return iter(self.run([function] * len(pieces), pieces, _unchanged))
+
+    def run(
+        self, functions: Sequence[Callable[[Block], Any]], pieces: Sequence[Piece], finish: Any, merge: Any = None
+    ) -> list[Any]:
+        """Apply each function to its piece, and fetch what `finish` makes of the results.
+
+        With `merge`, neighbouring results are first merged in pairs down to one, in an order that never changes.
+        """
+        bands = [self._bands(piece) for piece in pieces]
+        keys = [[key for band in some for key in self._keys(band)] for some in bands]
+        graph = dict(self.container.__dask_optimize__(self.container.__dask_graph__(), keys))
+        token, heights = uuid4().hex, np.diff(self._edges)
+        results = [(f"gpurel-read-{token}", i) for i in range(len(pieces))]
+        for result, function, piece, some, chunks in zip(results, functions, pieces, bands, keys, strict=True):
+            layout = int(self._edges[some[0]]), heights[some], self.line_length, self.by_gene, self.name
+            # A chunk that is yet to be made is made inside the task, so that it never travels.
+            inputs = [TaskRef(key) if self._persisted else _definition(graph, key) for key in chunks]
+            graph[result] = (partial(_apply, function, piece, *layout), *inputs)
+        while merge and len(results) > 1:
+            pairs = list(zip(results[::2], results[1::2], strict=False))
+            merged = [(f"gpurel-merge-{token}", len(graph) + i) for i in range(len(pairs))]
+            graph.update({key: (merge, *pair) for key, pair in zip(merged, pairs, strict=True)})
+            results = merged + results[2 * len(pairs) :]
+        graph[token] = (list, [(finish, result) for result in results])
+        with warnings.catch_warnings():
+            # Per-cell arguments must be in the graph: scattered ones would be lost with their worker.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return Delayed(token, graph).compute()
+
+    @cached_property
+    def _persisted(self) -> bool:
+        return any(isinstance(node, TaskRef) for node in self.container.__dask_graph__().values())
+
+    def _bands(self, piece: Piece) -> list[int]:
+        ends = (piece.start, piece.stop - 1) if isinstance(piece, slice) else piece[[0, -1]]
+        first, last = np.searchsorted(self._edges, ends, "right") - 1
+        return [band for band in range(first, last + 1) if self._edges[band] < self._edges[band + 1]]
+
+    def _keys(self, band: int) -> list[tuple[Any, ...]]:
+        name, widths = self.container.name, self.container.chunks[1]
+        return [(name, 0, band)] if self.by_gene else [(name, band, i) for i, width in enumerate(widths) if width]
+
+
+def _definition(graph: dict[Any, Any], key: Any) -> Any:
+    node = graph[key]
+    return _definition(graph, node.target) if isinstance(node, Alias) else node
+
+
+def _apply(
+    function: Callable[[Block], Result],
+    piece: Piece,
+    first_line: int,
+    heights: np.ndarray,
+    line_length: int,
+    by_gene: bool,
+    name: str,
+    *chunks: Any,
+) -> Result:
+    n_across = len(chunks) // len(heights)
+    parts = [Block.of(chunk.tocsr() if _is_other_sparse(chunk) else chunk, name=name) for chunk in chunks]
+    parts = [part if part.by_gene == by_gene else _turned(part.checked(name)) for part in parts]
+    bands = [parts[start : start + n_across] for start in range(0, len(parts), n_across)]
+    for band, height in zip(bands, heights, strict=True):
+        if any(part.n_lines != height for part in band) or sum(part.line_length for part in band) != line_length:
+            raise ValueError(f"The chunks of {name} lack the sizes that it declares. Call its compute_chunk_sizes().")
+    block = Block.stack([Block.join(band, name) for band in bands])
+    if isinstance(piece, slice):
+        return function(block.at(first_line).lines(piece.start - first_line, piece.stop - first_line))
+    return function(block.along(piece - first_line))
+
+
+def _is_other_sparse(chunk: Any) -> bool:
+    return is_sparse(chunk) and chunk.format not in ("csr", "csc")
+
+
+def _turned(block: Block) -> Block:
+    return block.tidied() if block.by_gene else block.flipped().tidied().flipped()
+
+
+def _n_stored(block: Block) -> int:
+    return len(block.values)
+
+
+def _unchanged(result: Result) -> Result:
+    return result

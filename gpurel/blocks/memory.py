@@ -1,0 +1,52 @@
+"""How much memory a run may take."""
+
+import sys
+from functools import cache
+from numbers import Real
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import psutil
+
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def parse_limit(limit: Any) -> int | None:
+    """A `memory_limit` in bytes."""
+    if limit is None:
+        return None
+    from pydantic import ByteSize, TypeAdapter
+
+    try:
+        size = TypeAdapter(ByteSize).validate_python(f"{float(limit):f}" if isinstance(limit, Real) else limit)
+    except ValueError:
+        size = ByteSize(0)
+    if size <= 0 or isinstance(limit, bool):
+        raise ValueError(f'memory_limit must be a positive number of bytes or a size such as "4GB", not {limit!r}.')
+    return int(size)
+
+
+def free_memory(xp: ModuleType) -> int:
+    """The bytes that arrays of `xp` can still take."""
+    if xp is np:
+        return int(min(psutil.virtual_memory().available, _cgroup_limit() - psutil.Process().memory_info().rss))
+    free, total = xp.cuda.runtime.memGetInfo()
+    if "rmm" in sys.modules:
+        # What is spare in an RMM pool counts as taken, and the pool does not tell how much that is.
+        free = max(free, total // 4)
+    pool = xp.get_default_memory_pool()
+    return min(free + pool.free_bytes(), (pool.get_limit() or total) - pool.used_bytes())
+
+
+@cache
+def _cgroup_limit() -> float:
+    """The lowest limit on this process's control groups and their parents. SLURM and containers set those."""
+    limits = [np.inf]
+    for entry in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        own = Path(entry.split(":", 2)[2].lstrip("/"))
+        for group in (own, *own.parents):
+            files = _CGROUPS / group / "memory.max", _CGROUPS / "memory" / group / "memory.limit_in_bytes"
+            limits += [float(file.read_text().replace("max", "inf")) for file in files if file.exists()]
+    return min(limits)

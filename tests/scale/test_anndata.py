@@ -1,0 +1,82 @@
+"""Raw counts in an AnnData on disk, through the tools and back."""
+
+import anndata
+import numpy as np
+import pytest
+import scanpy as sc
+
+import gpurel
+from gpurel import annotated, get, tl
+from tests.samples import assert_close
+from tests.scale.containers import LAYOUTS, counts_of, dask_array, on_disk
+
+PATH = [[0, 0], [-1.4, 4.7], [-2, 8]]
+
+
+@pytest.fixture
+def counts():
+    adata = gpurel.datasets.branching(400, 60).to_anndata()
+    adata.X = counts_of(adata.X.toarray()).astype(np.float32)
+    adata.var["chosen"] = np.arange(60) % 3 > 0
+    adata.obs["half"] = np.where(np.arange(400) % 2, "odd", "even")
+    return adata
+
+
+def normalise(adata):
+    sc.pp.normalize_total(adata, target_sum=1e4)
+    sc.pp.log1p(adata)
+    return adata
+
+
+def analyse(adata, **options):
+    options |= {"mask_var": "chosen", "backend": "cpu"}
+    tl.gene_relevance(adata, n_tiles=32, memory_limit="1GB", **options)
+    tl.path_ranking(adata, PATH, n_points=64, **options)
+    tl.compare_conditions(adata, "half", **options)
+
+
+def read_back(adata):
+    stored, path = annotated.load_relevance(adata, backend="cpu"), annotated.load_path_ranking(adata, backend="cpu")
+    found = stored.top_norms, stored.derivatives([9, 2]), stored.expression(4), path.profiles(np.array([7, 1]))
+    return [*found, get.compare_conditions(adata).sort_values("gene")["shift"].to_numpy()]
+
+
+def reopened(adata, folder, how):
+    file = folder / ("cells.zarr" if "zarr" in how else "cells.h5ad")
+    adata.write_zarr(file) if "zarr" in how else adata.write_h5ad(file)
+    if how == "backed":
+        return anndata.read_h5ad(file, "r")
+    dask_array()
+    return anndata.experimental.read_lazy(file)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("how", ["backed", "lazy h5ad", "lazy zarr"])
+def test_counts_on_disk_give_what_scanpy_s_normalisation_gives(counts, tmp_path, layout, how):
+    analyse(wanted := normalise(counts.copy()))
+    counts.X = LAYOUTS[layout](counts.X)
+    analyse(found := reopened(counts, tmp_path, how), normalize=True)
+    for pair in zip(read_back(found), read_back(wanted), strict=True):
+        assert_close(*map(np.asarray, pair), 2e-3)
+
+
+def test_results_outlive_a_file_and_normalising_in_place(counts, tmp_path):
+    analyse(counts, normalize=True)
+    wanted = read_back(counts)
+    for adata in (reopened(counts, tmp_path, "backed"), normalise(counts)):
+        for pair in zip(read_back(adata), wanted, strict=True):
+            assert_close(*map(np.asarray, pair), 2e-3)
+
+
+def test_dropping_genes_changes_the_totals_and_is_noticed(counts):
+    tl.gene_relevance(counts, normalize=True, backend="cpu")
+    with pytest.raises(annotated.StaleError):
+        annotated.load_relevance(counts[:, :30].copy()).derivatives([0])
+
+
+def test_a_graph_may_be_on_disk(counts, tmp_path):
+    graph = gpurel.datasets.branching(400, 400, values_per_cell=60).X
+    found = []
+    for counts.obsp["distances"] in (graph, on_disk(graph, tmp_path)):
+        found.append(tl.gene_relevance(counts, method="paper", backend="cpu") or counts.var["relevance"].copy())
+    np.testing.assert_array_equal(*found)

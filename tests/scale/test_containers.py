@@ -1,0 +1,141 @@
+"""Every container gives what a dense array in memory gives, whatever the blocks."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import gpurel
+from gpurel.backends import select_backend
+from gpurel.backends.source import Source
+from gpurel.blocks import Matrix, matrix, to_host
+from gpurel.blocks.disk import OnDisk
+from gpurel.relevance import METHODS
+from tests.samples import assert_same, run, sample
+from tests.scale.containers import CONTAINERS, counts_of, in_dask, on_disk, plainly_normalised, scene
+
+X, COORDS, NEIGHBORS = scene()
+COUNTS = counts_of(X)
+GENES = np.array([30, 2, 3, 4, 5, 36, 11, 3, 20])
+
+
+@cache
+def expected(method):
+    return run(X, COORDS, method, NEIGHBORS, n_tiles=16, backend="cpu")
+
+
+def dense(block):
+    values = block.matrix()
+    return to_host(values if block.indices is None else values.toarray())
+
+
+@pytest.mark.parametrize("kind", CONTAINERS)
+@pytest.mark.parametrize(("method", "size"), [("regression", 1), ("regression", 2**24), ("paper", 900)])
+def test_results_equal_those_in_memory(backend, monkeypatch, tmp_path, kind, method, size):
+    monkeypatch.setattr(matrix, "BLOCK_VALUES", size if backend == "cpu" else max(size, 900))
+    found = run(CONTAINERS[kind](X, tmp_path), COORDS, method, NEIGHBORS, n_tiles=16, backend=backend)
+    assert_same(found, expected(method))
+
+
+@pytest.mark.parametrize("kind", ["h5 csr", "h5 csc", "zarr dense", "dask csr", "fortran"])
+@pytest.mark.parametrize("method", METHODS)
+def test_little_room_changes_nothing(monkeypatch, tmp_path, kind, method):
+    monkeypatch.setattr(matrix, "VALUE_BYTES", 2**18)
+    options = {"n_tiles": 16, "backend": "cpu", "memory_limit": "200MB"}
+    assert_same(run(CONTAINERS[kind](X, tmp_path), COORDS, method, NEIGHBORS, **options), expected(method))
+
+
+@pytest.mark.parametrize("kind", CONTAINERS)
+@pytest.mark.parametrize("genes", [None, GENES])
+def test_every_way_of_reading_sees_the_same_normalised_genes(tmp_path, kind, genes):
+    wanted = plainly_normalised(COUNTS)[:, slice(None) if genes is None else genes]
+    given = Matrix(CONTAINERS[kind](COUNTS, tmp_path), genes=genes, normalize=True)
+    room, cells, some = 1200 * matrix.VALUE_BYTES, np.array([0, 1, 11, 50, 89]), np.array([7, 0, 3])
+    found = np.zeros_like(wanted)
+    for block in given.blocks(room):
+        found[block.first_cell :, block.first_gene :][: block.n_cells, : block.n_genes] += dense(block)
+    np.testing.assert_allclose(found, wanted, rtol=1e-5)
+    np.testing.assert_allclose(np.vstack([dense(block) for block in given.cell_blocks(room)]), wanted, rtol=1e-5)
+    np.testing.assert_allclose(np.hstack([*map(dense, given.gene_blocks(some, room // 9))]), wanted[:, some], rtol=1e-5)
+    np.testing.assert_allclose(dense(given.take_cells(cells)), wanted[cells], rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["csc", "h5 csr", "lazy csr", "lazy csc"])
+def test_normalising_on_the_way_equals_normalising_first(backend, tmp_path, kind):
+    given, logs = (
+        Matrix(CONTAINERS[kind](COUNTS, tmp_path), genes=GENES[:7]),
+        plainly_normalised(COUNTS, 50)[:, GENES[:7]],
+    )
+    found = run(given, COORDS, normalize=50, n_tiles=16, backend=backend)
+    assert_same(found, run(logs, COORDS, n_tiles=16, backend="cpu"))
+    path = [[-0.9, -0.9], [0.9, 0.9]]
+    scores = gpurel.path_ranking(given, COORDS, path, n_points=32, backend=backend, normalize=50).scores
+    wanted = gpurel.path_ranking(logs, COORDS, path, n_points=32, backend="cpu").scores
+    np.testing.assert_allclose(to_host(scores), wanted, rtol=1e-4)
+
+
+@pytest.mark.parametrize("layout", ["dense", "csr", "csc"])
+@pytest.mark.parametrize("lazy", [False, True])
+def test_counts_on_the_device_are_chosen_and_normalised_there(cupy, layout, lazy):
+    import cupyx.scipy.sparse as device_sparse
+
+    def upload(part):
+        part = part.astype(np.float32)
+        return (
+            cupy.asarray(part)
+            if layout == "dense"
+            else getattr(device_sparse, f"{layout}_matrix")(sparse.csr_matrix(part))
+        )
+
+    given = in_dask(COUNTS, (40, -1)).map_blocks(upload, meta=X[:0]) if lazy else upload(COUNTS)
+    found = run(Matrix(given, genes=GENES[:7]), COORDS, normalize=True, n_tiles=16, backend="gpu")
+    assert_same(found, run(plainly_normalised(COUNTS)[:, GENES[:7]], COORDS, n_tiles=16, backend="cpu"))
+
+
+@pytest.mark.parametrize(("n_dims", "layout"), [(1, sparse.csc_matrix), (3, np.asfortranarray), (2, sparse.csc_matrix)])
+def test_summing_by_gene_equals_summing_by_cell_over_many_panels(n_dims, layout):
+    values, coords, _ = sample(100, 37, n_dims)
+    rng = np.random.default_rng(0)
+    cells = rng.integers(100, size=70_000)
+    values, coords = values[cells], coords[cells] + rng.normal(size=(len(cells), n_dims)) / 20
+    assert_same(*(run(given, coords, n_tiles=16, backend="cpu") for given in (layout(values), values)))
+
+
+def test_own_neighbours_are_the_same_from_disk(tmp_path):
+    values, coords, _ = sample(200, 60)
+    given = on_disk(sparse.csc_matrix(values), tmp_path), values
+    found, wanted = (gpurel.gene_relevance(each, coords, backend="cpu").neighbors for each in given)
+    assert (found == wanted).mean() > 0.99
+
+
+def test_passes_over_a_file_are_few(monkeypatch, tmp_path):
+    given, read, cells = on_disk(sparse.csr_matrix(X), tmp_path), OnDisk._read_span, []
+    monkeypatch.setattr(OnDisk, "_read_span", lambda *args: cells.append(args[1].stop - args[1].start) or read(*args))
+    monkeypatch.setattr(matrix, "BLOCK_VALUES", 200)
+
+    def passes(work):
+        cells.clear()
+        work()
+        return sum(cells) / len(X)
+
+    for method, count in zip(METHODS, (1, 2, 3), strict=True):
+        assert passes(lambda m=method: gpurel.gene_relevance(given, COORDS, m, NEIGHBORS, backend="cpu")) == count
+    halves = Source(Matrix(given), select_backend("cpu"), int(0.6 * np.count_nonzero(X)) * matrix.VALUE_BYTES)
+    assert passes(lambda: list(halves.gene_blocks(np.arange(37)))) == 1 + 2
+    assert passes(lambda: Matrix(given).take_cells(np.array([4]))) == 1 / len(X)
+
+
+def test_offsets_pass_32_bits(tmp_path):
+    """A file whose first row claims 2³² values that are never written, and never read."""
+    small = sparse.csr_matrix(X[:3])
+    stored = on_disk(small, tmp_path, chunks=(4,))
+    for name in ("data", "indices"):
+        part = stored.group[name]
+        part.resize((2**32 + small.nnz,))
+        part[2**32 :] = getattr(small, name)
+    del stored.group["indptr"]
+    stored.group["indptr"] = np.append(0, small.indptr.astype(np.int64) + 2**32)
+    stored.group.attrs["shape"] = 4, 37
+    block = Matrix(stored).take_cells(np.array([1, 3]))
+    np.testing.assert_array_equal(dense(block), X[[0, 2]])

@@ -1,0 +1,163 @@
+"""Damaged files, too little memory, input that cannot be normalised, and Ctrl-C."""
+
+import re
+import signal
+import sys
+import threading
+import tracemalloc
+
+import h5py
+import numpy as np
+import pytest
+from anndata.io import sparse_dataset
+from scipy import sparse
+
+import gpurel
+from gpurel.blocks import Matrix, matrix, memory
+from gpurel.relevance import budget
+from tests.samples import assert_same, run
+from tests.scale.containers import CONTAINERS, counts_of, dask_array, in_dask, on_disk, scene
+
+X, COORDS, NEIGHBORS = scene()
+COUNTS = counts_of(X)
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix])
+@pytest.mark.parametrize(("part", "value"), [("indices", 10**8), ("indices", -1), ("indptr", 10**8)])
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_damaged_matrix_is_refused_before_scipy_sees_it(tmp_path, layout, part, value, stored):
+    given = layout(COUNTS)
+    getattr(given, part)[3] = value
+    given = on_disk(given, tmp_path) if stored else given
+    for work in (
+        lambda: gpurel.gene_relevance(Matrix(given, genes=[0, 7, 9]), COORDS, backend="cpu"),
+        lambda: gpurel.gene_relevance(given, COORDS, normalize=True, backend="cpu"),
+        lambda: Matrix(given, genes=[0, 7]).take_cells(np.array([0, 5])),
+    ):
+        with pytest.raises(ValueError, match="damaged sparse matrix"):
+            work()
+
+
+def test_a_file_that_is_cut_short_while_open_is_named_as_the_cause(tmp_path):
+    on_disk(sparse.csr_matrix(X), tmp_path, compression="gzip").group.file.close()
+    with h5py.File(tmp_path / "X.h5") as file:
+        given = sparse_dataset(file["X"])
+        cut = file["X/indices"].id.get_chunk_info(0).byte_offset + 9
+        with (tmp_path / "X.h5").open("r+b") as raw:
+            raw.truncate(cut)
+        with pytest.raises(OSError, match="truncated or damaged: copy or write it anew"):
+            gpurel.gene_relevance(given, COORDS, backend="cpu")
+
+
+@pytest.mark.parametrize("part", ["data", "indices"])
+@pytest.mark.parametrize("missing", [False, True])
+def test_a_zarr_chunk_that_is_cut_short_or_missing_is_refused(tmp_path, part, missing):
+    given = on_disk(sparse.csr_matrix(X + 1), tmp_path, "zarr", chunks=(1024,))
+    (chunk,) = (tmp_path / "X.zarr" / "X" / part).rglob("1")
+    chunk.unlink() if missing else chunk.write_bytes(chunk.read_bytes()[:40])
+    with pytest.raises(OSError, match="truncated or damaged"):
+        gpurel.gene_relevance(given, COORDS, backend="cpu")
+
+
+def test_ctrl_c_stops_the_reading_and_leaves_the_anndata_as_it_was(monkeypatch):
+    adata, reads = gpurel.datasets.branching(300, 40).to_anndata(), []
+
+    class Interrupted:
+        shape, dtype = adata.shape, adata.X.dtype
+
+        def __getitem__(self, cells):
+            reads.append(cells)
+            if len(reads) == 3:
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            return values[cells]
+
+    values = adata.X.toarray()
+    monkeypatch.setattr(matrix, "BLOCK_VALUES", 40)
+    monkeypatch.setattr(gpurel.annotated.Expression, "_whole", Interrupted())
+    before = set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt):
+        gpurel.tl.gene_relevance(adata, backend="cpu")
+    assert len(reads) <= 4
+    assert (list(adata.var), list(adata.obsm), list(adata.uns)) == (["driver"], ["X_umap"], [])
+    for thread in set(threading.enumerate()) - before:
+        if thread.name.startswith("gpurel"):
+            thread.join(10)
+            assert not thread.is_alive()
+
+
+def test_chunks_of_unknown_or_wrong_size_are_refused():
+    lazy = in_dask(X, (30, -1))
+    filtered = lazy[dask_array().from_array(np.arange(90) > 4, 30)]
+    with pytest.raises(ValueError, match=r"unknown size.*compute_chunk_sizes"):
+        gpurel.gene_relevance(filtered, COORDS[5:], backend="cpu")
+    assert_same(*(run(given, COORDS[5:], backend="cpu") for given in (filtered.compute_chunk_sizes(), X[5:])))
+    with pytest.raises(ValueError, match="lack the sizes"):
+        gpurel.gene_relevance(lazy.map_blocks(lambda part: part[1:]), COORDS, backend="cpu")
+
+
+@pytest.mark.parametrize("method", ["regression", "paper", "destiny"])
+def test_the_memory_that_a_refusal_asks_for_is_enough_and_is_kept(tmp_path, method):
+    data = gpurel.datasets.branching(20_000, 200)
+    neighbors = (np.arange(20_000)[:, None] + np.arange(1, 9)) % 20_000
+    arguments = on_disk(data.X, tmp_path), data.coords, method, neighbors
+    with pytest.raises(MemoryError, match=r"need \d+ MB.*memory_limit is 1 MB. Raise it") as refusal:
+        gpurel.gene_relevance(*arguments, memory_limit="1MB", backend="cpu")
+    limit = 10**6 * int(re.search(r"need (\d+)", str(refusal.value))[1])
+    gpurel.gene_relevance(*arguments, memory_limit=limit, backend="cpu")  # Compiling takes memory too.
+    tracemalloc.start()
+    try:
+        gpurel.gene_relevance(*arguments, memory_limit=limit, backend="cpu")
+        assert tracemalloc.get_traced_memory()[1] < limit
+    finally:
+        tracemalloc.stop()
+
+
+def test_too_little_free_memory_is_refused(backend, monkeypatch):
+    monkeypatch.setattr(budget, "free_memory", lambda xp: 1000)
+    with pytest.raises(MemoryError, match="Ask for more memory" if backend == "cpu" else 'Pass backend="cpu"'):
+        gpurel.gene_relevance(X, COORDS, backend=backend)
+
+
+@pytest.mark.parametrize("file", ["job/memory.max", "memory/job/memory.limit_in_bytes"])
+def test_a_job_s_limit_counts(monkeypatch, tmp_path, file):
+    (tmp_path / "own").write_text("0::/job/step\n")
+    for name, text in {"job/step/memory.max": "max\n", file: "1000\n"}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
+    assert memory._cgroup_limit.__wrapped__() == 1000
+
+
+def test_the_gpu_s_pool_limit_and_rmm_count(cupy, monkeypatch):
+    monkeypatch.setattr(cupy.cuda.runtime, "memGetInfo", lambda: (0, 2**40))
+    monkeypatch.setitem(sys.modules, "rmm", sys)
+    assert memory.free_memory(cupy) >= 2**38
+    pool = type("Pool", (), {"free_bytes": lambda: 0, "get_limit": lambda: 900, "used_bytes": lambda: 200})
+    monkeypatch.setattr(cupy, "get_default_memory_pool", lambda: pool)
+    assert memory.free_memory(cupy) == 700
+
+
+def test_memory_limits_are_read_or_refused():
+    assert [memory.parse_limit(size) for size in ("4GB", "1.5 GiB", 4e9, np.int64(7))] == [4e9, 1.5 * 2**30, 4e9, 7]
+    for size in ("plenty", "4 parsecs", 0, -1, True, np.nan, [4]):
+        with pytest.raises(ValueError, match="memory_limit must be"):
+            memory.parse_limit(size)
+
+
+@pytest.mark.parametrize("kind", ["csr", "h5 csc", "dask dense"])
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [(X, "logarithmic already"), (COUNTS - 1, "negative"), (np.where(X > 3, np.inf, COUNTS), "NaN or infinity")],
+)
+def test_what_are_no_counts_is_not_normalised(tmp_path, kind, values, message):
+    with pytest.raises(ValueError, match=message):
+        gpurel.gene_relevance(CONTAINERS[kind](values, tmp_path), COORDS, normalize=True, backend="cpu")
+
+
+def test_fractional_counts_and_zeros_are_normalised_and_odd_totals_refused():
+    assert_same(*(run(given, COORDS, normalize=True, backend="cpu") for given in (COUNTS * 1.01, COUNTS)))
+    assert not run(sparse.csr_matrix(X * 0), COORDS, normalize=True, backend="cpu").global_relevance.any()
+    for total in (0, -1, "median", np.inf):
+        with pytest.raises(ValueError, match="normalize must be"):
+            gpurel.gene_relevance(COUNTS, COORDS, normalize=total)
