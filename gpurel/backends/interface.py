@@ -73,12 +73,13 @@ class Summary(NamedTuple):
     contrast: Array  # Σ over merges of weight × the squared difference of the children's means
     diagonal: Array  # Σ over tiles of weight × Σ z²
     skew: Array  # Σ over tiles of Σ z × Σ z²
+    peak: Array  # The highest score of a node's mean, scaled to a Gaussian's tail by the gene's skewness or kurtosis
     variance: Array
     covariance: Array  # dims × genes, with the coordinates
 
     @classmethod
     def of_rows(cls, rows: Array) -> Self:
-        return cls(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5:])
+        return cls(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6:])
 
 
 class Ranks(NamedTuple):
@@ -145,7 +146,7 @@ class Backend(Protocol):
         """Merge a block into moments that hold `seen` (int64) cells per tile already. `places` covers all cells."""
 
     def summarise(self, moments: Moments, tree: Tree, weights: Array) -> Summary:
-        """Reduce over the tree, with a float32 weight per node."""
+        """Reduce over the tree, with 2 × nodes float32 weights: in the sums, and on each mean in its score."""
 
     def fit_slopes(self, moments: Moments, tree: Tree, windows: Windows, doubt: Array) -> None:
         """Overwrite `moments.cross` with each gene's slope at each landmark.

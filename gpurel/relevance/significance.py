@@ -5,6 +5,9 @@ alike, the squared contrasts sum to a quadratic form zᵀAz of the centred gene.
 position and which rare genes dominate, is taken out. The rest is compared with the gamma distribution that has the
 mean, variance and skewness it would have with the cells shuffled. That one's far tail is too light, so a second,
 which matches the kurtosis, takes over where it gives the larger p-value.
+
+That sum is deaf to one small patch among many cells. So the node whose mean stands out most is tested too, with
+Bonferroni's correction, and counts where it is far more significant than the sum.
 """
 
 from importlib import import_module
@@ -18,12 +21,21 @@ from .tiles import Tiles
 
 _MOST_SKEWNESS = np.sqrt(8)
 """That of a single squared contrast. Beyond it a gamma distribution would call ordinary values rare."""
+_SCAN_PENALTY = 10
+"""On the p-value of the best node. That one errs on the safe side by half, so it adds a twentieth to the false calls."""
+_SCAN_LEVEL = 0.01
+"""Above this the best node is ignored, which keeps ordinary p-values uniform."""
+_FEWEST_SCANNED = 4
+"""Cells in a node. Fewer are an outlier, and not a place."""
 
 
 class Null(NamedTuple):
     """What the tiles alone settle about the statistic."""
 
-    weights: Array  # Per node, for `Backend.summarise`: A's diagonal for tiles, the contrasts' weights for merges.
+    weights: (
+        Array  # For `Backend.summarise`. Row 0 is A's diagonal for tiles, and contrasts' weights for merges.
+    )
+    n_scanned: int
     trace: float
     square: float  # Σ of the squares off the diagonal, after centring rows and columns
     triangles: float  # Σ A_ij A_jk A_ki over distinct cells
@@ -50,8 +62,11 @@ def describe_null(tiles: Tiles) -> Null:
     entries, n_pairs = np.append(diagonal, across), np.append(own * (own - 1), 2 * halves.prod(axis=1))
 
     weights = np.concatenate([diagonal, scales * halves.prod(axis=1) / merged])
+    scanned = (counts >= _FEWEST_SCANNED) & (counts < n / 2)
+    per_error = scanned * np.sqrt(counts * n / np.maximum(n - counts, 1))
     return Null(
-        weights=move(weights, tiles.backend.xp, np.float32),
+        weights=move(np.stack([weights, per_error]), tiles.backend.xp, np.float32),
+        n_scanned=int(scanned.sum()),
         trace=scales.sum(),
         square=(scales**2).sum() - n / (n - 2) * (own @ diagonal**2) + scales.sum() ** 2 / ((n - 1) * (n - 2)),
         triangles=(scales**3).sum() - own @ (3 * diagonal * diagonal_of_square - 2 * diagonal**3),
@@ -88,7 +103,8 @@ def p_values(summary: Summary, null: Null, n: int) -> Array:
     shape = 4 / xp.maximum(xp.stack([skewness, for_tail]), 1e-2) ** 2
     special = import_module("scipy.special" if xp is np else "cupyx.scipy.special")
     tail = special.gammaincc(shape, xp.maximum(shape + statistic * xp.sqrt(shape / variance), 0))
-    return xp.where(varies, tail.max(axis=0), 1)
+    best_node = _SCAN_PENALTY * max(null.n_scanned, 1) * special.erfc(summary.peak / np.sqrt(2))
+    return xp.where(varies, xp.minimum(tail.max(axis=0), xp.where(best_node < _SCAN_LEVEL, best_node, 1)), 1)
 
 
 def false_discovery_rates(p: Array, tested: Array) -> Array:

@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse, stats
 
 import gpurel
+from gpurel.blocks import to_host
 from tests.samples import run, sample
 
 
@@ -55,3 +56,13 @@ def test_fdr_is_benjamini_hochberg_without_constant_genes(backend, method):
     np.testing.assert_allclose(found.fdr[:37], stats.false_discovery_control(found.p_values[:37]))
     np.testing.assert_array_equal([found.p_values[37:], found.fdr[37:]], 1)
     np.testing.assert_allclose(found.p_values[:37], run(X, coords, backend="cpu").p_values, rtol=1e-2)
+
+
+def test_one_small_patch_among_many_cells_is_found(backend):
+    rng = np.random.default_rng(0)
+    coords = rng.random((4000, 2))
+    patches = np.linalg.norm(coords[:, None] - coords[:16], axis=2).argsort(axis=0).argsort(axis=0) < 16
+    X = rng.normal(size=(4000, 16)) + 4 * patches
+    found = to_host(gpurel.gene_relevance(X, coords, n_tiles=256, backend=backend).p_values)
+    assert np.median(found) < 1e-6
+    np.testing.assert_allclose(found, gpurel.gene_relevance(X, coords, n_tiles=256, backend="cpu").p_values, rtol=1e-2)

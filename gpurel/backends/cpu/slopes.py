@@ -16,7 +16,7 @@ from .simd import LANES, if_greater, lanes_at_least, load, maximum, narrow, pref
 
 def summarise(moments: Moments, tree: Tree, weights: Array) -> Summary:
     _, n_dims, width = moments.cross.shape
-    sums = np.empty((5 + n_dims, width), np.float64)
+    sums = np.empty((6 + n_dims, width), np.float64)
     run(_summarise, width // LANES, moments, tree, weights, sums, grain=4)
     return Summary.of_rows(sums)
 
@@ -65,23 +65,39 @@ def _summarise(start: int, stop: int, moments: Moments, tree: Tree, weights: Arr
     pyramid = scratch(root + stride, np.float32)
     for first in range(start * LANES, stop * LANES, LANES):
         _build_pyramid(moments, tree, first, pyramid)
-        mean = widen(load(pyramid, root))
-        contrast = diagonal = skew = widen(spread(0))
+        mean, variance = widen(load(pyramid, root)), widen(load(pyramid, root + LANES))
+        contrast = diagonal = skew = fourth = widen(spread(0))
         for tile in range(n_tiles):
             z = widen(load(pyramid, tile * stride)) - mean
             squares = (widen(load(pyramid, tile * stride + LANES)) + z * z) * tree.counts[tile]
-            diagonal += squares * weights[tile]
+            diagonal += squares * weights[0, tile]
             skew += squares * z * tree.counts[tile]
+            fourth += (squares - variance * tree.counts[tile]) * (squares - variance * tree.counts[tile])
         for merge in range(n_tiles - 1):
             left, right = tree.children[merge, 0], tree.children[merge, 1]
             gap = widen(load(pyramid, right * stride) - load(pyramid, left * stride))
-            contrast += gap * gap * weights[n_tiles + merge]
+            contrast += gap * gap * weights[0, n_tiles + merge]
         store(sums, first, mean + load(moments.mean, first))
         store(sums, width + first, contrast)
         store(sums, 2 * width + first, diagonal)
         store(sums, 3 * width + first, skew)
+        per_square = 1 / (variance * tree.counts[-1])
+        heaviness = maximum(skew * skew * per_square * per_square / variance, fourth * per_square / variance - 2)
+        store(sums, 4 * width + first, widen(_peak(pyramid, stride, sqrt(narrow(heaviness)), weights)))
         for row in range(1 + n_dims):
-            store(sums, (4 + row) * width + first, widen(load(pyramid, root + (1 + row) * LANES)))
+            store(sums, (5 + row) * width + first, widen(load(pyramid, root + (1 + row) * LANES)))
+
+
+@inlined
+def _peak(pyramid: Array, stride: int, heaviness: Any, weights: Array) -> Any:
+    """0 for a constant gene, whose scores are NaN."""
+    root = (weights.shape[1] - 1) * stride
+    mean, per_deviation, peak = load(pyramid, root), 1 / sqrt(load(pyramid, root + LANES)), spread(0)
+    for node in range(weights.shape[1]):
+        gap = (load(pyramid, node * stride) - mean) * per_deviation
+        gap = maximum(gap, gap * -1)
+        peak = maximum(gap * (2 * weights[1, node]) / (1 + sqrt(1 + heaviness * gap * (2 / 3))), peak)
+    return peak
 
 
 @kernel

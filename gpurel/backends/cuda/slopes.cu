@@ -49,24 +49,36 @@ __global__ void summarise(const float* __restrict__ pyramid, i64 first_gene, i64
     if (thread_number() >= n_genes) return;
     const auto at = [&](i64 node, i64 row) { return pyramid[(node * (2 + n_dims) + row) * n_genes + thread_number()]; };
     const i64 root = 2 * n_tiles - 2, gene = first_gene + thread_number();
-    const double mean = at(root, 0);
-    double contrast = 0, diagonal = 0, skew = 0;
+    const double mean = at(root, 0), variance = at(root, 1);
+    double contrast = 0, diagonal = 0, skew = 0, fourth = 0;
 #pragma unroll 8
     for (i64 tile = 0; tile < n_tiles; ++tile) {
         const double z = at(tile, 0) - mean, squares = (at(tile, 1) + z * z) * counts[tile];
         diagonal += squares * weights[tile];
         skew += squares * z * counts[tile];
+        fourth += (squares - variance * counts[tile]) * (squares - variance * counts[tile]);
     }
 #pragma unroll 8
     for (i64 merge = 0; merge < n_tiles - 1; ++merge) {
         const double gap = at(children[2 * merge + 1], 0) - at(children[2 * merge], 0);
         contrast += gap * gap * weights[n_tiles + merge];
     }
+    // A constant gene's scores are NaN, which `fmaxf` passes over.
+    const double per_square = 1 / (variance * counts[root]);
+    const float heaviness = sqrt(fmax(skew * skew * per_square * per_square / variance, fourth * per_square / variance - 2));
+    const float per_deviation = 1 / sqrt(variance);
+    float peak = 0;
+#pragma unroll 8
+    for (i64 node = 0; node <= root; ++node) {
+        const float gap = fabsf(at(node, 0) - float(mean)) * per_deviation;
+        peak = fmaxf(peak, gap * 2 * weights[root + 1 + node] / (1 + sqrtf(1 + heaviness * gap * (2.f / 3))));
+    }
     sums[gene] = mean + origin[gene];
     sums[width + gene] = contrast;
     sums[2 * width + gene] = diagonal;
     sums[3 * width + gene] = skew;
-    for (i64 row = 1; row < 2 + n_dims; ++row) sums[(3 + row) * width + gene] = at(root, row);
+    sums[4 * width + gene] = peak;
+    for (i64 row = 1; row < 2 + n_dims; ++row) sums[(4 + row) * width + gene] = at(root, row);
 }
 
 // A thread per gene and tile, which grows the gene's window until its slope strays from a smaller one's.

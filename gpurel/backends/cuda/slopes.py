@@ -17,7 +17,7 @@ _fit_slopes = Kernel("slopes.cu", "fit_slopes", (DIMS,))
 
 def summarise(moments: Moments, tree: Tree, weights: Array) -> Summary:
     n_tiles, n_dims, width = moments.cross.shape
-    sums = cupy.empty((5 + n_dims, width), np.float64)
+    sums = cupy.empty((6 + n_dims, width), np.float64)
     for pyramid, first, n_genes in _pyramids(moments, tree):
         arguments = moments.mean, width, n_dims, tree.children, tree.counts, weights, n_tiles, sums
         _summarise((), thread_each(n_genes), pyramid, first, n_genes, *arguments)
