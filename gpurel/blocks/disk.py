@@ -47,10 +47,17 @@ class OnDisk(Store):
         runs = np.split(piece, np.flatnonzero(np.diff(self.offsets[piece] // window)) + 1)
         return Block.stack([self.read(slice(int(run[0]), int(run[-1]) + 1)).along(run - run[0]) for run in runs])
 
+    def columns(self, genes: np.ndarray) -> Block:
+        """A few genes of a dense array, from only the chunks that hold them."""
+        ascending, order = np.unique(genes, return_inverse=True)
+        with self._reading():
+            return Block.of(self.container[:, ascending][:, order])
+
     def map(self, function: Callable[[Block], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
         return map(function, ahead(map(self.read, pieces)))
 
     def stream(self, function: Callable[[Block], Block], size: int, most: int, allocate: Any) -> Iterator[Block]:
+        size = size * 8 // max(8, sum(array.dtype.itemsize for array in self._arrays))  # Wide types get fewer.
         band = self._chunk * self.line_length
         if not self.sparse and band <= most:
             size = max(1, size // band) * band

@@ -20,6 +20,7 @@ BLOCK_VALUES = 2**24
 VALUE_BYTES = 48
 """At most, for each value in a block: with its index, its conversions, and its like in the block before."""
 _SAMPLE_VALUES = 2**18
+_FEW_COLUMNS = 16
 
 
 class Matrix:
@@ -79,7 +80,8 @@ class Matrix:
 
         Reading starts at once. A block is valid until the next is asked for.
         """
-        size = block_values(room)
+        copied = self.total or self.genes is not None or self.container.dtype != np.float32
+        size = block_values(room) // (2 if copied else 1)
         if self.by_gene and self.genes is not None:
             return self._blocks_of(np.arange(self.n_genes), True, size, size)
         cut = self.cut(None if self.by_gene else self.genes)
@@ -152,11 +154,14 @@ class Matrix:
 
     def _take(self, cells: np.ndarray | None, genes: np.ndarray | None, read_size: int) -> Block:
         """These rows and columns of the container; None stands for all."""
-        store = self.store
+        store: Any = self.store
         lines, positions = (genes, cells) if self.by_gene else (cells, genes)
         lines, positions = _unless_all(lines, store.n_lines), _unless_all(positions, store.line_length)
         if store.whole is not None and lines is None and positions is None and not self.total:
             return store.whole
+        dense_file = isinstance(store, OnDisk) and not store.sparse and not self.total
+        if dense_file and lines is None and positions is not None and len(positions) <= _FEW_COLUMNS:
+            return store.columns(positions)
         distinct, order = (None, None) if lines is None else np.unique(lines, return_inverse=True)
         block = Block.stack(list(store.map(self.cut(positions), store.pieces(read_size, distinct))))
         order = _unless_all(order, block.n_lines)

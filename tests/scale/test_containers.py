@@ -126,6 +126,13 @@ def test_passes_over_a_file_are_few(monkeypatch, tmp_path):
     assert passes(lambda: Matrix(given).take_cells(np.array([4]))) == 1 / len(X)
 
 
+@pytest.mark.parametrize("kind", ["h5 dense", "zarr dense"])
+def test_a_few_genes_of_a_dense_file_are_read_alone(monkeypatch, tmp_path, kind):
+    monkeypatch.delattr(OnDisk, "_read_span")
+    (block,) = Matrix(CONTAINERS[kind](X, tmp_path)).gene_blocks(GENES)
+    np.testing.assert_array_equal(dense(block), X[:, GENES])
+
+
 def test_offsets_pass_32_bits(tmp_path):
     """A file whose first row claims 2³² values that are never written, and never read."""
     small = sparse.csr_matrix(X[:3])
