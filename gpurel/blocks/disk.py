@@ -42,8 +42,11 @@ class OnDisk(Store):
     def read(self, piece: Piece) -> Block:
         if isinstance(piece, slice):
             return self._read_span(piece, [None] * len(self._arrays))
+        if not self.sparse:
+            with self._reading():
+                return super().read(piece)
         # Lines in one chunk are read together, so that it is unpacked once.
-        window = max(_SHORTEST_WINDOW, self._chunk * (1 if self.sparse else self.line_length))
+        window = max(_SHORTEST_WINDOW, self._chunk)
         runs = np.split(piece, np.flatnonzero(np.diff(self.offsets[piece] // window)) + 1)
         return Block.stack([self.read(slice(int(run[0]), int(run[-1]) + 1)).along(run - run[0]) for run in runs])
 
