@@ -111,13 +111,21 @@ class Estimate:
 
 @dataclass(eq=False, repr=False)
 class Relevance(Estimate):
-    """An `Estimate` with each cell's most relevant genes."""
+    """Each cell's most relevant genes, with all that an `Estimate` offers.
+
+    Arrays are NumPy's on the CPU backend and CuPy's on the GPU.
+
+    Attributes
+    ----------
+    top_genes
+        Cells × `cutoff`, int32, best first; -1 where no further gene has a norm above 0.
+    top_norms
+        Their norms (Eq. 3), float32; 0 beside a -1.
+    """
 
     cutoff: int
     top_genes: Array = field(init=False)
-    """Cells × cutoff, int32, best first; -1 where no further gene has a norm above 0."""
     top_norms: Array = field(init=False)
-    """Their norms (Eq. 3), float32; 0 beside a -1."""
 
     def __post_init__(self) -> None:
         self.top_genes, self.top_norms = self.rank(self.cutoff)

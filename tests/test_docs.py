@@ -1,0 +1,46 @@
+"""The manual's examples and the notebooks run."""
+
+import doctest
+import re
+import runpy
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_EXAMPLES = sorted(path.relative_to(ROOT) for path in (ROOT / "gpurel").rglob("*.py") if ">>>" in path.read_text("utf-8"))
+
+
+@pytest.mark.parametrize("notebook", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+def test_notebooks_run_and_draw(notebook, monkeypatch):
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    monkeypatch.delenv("MPLBACKEND")
+    executed = nbclient.NotebookClient(nbformat.read(notebook, 4), timeout=600).execute()
+    assert any("image/png" in output.get("data", {}) for cell in executed.cells for output in cell.get("outputs", []))
+
+
+@pytest.mark.parametrize("file", WITH_EXAMPLES, ids=str)
+def test_docstring_examples_hold(file):
+    failed, attempted = doctest.testmod(import_module(".".join(file.with_suffix("").parts)))
+    assert attempted
+    assert not failed
+
+
+@pytest.mark.filterwarnings("ignore:FigureCanvasAgg")
+def test_the_readme_s_example_runs():
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)[1], names)
+    assert names["adata"].var["relevance"].max() > 0.2
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_page_follows_the_docstrings():
+    maker = runpy.run_path(str(ROOT / "docs" / "make_api.py"))
+    assert maker["PAGE"].read_text("utf-8") == maker["page"](), "run python docs/make_api.py"
