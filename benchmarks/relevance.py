@@ -131,7 +131,7 @@ def interfaces():
 
 
 def p_values():
-    """They share the regression's pass over X, so their cost is that of their own three steps."""
+    """They share the regression's pass over X, so their cost is that of their own steps."""
 
     def row(n_cells):
         X, coords, _ = inputs = data(n_cells, 2000)
@@ -139,9 +139,8 @@ def p_values():
         moments = tiles.moments([Block.of(X)], X.shape[1])
 
         def steps():
-            null = significance.describe_null(tiles)
-            summary = cpu.summarise(moments, tiles.tree, null.weights)
-            significance.false_discovery_rates(significance.p_values(summary, null, n_cells), summary.variance > 0)
+            found = significance.Statistics(moments, tiles, X.shape[1])
+            significance.false_discovery_rates(found.p_values, found.varies)
 
         own, whole = seconds(steps), seconds(partial(relevance, "regression", *inputs))
         return f"{n_cells:,}", f"{own / (whole - own):.0%}"

@@ -43,7 +43,9 @@ def members(kind):
 def entry(name):
     found = attrgetter(name)(gpurel)
     if inspect.isclass(found):
-        return f"### {name}\n\n{markdown(inspect.getdoc(found))}\n\n**Properties and methods**\n\n" + "\n".join(members(found))
+        return f"### {name}\n\n{markdown(inspect.getdoc(found))}\n\n**Properties and methods**\n\n" + "\n".join(
+            members(found)
+        )
     return f"### {name}\n\n`gpurel.{name}{signature(found)}`\n\n{markdown(inspect.getdoc(found))}"
 
 

@@ -34,7 +34,7 @@ def destiny_derivatives(X, coords, neighbors, smooth, keep_shared=False):
     derivatives = np.full((*X.shape, coords.shape[1]), np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
         # The minimum is signed. It stands in for the cell's own zeros, not for its neighbours'.
-        almost_zero = X[X != 0].min(initial=np.inf) / np.sum(X == 0)
+        almost_zero = X[X != 0].min() / np.sum(X == 0) if X.any() else 0
         own = np.where(X == 0, almost_zero, X)
         for cell, row in enumerate(np.asarray(neighbors)):
             near = row[row >= 0]

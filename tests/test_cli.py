@@ -70,7 +70,7 @@ def test_normalize_is_scanpy_s(adata, capsys):
     assert main([*command, "--normalize"]) == 0
     assert not capsys.readouterr().err
     adata.X = adata.layers["counts"]
-    sc.pp.normalize_total(adata)
+    sc.pp.normalize_total(adata, target_sum=1e4)
     sc.pp.log1p(adata)
     expected = gpurel.gene_relevance(adata.X, adata.obsm["X_umap"]).global_relevance
     np.testing.assert_allclose(column("out/relevance.csv", "relevance", adata.var_names), expected, atol=0.005)

@@ -10,7 +10,9 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WITH_EXAMPLES = sorted(path.relative_to(ROOT) for path in (ROOT / "gpurel").rglob("*.py") if ">>>" in path.read_text("utf-8"))
+WITH_EXAMPLES = sorted(
+    path.relative_to(ROOT) for path in (ROOT / "gpurel").rglob("*.py") if ">>>" in path.read_text("utf-8")
+)
 
 
 @pytest.mark.parametrize("notebook", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)

@@ -43,6 +43,11 @@ class Source:
         whole = whole.to(self.backend.xp)
         return whole if _inspect(whole, self.backend, self.matrix.name) else None
 
+    @property
+    def is_checked(self) -> bool:
+        """Whether all of the matrix has been checked where it lies. Otherwise each block is, as it is read."""
+        return self._whole is not None
+
     def blocks(self) -> Iterator[Block]:
         """All values once, for `add_moments`, in blocks of whole cells or of whole genes.
 

@@ -54,7 +54,7 @@ def _add_input(parser: ArgumentParser, optional: bool = False) -> None:
     add(
         "--normalize",
         action="store_true",
-        help="the values are raw counts: even out the cells' totals, then take log1p",
+        help="the values are raw counts: scale each cell to 10,000, then take log1p",
     )
     add("--mask-var", metavar="COLUMN", help="analyse only the genes marked in this column of var")
     add("--gene-symbols", metavar="COLUMN", help="name the genes by this column of var")

@@ -44,8 +44,10 @@ def _open_anndata(file: Path, stack: ExitStack, stream: bool) -> AnnData:
     is_zarr = file.suffix.lower() == ".zarr"
     if not stream and sum(part.stat().st_size for part in (file, *file.rglob("*"))) <= _LOADED_WHOLE_BYTES:
         return anndata.read_zarr(file) if is_zarr else anndata.read_h5ad(file)
-    root = zarr.open_group(file, mode="r") if is_zarr else stack.enter_context(h5py.File(file, "r"))
-    parts = {name: anndata.io.read_elem(root[name]) for name in ("obs", "var", "obsm", "uns") if name in root}
+    root: Any = zarr.open_group(file, mode="r") if is_zarr else stack.enter_context(h5py.File(file, "r"))
+    parts: dict[str, Any] = {
+        name: anndata.io.read_elem(root[name]) for name in ("obs", "var", "obsm", "uns") if name in root
+    }
     parts |= {
         name: {key: _on_disk(root[name][key]) for key in root[name]} for name in ("layers", "obsp") if name in root
     }

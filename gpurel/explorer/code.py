@@ -11,7 +11,9 @@ def reproduce(view: View, pen: Pen, region: list[list[float]]) -> str:
     data, basis, dims = view.data, view.embedding.key, view.embedding.columns.tolist()
     imports, steps = ["import gpurel"], [data.loading] if data.loading else []
     use_raw = None if data.adata.raw is None else data.expression.use_raw
-    inputs = _keywords(basis=basis, dims=dims, layer=data.expression.layer, use_raw=use_raw)
+    inputs = _keywords(
+        basis=basis, dims=dims, layer=data.expression.layer, use_raw=use_raw, normalize=data.normalize or None
+    )
     names = _keywords(gene_symbols=data.gene_symbols)
     if isinstance(data.mask_var, str):
         inputs += _keywords(mask_var=data.mask_var)

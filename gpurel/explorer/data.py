@@ -32,6 +32,7 @@ class Data:
         layer: str | None = None,
         use_raw: bool | None = None,
         mask_var: Any = None,
+        normalize: bool | float = False,
         gene_symbols: str | None = None,
         neighbors_key: str | None = None,
         method: Method = "regression",
@@ -39,11 +40,13 @@ class Data:
         loading: str | None = None,
     ) -> None:
         check_choice("method", method, METHODS)
-        self.expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var)
+        self.expression = annotated.find_expression(
+            adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize
+        )
         self.graph = annotated.find_graph(adata, neighbors_key, backend)
         self.adata, self.name, self.method, self.backend = adata, name or "AnnData", method, backend
         self.mask_var, self.gene_symbols, self.neighbors_key = mask_var, gene_symbols, neighbors_key
-        self.loading = loading
+        self.normalize, self.loading = normalize, loading
         """The code that makes `adata`, if the page opened it."""
         self.genes = self.expression.names(gene_symbols)
         self._folded_genes = [gene.casefold() for gene in self.genes]

@@ -25,6 +25,7 @@ def explore(
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: Any = None,
+    normalize: bool | float = False,
     gene_symbols: str | None = None,
     neighbors_key: str | None = None,
     method: Method = "regression",
@@ -48,7 +49,7 @@ def explore(
         Its two columns, counted from 0. By default the leading two.
     color
         The column of `obs` that colours the cells first. By default one that looks like cell types or clusters.
-    layer, use_raw, mask_var, neighbors_key, method, backend
+    layer, use_raw, mask_var, normalize, neighbors_key, method, backend
         As in `gpurel.tl.gene_relevance`.
     gene_symbols
         The column of `var` with the names to show.
@@ -59,6 +60,7 @@ def explore(
     """
     options = {"dims": dims, "color": color, "layer": layer, "use_raw": use_raw, "mask_var": mask_var, "name": name}
     options |= {"gene_symbols": gene_symbols, "neighbors_key": neighbors_key, "method": method, "backend": backend}
+    options["normalize"] = normalize
     if not _in_notebook():
         serve(adata, basis=basis, **options)
         return None

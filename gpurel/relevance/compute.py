@@ -1,6 +1,6 @@
 """From the user's arrays to a result: checks, the pass over X, and the choice of method."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -19,7 +19,7 @@ from .differences import Destiny, Paper
 from .estimator import Estimator
 from .regression import Regression
 from .result import MAX_CUTOFF, Estimate, Relevance
-from .significance import describe_null, p_values, varying
+from .significance import Statistics
 from .tiles import MAX_TILES, Tiles
 from .workers import moments_on_workers
 
@@ -138,31 +138,37 @@ def estimate(
     fixed = fixed_bytes(matrix, len(coords), n_tiles, cutoff, method, engine)
     source = Source(matrix, engine, room := room_for_blocks(matrix, fixed, method, memory_limit, engine))
 
-    if matrix.store.place == "dask":
-        tiles = Tiles(coords, n_tiles, engine)
-        moments = moments_on_workers(matrix, tiles, backend, room)
-    else:
-        tiles, moments = _read_moments(source, coords, n_tiles, progress)
-    null = describe_null(tiles)
-    summary = engine.summarise(moments, tiles.tree, null.weights)
-    varies, p = varying(summary, matrix.n_cells), p_values(summary, null, matrix.n_cells)
+    blocks = None if matrix.store.place == "dask" else source.blocks()  # The first is read while the tiles are laid.
+    tiles = Tiles(coords, n_tiles, engine)
+
+    def sum_tiles() -> Moments:
+        if blocks is None:
+            return moments_on_workers(matrix, tiles, backend, room)
+        return _read_moments(matrix, blocks, tiles, progress)
 
     @cache
     def find_neighbors() -> Array:
         if neighbors is None:
-            return expression_neighbors(source, summary.mean[: matrix.n_genes], summary.variance[: matrix.n_genes])
+            return expression_neighbors(source, statistics().means, statistics().variances)
         return (read_graph or check_graph(neighbors(), matrix.n_cells))(engine.xp)
 
     estimator: Estimator
+    statistics: Callable[[], Statistics]
     if method == "regression":
-        estimator = Regression(tiles, moments, summary, varies, p)
+        moments = sum_tiles()
+        found = Statistics(moments, tiles, matrix.n_genes)
+        estimator, statistics = Regression(tiles, moments, found), lambda: found
     else:
-        del moments
+        # Eq. 2 needs no sums, so they wait until they are asked for, unless their pass is what checks X.
+        statistics = cache(lambda: Statistics(sum_tiles(), tiles, matrix.n_genes))
+        if not source.is_checked:
+            statistics()
         stencil = Stencil(tiles.groups.order, find_neighbors(), tiles.coords)
-        destiny = method == "destiny"
-        estimator = Destiny(source, stencil, progress, smooth, varies) if destiny else Paper(source, stencil, progress)
+        estimator = Paper(source, stencil, progress)
+        if method == "destiny":
+            estimator = Destiny(source, stencil, progress, smooth, statistics().varies)
     return Estimate(
-        method, matrix.n_cells, matrix.n_genes, weights, engine, estimator, tiles.unit, find_neighbors, summary, p
+        method, matrix.n_cells, matrix.n_genes, weights, engine, estimator, tiles.unit, find_neighbors, statistics
     )
 
 
@@ -176,11 +182,7 @@ def _check_weights(weights: Any, n_dims: int) -> np.ndarray:
     return weights
 
 
-def _read_moments(source: Source, coords: Array, n_tiles: int, progress: bool | None) -> tuple[Tiles, Moments]:
-    matrix = source.matrix
-    blocks = source.blocks()  # The first is read while the tiles are laid.
-    tiles = Tiles(coords, n_tiles, source.backend)
-
+def _read_moments(matrix: Matrix, blocks: Iterator[Block], tiles: Tiles, progress: bool | None) -> Moments:
     def counted() -> Iterator[Block]:
         for block in blocks:
             yield block
@@ -191,4 +193,4 @@ def _read_moments(source: Source, coords: Array, n_tiles: int, progress: bool | 
         progress_bar("Reading X", matrix.n_cells * matrix.n_genes, progress) as bar,
         kernel_threads(max(1, numba.get_num_threads() - n_readers)),
     ):
-        return tiles, tiles.moments(counted(), matrix.n_genes)
+        return tiles.moments(counted(), matrix.n_genes)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..backends.interface import Moments, Ranks, Summary, gene_mask, padded
 from ..blocks import Array, move, namespace
+from .significance import Statistics
 from .tiles import N_BLENDED, Tiles
 from .windows import lay_windows
 
@@ -14,12 +15,12 @@ _ROUNDING_SHARE = 1e-5
 class Regression:
     """An `Estimator` that keeps tiles × dims × genes slopes, and never reads X."""
 
-    def __init__(self, tiles: Tiles, moments: Moments, summary: Summary, varies: Array, p_values: Array) -> None:
+    def __init__(self, tiles: Tiles, moments: Moments, statistics: Statistics) -> None:
         """Takes over `moments`."""
         self._backend, self._order = tiles.backend, tiles.groups.order
-        tiles.backend.fit_slopes(moments, tiles.tree, lay_windows(tiles), _doubt(p_values))
+        tiles.backend.fit_slopes(moments, tiles.tree, lay_windows(tiles), _doubt(statistics.p_values))
         self._slopes = moments.cross
-        linear, slopes = _exactly_linear(tiles, summary, varies)
+        linear, slopes = _exactly_linear(tiles, statistics.summary, statistics.varies)
         self._slopes[:, :, linear] = slopes
         self._nearest, self._shares = _blend(tiles)
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..backends import Backend
-from ..backends.interface import Ranks, Summary
+from ..backends.interface import Ranks
 from ..blocks import Array, move, namespace, to_host
 from ..checks import check_count, check_selection
-from . import significance
 from .estimator import Estimator
+from .significance import Statistics, false_discovery_rates
 from .votes import majority
 
 MAX_CUTOFF = 500
@@ -36,8 +36,7 @@ class Estimate:
     _estimator: Estimator
     _unit: float
     _find_neighbors: Callable[[], Array]
-    _summary: Summary
-    _p_values: Array
+    _statistics: Callable[[], Statistics]
 
     @property
     def backend(self) -> str:
@@ -52,23 +51,22 @@ class Estimate:
     @property
     def means(self) -> Array:
         """Each gene's mean over all cells."""
-        return self._summary.mean[: self.n_genes]
+        return self._statistics().means
 
     @property
     def variances(self) -> Array:
         """Each gene's variance over all cells."""
-        return self._summary.variance[: self.n_genes]
+        return self._statistics().variances
 
     @property
     def p_values(self) -> Array:
         """Per gene: the chance of this much variation along the embedding if its cells were shuffled."""
-        return self._p_values[: self.n_genes]
+        return self._statistics().p_values[: self.n_genes]
 
     @cached_property
     def fdr(self) -> Array:
         """Per gene: `p_values` adjusted after Benjamini and Hochberg, constant genes left out."""
-        tested = significance.varying(self._summary, self.n_cells)[: self.n_genes]
-        return significance.false_discovery_rates(self.p_values, tested)
+        return false_discovery_rates(self.p_values, self._statistics().varies[: self.n_genes])
 
     def derivatives(self, genes: Any = None, cells: Any = None) -> Array:
         """Cells × genes × dims (Eq. 1), float32, NaN where undefined.

@@ -15,26 +15,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.interface import Summary
+from ..backends.interface import Moments, Summary
 from ..blocks import Array, move, namespace, to_host
 from .tiles import Tiles
 
 _MOST_SKEWNESS = np.sqrt(8)
 """That of a single squared contrast. Beyond it a gamma distribution would call ordinary values rare."""
 _SCAN_PENALTY = 10
-"""On the p-value of the best node. That one errs on the safe side by half, so it adds a twentieth to the false calls."""
+"""On the p-value of the best node. It errs on the safe side by half, so it adds a twentieth to the false calls."""
 _SCAN_LEVEL = 0.01
 """Above this the best node is ignored, which keeps ordinary p-values uniform."""
 _FEWEST_SCANNED = 4
 """Cells in a node. Fewer are an outlier, and not a place."""
 
 
+class Statistics:
+    """What the pass over X tells of each gene as a whole. All but `means` and `variances` cover the padded genes."""
+
+    def __init__(self, moments: Moments, tiles: Tiles, n_genes: int) -> None:
+        null = _describe_null(tiles)
+        self.summary = tiles.backend.summarise(moments, tiles.tree, null.weights)
+        self.means, self.variances = self.summary.mean[:n_genes], self.summary.variance[:n_genes]
+        self.varies = _varying(self.summary, tiles.n_cells)
+        self.p_values = _p_values(self.summary, self.varies, null, tiles.n_cells)
+
+
 class Null(NamedTuple):
     """What the tiles alone settle about the statistic."""
 
-    weights: (
-        Array  # For `Backend.summarise`. Row 0 is A's diagonal for tiles, and contrasts' weights for merges.
-    )
+    weights: Array  # For `Backend.summarise`. Row 0 is A's diagonal for tiles, and contrasts' weights for merges.
     n_scanned: int
     trace: float
     square: float  # Σ of the squares off the diagonal, after centring rows and columns
@@ -44,7 +53,7 @@ class Null(NamedTuple):
     spiky_tail: float
 
 
-def describe_null(tiles: Tiles) -> Null:
+def _describe_null(tiles: Tiles) -> Null:
     n, n_tiles, children = max(tiles.n_cells, 4), tiles.n_tiles, tiles.landmarks.children
     counts = to_host(tiles.tree.counts)
     halves, merged = counts[children], counts[n_tiles:]
@@ -80,18 +89,17 @@ def _tail_factor(values: np.ndarray, counts: np.ndarray) -> float:
     return np.sqrt((counts @ values**4) * (counts @ values**2)) / (counts @ np.abs(values) ** 3)
 
 
-def varying(summary: Summary, n_cells: int) -> Array:
+def _varying(summary: Summary, n_cells: int) -> Array:
     """Which genes are not constant, to within rounding."""
     rounding = summary.mean**2 * 1e-22
     return (summary.contrast > n_cells * rounding) | (summary.variance > 1e12 * rounding)
 
 
-def p_values(summary: Summary, null: Null, n: int) -> Array:
+def _p_values(summary: Summary, varies: Array, null: Null, n: int) -> Array:
     """1 for constant genes."""
     xp = namespace(summary.mean)
     if n < 4 or null.square <= 0:
         return xp.ones_like(summary.mean)
-    varies = varying(summary, n)
     total = xp.where(varies, xp.maximum(summary.variance * n, 1e-100), 1)
     statistic = (summary.contrast - n / (n - 2) * summary.diagonal) / total + null.trace / ((n - 1) * (n - 2))
     # The gene's kurtosis is taken as a Gaussian's. A higher one only lowers the variance.

@@ -15,6 +15,8 @@ from .ranks import add_square, offer_row, prefetch_ranks
 from .reading import prefetch_row
 from .simd import LANES, if_equal, if_greater, load, middle_pair, narrow, prefetch, spread, sqrt, store
 
+_ROWS_AHEAD = 4
+
 
 @inlined
 def _prefetch_steps(stencil: Stencil, visit: int, stop: int) -> None:
@@ -139,12 +141,13 @@ def _rank_sparse_medians(
         _prefetch_steps(stencil, visit, stop)
         for slot in range(k):
             prefetch(indptr, neighbors[following, slot])
-            upcoming = neighbors[cell, slot + 2] if slot + 2 < k else neighbors[following, (slot + 2) % k]
-            prefetch_row(values, indices, indptr, max(upcoming, 0))
-            neighbor = neighbors[cell, slot]
+            later = slot + _ROWS_AHEAD
+            upcoming = neighbors[cell, later] if later < k else neighbors[following, later % k]
+            neighbor, ahead = neighbors[cell, slot], indptr[max(upcoming, 0)]
             if neighbor >= 0:
-                for at in range(np.uint64(indptr[neighbor]), np.uint64(indptr[neighbor + 1])):
-                    theirs[np.uint64(slot * stride) + place_of[np.uint64(indices[at])]] = values[at]
+                _scatter(
+                    values, indices, indptr[neighbor], indptr[neighbor + 1], ahead, place_of, theirs, slot * stride
+                )
 
         _invert_steps(stencil, cell, slots, steps)
         for slot in range(k):
@@ -163,6 +166,23 @@ def _rank_sparse_medians(
         offer_row(ranks, cell, norms, genes, width)
         for place in range(n_own):
             place_of[genes[place] - first_gene] = 0
+
+
+@inlined
+def _scatter(
+    values: Array, indices: Array, begin: int, end: int, ahead: int, place_of: Array, theirs: Array, first: int
+) -> None:
+    """In runs of a fixed length, of which the last overlaps. Each fetches a line of the row that starts `ahead`."""
+    if end - begin < LANES:
+        for at in range(begin, end):
+            theirs[first + place_of[indices[at]]] = values[at]
+        return
+    for done in range(0, end - begin, LANES):
+        prefetch(values, ahead + done)
+        prefetch(indices, ahead + done)
+        start = np.uint64(min(begin + done, end - LANES))
+        for offset in range(np.uint64(LANES)):
+            theirs[np.uint64(first) + place_of[np.uint64(indices[start + offset])]] = values[start + offset]
 
 
 @inlined
