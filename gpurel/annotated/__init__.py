@@ -8,7 +8,9 @@ from .expression import Expression, find_expression
 from .genes import find_genes
 from .graph import find_component_neighbors, find_graph
 from .path import StoredPath, find_path, load_path_ranking, rank_path, store_path
+from .ranks import StoredRanks
 from .relevance import StoredRelevance, load_relevance, store_relevance
+from .stored import StoredResult
 from .writing import StaleError, check_writable, read_result, result_keys, write_result
 
 __all__ = [
@@ -17,7 +19,9 @@ __all__ = [
     "StaleError",
     "StoredConditions",
     "StoredPath",
+    "StoredRanks",
     "StoredRelevance",
+    "StoredResult",
     "basis_key",
     "check_writable",
     "find_cells",

@@ -18,7 +18,7 @@ from ..path import PathRanking, SavedPath, load_path, path_ranking, path_through
 from ._loading import column, host_array
 from .embedding import Embedding, basis_key, find_embedding
 from .expression import Expression
-from .ranks import StoredRanks
+from .stored import StoredResult, common_entry, var_columns
 from .writing import write_result
 
 _SETTINGS = ("score", "n_points", "lag", "width")
@@ -60,31 +60,23 @@ def rank_path(expression: Expression, embedding: Embedding, path: Any, **setting
 
 def store_path(key: str, ranking: PathRanking, expression: Expression, embedding: Embedding) -> None:
     """Write a ranking into the AnnData that `expression` belongs to."""
-    adata, columns = expression.adata, expression.columns.astype(np.int32)
+    adata = expression.adata
     shown = {"score": ranking.scores, "direction": ranking.directions, "peak": ranking.peaks}
     genes = {name: to_host(values) for name, values in shown.items()}
     positions = np.full(adata.n_obs, np.nan)
     positions[to_host(ranking.members.cells)] = to_host(ranking.members.positions)
     params = {
-        "basis": embedding.key,
-        "dims": embedding.columns,
-        "layer": expression.layer,
-        "use_raw": expression.use_raw,
-        "normalize": expression.matrix.total,
         "score": ranking.score,
         "n_points": len(ranking.points),
         "lag": int(ranking.lag),
         "width": None if ranking.width is None else float(ranking.width),
     }
     entry = {
-        "params": {name: value for name, value in params.items() if value is not None},
+        **common_entry(expression, embedding, params, genes),
         "points": ranking.path,
-        "genes": {"name": expression.names().to_numpy(object), "index": columns, **genes},
-        "n_cells": adata.n_obs,
         "checksum": _checksum(embedding.coords, positions),
     }
-    var = {f"{key}_{name}": expression.to_var(values) for name, values in genes.items()}
-    var[f"{key}_index"] = expression.to_var(columns, -1)
+    var = var_columns(key, expression, {f"{key}_{name}": values for name, values in genes.items()})
     write_result(adata, key, StoredPath.TOOL, entry, var=var, obs={f"{key}_position": positions})
 
 
@@ -96,7 +88,7 @@ def load_path_ranking(
 
 
 @dataclass(eq=False, repr=False)
-class StoredPath(StoredRanks):
+class StoredPath(StoredResult):
     """A stored path ranking. It holds for as long as the cells on the path are all there, and in their places."""
 
     TOOL = "path_ranking"

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..annotated import StoredRelevance
-from ..annotated.ranks import StoredRanks
+from ..annotated import StoredRelevance, StoredResult
 from ..checks import check_count
 from ..relevance.bins import hex_bins
 from ._colors import apply_palette, colors_at, differences
@@ -52,7 +51,7 @@ class GeneOrder:
         return apply_palette(self._stored.names[genes], colors_at(np.argsort(self._order)[genes]), palette)
 
 
-def named_genes(stored: StoredRanks, genes: Any) -> np.ndarray:
+def named_genes(stored: StoredResult, genes: Any) -> np.ndarray:
     """In the user's order, each once."""
     return np.array(list(dict.fromkeys(stored.find_genes(genes))))
 

@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from ..annotated import StoredRelevance
-from ..annotated.ranks import StoredRanks
+from ..annotated import StoredRanks, StoredRelevance, StoredResult
 from ..checks import check_count
 from ._arrows import ArrowGrid
 from ._cells import draw_categories, draw_values
@@ -23,7 +22,7 @@ LEGEND_PLACES = ("on data", "right margin", "none")
 _MAX_PANELS = 100
 
 
-def plane_of(stored: StoredRanks, dimensions: Any = None) -> Plane:
+def plane_of(stored: StoredResult, dimensions: Any = None) -> Plane:
     return Plane.of(stored.coords, stored.axis_labels, dimensions, stored.y_down)
 
 
