@@ -13,7 +13,7 @@ from anndata import AnnData
 from ..backends import BackendName, select_backend
 from ..blocks import move, to_host
 from ..checks import check_count
-from ..relevance import Estimate, Relevance, estimate
+from ..relevance import Estimate, Relevance, estimate, leaders
 from ..relevance.votes import majority
 from ._loading import host_array
 from .cells import find_cells
@@ -81,8 +81,16 @@ class StoredRelevance(StoredRanks):
     def leading_genes(self, n_genes: int, cells: Any = None) -> np.ndarray:
         """The numbers of the most relevant genes in these cells or all, best first. Fewer, if fewer have any."""
         relevance = self.table["relevance"].to_numpy() if cells is None else self.local_relevance(cells)
-        best = np.argsort(-relevance, kind="stable")[: check_count("n_genes", n_genes, 1)]
-        return best[relevance[best] > 0]
+        return leaders.first_relevant(np.argsort(-relevance, kind="stable"), relevance, n_genes)
+
+    @cached_property
+    def map_order(self) -> np.ndarray:
+        """The numbers of all genes, in the order in which maps take them."""
+        return leaders.map_order(self.coords, self.top_genes, self.top_norms, self.table["relevance"].to_numpy())
+
+    def map_genes(self, n_genes: int) -> np.ndarray:
+        """The numbers of a map's default genes: the leaders overall, and those that lead in some region."""
+        return leaders.first_relevant(self.map_order, self.table["relevance"].to_numpy(), n_genes)
 
     def expression(self, gene: str | int) -> np.ndarray:
         """Per cell: one gene's values in the matrix that was analysed."""
@@ -111,11 +119,13 @@ class StoredRelevance(StoredRanks):
         lengths = np.sqrt(np.nansum((derivatives * host_array(self.params["weights"])) ** 2, axis=-1))
         return np.where(np.isnan(derivatives).all(axis=-1), np.nan, lengths)
 
-    def relevance_map(self, genes: Any, smoothing: int = 2) -> np.ndarray:
-        """Per cell: the number of its most relevant gene of `genes`, or -1.
+    def relevance_map(self, genes: Any, smoothing: int | None = None) -> np.ndarray:
+        """Per cell: the number of its most relevant gene of `genes`, or -1. By default, smoothed as suits the method.
 
         Where `estimate` is stale, this warns and reads the map off the stored top genes instead.
         """
+        if smoothing is None:
+            smoothing = leaders.default_smoothing(self.params["method"])
         numbers, smoothing = self.find_genes(genes), check_count("smoothing", smoothing, 0)
         _ = self.embedding
         try:

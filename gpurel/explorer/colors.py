@@ -9,6 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 from ..annotated.cells import MOST_GROUPS
 from ..blocks import to_host
 from ..pl._colors import category_colors, distinct_colors
+from ..relevance.leaders import default_smoothing
 from .messages import Coloring
 from .view import View
 
@@ -55,7 +56,8 @@ def _of_numbers(title: str, values: np.ndarray) -> CellColors:
     return CellColors(title, codes, [to_hex(_RAMP(entry)) for entry in range(_RAMP.N)], range=(low, high))
 
 
-def _of_map(view: View, genes: np.ndarray, smoothing: int) -> CellColors:
+def _of_map(view: View, genes: np.ndarray, smoothing: int | None) -> CellColors:
+    smoothing = default_smoothing(view.data.method) if smoothing is None else smoothing
     names = view.data.genes
     code_of_gene = np.full(len(names) + 1, -1, np.int32)  # The last entry answers for -1.
     code_of_gene[genes] = np.arange(len(genes))

@@ -38,7 +38,8 @@ class Coloring(Strict):
     column: Name | None = None
     gene: Index | None = None
     map: Genes | None = None
-    smoothing: Annotated[int, Field(ge=0, le=10)] = 2
+    smoothing: Annotated[int, Field(ge=0, le=10)] | None = None
+    """None for what suits the method."""
 
 
 class Message(Strict):

@@ -13,6 +13,7 @@ from anndata import AnnData
 from ..backends import BackendName
 from ..checks import check_count
 from ..path import PathRanking
+from ..relevance.leaders import default_smoothing
 from ..tables import read_tables
 from . import files, listing, messages
 from .arrows import arrows_of
@@ -122,7 +123,7 @@ class Session:
             "n_genes": len(data.genes),
             "columns": data.columns,
             "color": data.color,
-            "has_graph": len(data.adata.obsp) > 0,
+            "smoothing": default_smoothing(data.method),
             "bases": [{"key": key, "name": key.removeprefix("X_"), "dims": dims} for key, dims in data.bases.items()],
             "basis": embedding.key,
             "dims": embedding.columns.tolist(),

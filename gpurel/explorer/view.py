@@ -2,19 +2,16 @@
 
 import contextlib
 from functools import cached_property, lru_cache
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.path import Path as Polygon
 
 from .. import annotated
 from ..blocks import is_sparse, to_host
 from ..path import PathRanker, PathRanking
-from ..pl._genes import GeneOrder
 from ..pl._plane import Plane
-from ..relevance import Relevance, gene_relevance
+from ..relevance import Relevance, gene_relevance, leaders
 from .data import Data
 from .messages import Pen
 
@@ -63,16 +60,10 @@ class View:
 
     @cached_property
     def map_genes(self) -> np.ndarray:
-        """Those that `pl.relevance_map` would choose, from a stand-in for the result that it would load."""
-        found = self.relevance
-        stored: Any = SimpleNamespace(
-            adata=self.data.adata,
-            coords=self.embedding.coords,
-            table=pd.DataFrame({"relevance": self.relevance_in(None)}),
-            top_genes=to_host(found.top_genes),
-            top_norms=to_host(found.top_norms),
-        )
-        return GeneOrder(stored).for_map(N_MAPPED)
+        """Those that `pl.relevance_map` would choose."""
+        found, shares = self.relevance, self.relevance_in(None)
+        order = leaders.map_order(self.embedding.coords, to_host(found.top_genes), to_host(found.top_norms), shares)
+        return leaders.first_relevant(order, shares, N_MAPPED)
 
     def relevance_in(self, cells: np.ndarray | None) -> np.ndarray:
         """Per gene, in these cells or in all."""

@@ -112,24 +112,27 @@ def relevance_map(
     genes: Any = None,
     *,
     n_genes: int = 10,
-    smoothing: int = 2,
+    smoothing: int | None = None,
     key: str = "relevance",
     gene_symbols: str | None = None,
     backend: BackendName = "auto",
 ) -> pd.Series:
     """Each cell's most relevant gene of a set, as a categorical that can go into `obs`. NaN where none has a slope.
 
+    This is the map that `gpurel.pl.relevance_map` draws.
+
     Parameters
     ----------
     genes
-        The set. By default the `n_genes` of highest relevance.
+        The set. By default `n_genes` of them: the leaders overall, and those that lead in some region, however small.
     smoothing
         How many times each cell takes the label that most of its neighbours have.
+        By default 2, or 0 for the method "regression", whose derivatives are smooth already.
     adata, key, gene_symbols, backend
         As in `derivatives`.
     """
     stored = annotated.load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
-    numbers = stored.leading_genes(n_genes) if genes is None else stored.find_genes(genes)
+    numbers = stored.map_genes(n_genes) if genes is None else stored.find_genes(genes)
     labels = stored.relevance_map(numbers, smoothing) if len(numbers) else np.full(adata.n_obs, -1)
     return pd.Series(_gene_labels(stored.names, numbers, labels), adata.obs_names, name=f"{key}_map")
 

@@ -12,7 +12,7 @@ from ..backends import BackendName
 from ..checks import check_count
 from ._colors import group_colors
 from ._figure import INK, LARGE, PLAIN, Drawn, finish, new_figure
-from ._genes import GeneOrder, choose_genes, warn_if_alike
+from ._genes import choose_genes, gene_colors, warn_if_alike
 from ._hexagons import Hexagons
 from ._labels import count_codes
 from ._panels import Gradients, draw_local, draw_map, draw_ranking, map_codes, plane_of
@@ -53,9 +53,9 @@ def overview(
     """
     n_panels = check_count("n_panels", n_panels, 1, 8)
     stored = load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
-    plane, order = plane_of(stored, dimensions), GeneOrder(stored)
-    mapped = choose_genes(stored, genes, n_genes, order)
-    names, colors = stored.names[mapped], order.colors(mapped, palette)
+    plane = plane_of(stored, dimensions)
+    mapped = choose_genes(stored, genes, n_genes, for_map=True)
+    names, colors = stored.names[mapped], gene_colors(stored, mapped, palette)
     labelled = None if color is None else _labels(adata, color)
     codes = map_codes(stored, mapped, smoothing, named=genes is not None)
     if palette is None:
@@ -71,7 +71,7 @@ def overview(
     if labelled is not None:
         draw_map(top[0], plane, *labelled, "on data" if len(labelled[1]) <= 20 else "right margin", None)
     ranked, off_map = np.append(mapped, leaders), np.append(mapped[areas == 0], leaders)
-    draw_ranking(top[-2], stored, ranked, colors + order.colors(leaders), off_map)
+    draw_ranking(top[-2], stored, ranked, colors + gene_colors(stored, leaders), off_map)
     draw_map(top[-1], plane, codes, names, colors, "on data", None)
     draw_local(local, stored, detailed, Hexagons(plane, None))
     gradients.draw(arrows, one_key=True)

@@ -49,9 +49,6 @@ def draw_ranking(ax: Axes, stored: StoredRelevance, genes: np.ndarray, colors: l
 
 def map_codes(stored: StoredRelevance, genes: np.ndarray, smoothing: int | None, named: bool) -> np.ndarray:
     """Each cell's most relevant gene as a place in `genes`, or -1. Genes that the user `named` are missed aloud."""
-    if smoothing is None:
-        # The regression's slopes are smooth already, and votes would only erase small regions.
-        smoothing = 0 if stored.params["method"] == "regression" else 2
     places = np.full(len(stored.names) + 1, -1)
     places[genes] = np.arange(len(genes))
     codes = places[stored.relevance_map(genes, smoothing)]

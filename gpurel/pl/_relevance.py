@@ -12,7 +12,7 @@ from ..checks import check_choice
 from ._cells import check_size
 from ._charts import room_for
 from ._figure import Drawn, axes_or_new, finish, one_or_all, panels, set_title
-from ._genes import GeneOrder, choose_genes, warn_if_alike
+from ._genes import choose_genes, gene_colors, warn_if_alike
 from ._hexagons import Hexagons
 from ._panels import LEGEND_PLACES, Gradients, check_panels, draw_local, draw_map, draw_ranking, map_codes, plane_of
 
@@ -41,7 +41,7 @@ def global_relevance(
     """
     stored = load_relevance(adata, key, gene_symbols=gene_symbols)
     chosen = choose_genes(stored, genes, n_genes)
-    colors = GeneOrder(stored).colors(chosen, palette)
+    colors = gene_colors(stored, chosen, palette)
     ax = axes_or_new(ax, (3.2 + room_for(stored.names[chosen]), 0.9 + 0.22 * len(chosen)))
     draw_ranking(ax, stored, chosen, colors)
     set_title(ax, title)
@@ -105,9 +105,9 @@ def relevance_map(
     check_choice("legend_loc", legend_loc := legend_loc or "none", LEGEND_PLACES)
     check_size(size)
     stored = load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
-    plane, order = plane_of(stored, dimensions), GeneOrder(stored)
-    chosen = choose_genes(stored, genes, n_genes, order)
-    names, colors = stored.names[chosen], order.colors(chosen, palette)
+    plane = plane_of(stored, dimensions)
+    chosen = choose_genes(stored, genes, n_genes, for_map=True)
+    names, colors = stored.names[chosen], gene_colors(stored, chosen, palette)
     codes = map_codes(stored, chosen, smoothing, named=genes is not None)
     if palette is None:
         warn_if_alike(names, colors)

@@ -38,7 +38,7 @@ def test_stores_what_the_array_level_returns(adata, method):
     assert_array_equal(adata.obsm["relevance_top_norms"], result.top_norms)
     stored = annotated.load_relevance(adata, backend="cpu")
     assert_array_equal(stored.derivatives([7, 3]), result.derivatives([7, 3]))
-    assert_array_equal(stored.relevance_map([0, 1, 2]), result.relevance_map([0, 1, 2]))
+    assert_array_equal(stored.relevance_map([0, 1, 2], 2), result.relevance_map([0, 1, 2], 2))
 
 
 def test_an_unmasked_matrix_is_not_copied(adata):
@@ -141,7 +141,7 @@ def test_device_matrix_with_host_graph_and_embedding(cupy, dense):
     on_gpu, on_cpu = annotated.load_relevance(device, backend="gpu"), annotated.load_relevance(host, backend="cpu")
     assert_array_equal(on_gpu.expression(3), on_cpu.expression(3))
     assert_allclose(on_gpu.derivatives([3, 0]), on_cpu.derivatives([3, 0]), atol=1e-4)
-    assert (on_gpu.relevance_map([0, 1, 2]) == on_cpu.relevance_map([0, 1, 2])).mean() > 0.97
+    assert (on_gpu.relevance_map([0, 1, 2], 2) == on_cpu.relevance_map([0, 1, 2], 2)).mean() > 0.97
 
 
 @pytest.mark.parametrize("key", ["X_umap", "umap"])
@@ -187,7 +187,7 @@ def test_pbmc68k_reduced(pbmc):
     assert "relevance" not in pbmc.uns
     assert_array_equal(result.var["relevance"], expected(pbmc.raw.X, pbmc.obsm["X_umap"]).global_relevance)
     assert neighbor_sets(result) == stored_sets(pbmc.obsp["distances"])
-    assert get.relevance_map(result).notna().mean() > 0.9
+    assert get.relevance_map(result, smoothing=2).notna().mean() > 0.9
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_a_subset_of_cells_has_tables_and_a_map_but_no_derivatives(analysed):
     assert len(labels) > 100
     assert_array_equal(labels, get.relevance_map(analysed, genes, smoothing=0)[labels.index])
     with pytest.warns(UserWarning, match="stored top genes"):
-        assert get.relevance_map(subset, genes).notna().sum() >= len(labels)
+        assert get.relevance_map(subset, genes, smoothing=2).notna().sum() >= len(labels)
     with pytest.raises(StaleError, match=r"600 cells.*whole AnnData"):
         get.derivatives(subset)
     assert subset.is_view

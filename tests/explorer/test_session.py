@@ -10,7 +10,6 @@ import pytest
 
 import gpurel
 from gpurel.explorer import Session
-from gpurel.pl._genes import GeneOrder
 
 HOSTILE = ["<img src=x onerror=alert(1)>", "=1+1", "$\\broken$"]
 
@@ -91,10 +90,15 @@ def test_lasso_map_and_arrows_are_the_librarys(adata, path):
     assert "no cells" in ask(session, "relevance", region=box_around([[900, 900], [901, 901]]))["problem"]
 
 
-def test_the_map_of_all_cells_has_the_genes_of_the_plot(adata):
-    shown = adata.var_names[ask(Session(adata), "relevance", region=[])["map_genes"]]
-    gpurel.tl.gene_relevance(adata)
-    assert list(shown) == list(adata.var_names[GeneOrder(gpurel.annotated.load_relevance(adata)).for_map(10)])
+@pytest.mark.parametrize(("method", "smoothing"), [("regression", 0), ("paper", 2)])
+def test_the_map_of_all_cells_is_the_librarys(adata, method, smoothing):
+    session = Session(adata, method=method)
+    genes = ask(session, "relevance", region=[])["map_genes"]
+    gpurel.tl.gene_relevance(adata, method=method)
+    expected = gpurel.get.relevance_map(adata).cat
+    assert list(adata.var_names[genes]) == list(expected.categories)
+    assert ask(session, "describe")["data"]["smoothing"] == smoothing
+    np.testing.assert_array_equal(ask(session, "colors", map=genes)["codes"], expected.codes)
 
 
 def test_every_backend_serves_the_page(backend):

@@ -38,6 +38,18 @@ def test_cells_have_the_colour_of_their_steepest_gene(square, smoothing):
     assert anchors["left"] < 0.6 < anchors["right"]
 
 
+@pytest.mark.parametrize(("method", "smoothing"), [("regression", 0), ("paper", 2)])
+def test_the_table_and_the_plot_give_one_map_by_default(method, smoothing):
+    adata = gpurel.datasets.branching(1500, 100).to_anndata()
+    gpurel.tl.gene_relevance(adata, method=method, backend="cpu")
+    table, palette = gpurel.get.relevance_map(adata), pl.distinct_colors(10)
+    assert table.equals(gpurel.get.relevance_map(adata, smoothing=smoothing))
+    assert not table.equals(gpurel.get.relevance_map(adata, smoothing=2 - smoothing))
+    xy, colors = drawn.dots(pl.relevance_map(adata, palette=palette, show=False))
+    expected = np.append(palette, NO_COLOR)[table.cat.codes]
+    np.testing.assert_array_equal(colors[np.lexsort(xy.T)], expected[np.lexsort(adata.obsm["X_umap"].T)])
+
+
 def test_smoothing_takes_votes_over_the_graph(square):
     leftmost = np.argsort(square.obsm["X_umap"][:, 0])[:5]
     rows = np.tile(leftmost, square.n_obs)

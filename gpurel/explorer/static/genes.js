@@ -121,7 +121,7 @@ function RelevantGenes({ store }) {
   }
   const isMapped = Boolean(store.coloring.value.map);
   const showMap = () =>
-    (store.coloring.value = { map: table.map_genes, smoothing: store.data.value.has_graph ? 2 : 0 });
+    (store.coloring.value = { map: table.map_genes, smoothing: store.data.value.smoothing });
   const isCurrent = isMapped && String(store.coloring.value.map) === String(table.map_genes);
   const cells = `${formatCount(table.n_cells)} cells`;
   const explanation = `The share of these cells in which the gene is among the ${table.cutoff} steepest`;
