@@ -1,7 +1,7 @@
 """Finds inputs in an AnnData and stores outputs there. The mathematics is all at the array level."""
 
-from ._loading import host_array
-from .cells import find_cells, find_groups
+from ._loading import column, host_array
+from .cells import find_cells, find_groups, find_regions
 from .conditions import StoredConditions, find_conditions, load_conditions, store_conditions
 from .embedding import Embedding, basis_key, find_embedding
 from .expression import Expression, find_expression
@@ -24,6 +24,7 @@ __all__ = [
     "StoredResult",
     "basis_key",
     "check_writable",
+    "column",
     "find_cells",
     "find_component_neighbors",
     "find_conditions",
@@ -33,6 +34,7 @@ __all__ = [
     "find_graph",
     "find_groups",
     "find_path",
+    "find_regions",
     "host_array",
     "load_conditions",
     "load_path_ranking",

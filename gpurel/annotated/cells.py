@@ -11,6 +11,7 @@ from ..checks import check_selection, suggest
 from ._loading import column, host_array
 
 MOST_GROUPS = 1000
+_FEW_CELLS = 10
 
 
 def find_cells(adata: AnnData, cells: Any) -> np.ndarray:
@@ -49,6 +50,32 @@ def find_groups(adata: AnnData, groupby: str) -> pd.Categorical:
             stacklevel=3,
         )
     return groups
+
+
+def find_regions(adata: AnnData, groupby: str | None, cells: Any) -> tuple[pd.CategoricalDtype, list[np.ndarray]]:
+    """The groups among the selected cells, and the cells of each. Without `groupby`, the selection is the one group.
+
+    A warning names those that are too small for relevance to say much.
+    """
+    chosen = find_cells(adata, cells)
+    if groupby is None:
+        _warn_of_few_cells({"the selection": len(chosen)})
+        return pd.CategoricalDtype([cells if isinstance(cells, str) else "selection"]), [chosen]
+    labels = find_groups(adata, groupby)[chosen].remove_unused_categories()
+    if not len(labels.categories):
+        raise ValueError(f"None of the selected cells has a label in adata.obs[{groupby!r}]. Select others.")
+    members = {name: chosen[labels.codes == code] for code, name in enumerate(labels.categories)}
+    _warn_of_few_cells({f"the group {name!r}": len(some) for name, some in members.items()})
+    return labels.dtype, list(members.values())
+
+
+def _warn_of_few_cells(sizes: dict[str, int]) -> None:
+    if few := [f"{name} has {size}" for name, size in sizes.items() if size < _FEW_CELLS]:
+        warnings.warn(
+            f"Relevance is a share of cells, and says little about fewer than {_FEW_CELLS}: {', '.join(few[:5])}"
+            f"{', …' if len(few) > 5 else '.'} Select more cells, or merge small groups.",
+            stacklevel=4,
+        )
 
 
 def _mask_column(adata: AnnData, name: str) -> pd.Series:

@@ -15,6 +15,7 @@ from ..backends import BackendName
 from ..blocks import to_host
 from ..checks import check_count
 from ..path import PathRanking, SavedPath, load_path, path_ranking, path_through
+from ..path.result import Members
 from ._loading import column, host_array
 from .embedding import Embedding, basis_key, find_embedding
 from .expression import Expression
@@ -125,10 +126,11 @@ class StoredPath(StoredResult):
         return column(self.adata.obs, name, "adata.obs").to_numpy(np.float64)
 
     @cached_property
-    def cells(self) -> np.ndarray:
-        """The cells that were used, in order along the path."""
+    def members(self) -> Members:
+        """The cells that were used, in order along the path, and their positions."""
         used = np.flatnonzero(~np.isnan(self.positions))
-        return used[np.argsort(self.positions[used], kind="stable")]
+        cells = used[np.argsort(self.positions[used], kind="stable")]
+        return Members(cells, self.positions[cells])
 
     @cached_property
     def table(self) -> pd.DataFrame:

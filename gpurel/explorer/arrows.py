@@ -3,11 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.quiver import Quiver
 
 from ..blocks import to_host
-from ..pl._arrows import ArrowGrid
+from ..pl.arrows import ArrowGrid
 from .view import View
 
 _ACROSS = 22
@@ -20,9 +18,5 @@ def arrows_of(view: View, gene: int, window: list[list[float]] | None) -> dict[s
     centres = steps = np.zeros((0, 2))
     if len(cells) > 1:
         grid = ArrowGrid(replace(view.plane, xy=view.plane.xy[cells]), _ACROSS)
-        # The plots place the arrows, so that the page and a figure show the same ones.
-        ax = Figure().add_subplot()
-        grid.draw(ax, to_host(view.relevance.derivatives(genes, cells[grid.cells]))[:, 0])
-        for field in ax.findobj(Quiver):
-            centres, steps = np.column_stack([field.X, field.Y]), np.column_stack([field.U, field.V])
+        centres, steps = grid.arrows(to_host(view.relevance.derivatives(genes, cells[grid.cells]))[:, 0])
     return {"tails": view.to_positions(centres - steps / 2), "heads": view.to_positions(centres + steps / 2)}

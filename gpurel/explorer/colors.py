@@ -8,7 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from ..annotated.cells import MOST_GROUPS
 from ..blocks import to_host
-from ..pl._colors import category_colors, distinct_colors
+from ..pl.colors import category_colors, distinct_colors
 from ..relevance.leaders import default_smoothing
 from .messages import Coloring
 from .view import View

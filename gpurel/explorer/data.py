@@ -8,7 +8,6 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import annotated
-from ..annotated._loading import column
 from ..annotated.cells import MOST_GROUPS
 from ..backends import BackendName
 from ..checks import check_choice, check_selection
@@ -51,7 +50,7 @@ class Data:
         self.genes = self.expression.names(gene_symbols)
         self._folded_genes = [gene.casefold() for gene in self.genes]
         self.columns = [name for name in adata.obs.columns if isinstance(name, str)]
-        self.column = lru_cache(4)(lambda name: column(adata.obs, name, "adata.obs"))
+        self.column = lru_cache(4)(lambda name: annotated.column(adata.obs, name, "adata.obs"))
         self.values = lru_cache(2)(lambda gene: self.expression.values(self.check_genes([gene]))[:, 0])
         self.color = self._likeliest_labels() if color is None else self.column(color).name
 

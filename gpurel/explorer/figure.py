@@ -1,8 +1,6 @@
 """The page's path and plotted genes as a figure, in the panels of `gpurel.pl`."""
 
 import io
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +8,9 @@ from matplotlib.figure import Figure
 
 from ..blocks import to_host
 from ..path import PathRanking
-from ..pl._colors import apply_palette
-from ..pl._figure import set_title
-from ..pl._path_panels import Profiles, draw_path
+from ..pl.colors import CellLabels, apply_palette
+from ..pl.figure import set_title
+from ..pl.path_panels import Profiles, draw_path
 from .colors import cell_colors
 from .messages import Export
 from .view import View
@@ -26,8 +24,8 @@ def draw_figure(view: View, ranking: PathRanking, request: Export) -> bytes:
     """Cells keep the page's classes and colours. Without classes, the path's cells show their position."""
     colors, labelled = cell_colors(view, request.coloring), None
     if colors.names and len(colors.names) <= _MOST_CLASSES:
-        labelled = colors.codes, colors.names, apply_palette(colors.names, colors.palette, request.palette)
-    stored, n_genes = _as_stored(view, ranking), len(request.plotted)
+        labelled = CellLabels(colors.codes, colors.names, apply_palette(colors.names, colors.palette, request.palette))
+    n_genes = len(request.plotted)
     n_columns = -(-n_genes // _ROWS)
     widths = [7.5] + [3] * n_columns
 
@@ -35,25 +33,17 @@ def draw_figure(view: View, ranking: PathRanking, request: Export) -> bytes:
     figure = Figure((sum(widths), 6), layout="constrained")
     grid = figure.add_gridspec(min(max(n_genes, 1), _ROWS), len(widths), width_ratios=widths)
     ax = figure.add_subplot(grid[:, 0])
-    draw_path(ax, stored, view.plane, labelled)
+    draw_path(ax, view.plane, ranking.path, ranking.members, labelled)
     set_title(ax, "Path")
     if n_genes:
         panels = [figure.add_subplot(grid[place % _ROWS, 1 + place // _ROWS]) for place in range(n_genes)]
-        Profiles(stored, view.data.check_genes(request.plotted)).draw_lines(panels)
+        _profiles(view, ranking, view.data.check_genes(request.plotted)).draw_lines(panels)
     file = io.BytesIO()
     figure.savefig(file, format=request.file.removeprefix("figure."), dpi=200, bbox_inches="tight")
     return file.getvalue()
 
 
-def _as_stored(view: View, ranking: PathRanking) -> Any:
-    """What the panels read of a `StoredPath`. The explorer stores nothing in the AnnData."""
-    cells, along = map(to_host, ranking.members)
-    positions = np.full(view.data.adata.n_obs, np.nan)
-    positions[cells] = along
-    return SimpleNamespace(
-        points=ranking.path,
-        cells=cells,
-        positions=positions,
-        table=pd.DataFrame({"gene": view.data.genes, "score": to_host(ranking.scores)}),
-        profiles=lambda genes: pd.DataFrame(to_host(ranking.profiles(genes))),
-    )
+def _profiles(view: View, ranking: PathRanking, genes: np.ndarray) -> Profiles:
+    scores, peaks = to_host(ranking.scores)[genes], to_host(ranking.trends(genes).peaks)
+    table = pd.DataFrame({"gene": view.data.genes[genes], "score": scores, "peak": peaks})
+    return Profiles(table, to_host(ranking.profiles(genes)))

@@ -6,14 +6,13 @@ import numpy as np
 
 from ..blocks import to_host
 from ..path import PathRanking
-from ..pl._colors import distinct_colors
+from ..pl.colors import distinct_colors
+from ..pl.path_panels import outlined
 from .data import Data
 from .messages import Listing, Rank, Relevance
 from .view import N_MAPPED, View
 
 N_PLOTTED = 5
-MAX_OUTLINED = 1500
-"""A wide corridor shows an even sample of its cells."""
 DOMINANT_SHARE = 0.25
 CLEAR_TREND = 0.2
 """The least correlation with the position at which the table calls a gene rising or falling."""
@@ -38,8 +37,7 @@ def list_ranking(data: Data, ranking: PathRanking, request: Rank) -> dict[str, A
         for gene, color, values in zip(plotted, distinct_colors(len(plotted)), profiles, strict=True)
     ]
     arrays = {"cells": to_host(ranking.cells).astype(np.int32), "profiles": profiles.astype(np.float32)}
-    used = to_host(ranking.members.cells)
-    arrays["outlined"] = used[:: 1 + (len(used) - 1) // MAX_OUTLINED].astype(np.int32)
+    arrays["outlined"] = outlined(ranking.members).cells.astype(np.int32)
     return {**table, **arrays, "best": float(scores[order[0]]), "plotted": curves, "problem": _caution(ranking)}
 
 

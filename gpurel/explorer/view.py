@@ -10,7 +10,7 @@ from matplotlib.path import Path as Polygon
 from .. import annotated
 from ..blocks import is_sparse, to_host
 from ..path import PathRanker, PathRanking
-from ..pl._plane import Plane
+from ..pl.plane import Plane
 from ..relevance import Relevance, gene_relevance, leaders
 from .data import Data
 from .messages import Pen

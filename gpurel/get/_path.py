@@ -67,5 +67,5 @@ def path_cells(adata: AnnData, *, key: str = "path") -> pd.DataFrame:
     -------
     The columns cell (its name) and position (from 0, the start, to 1, the end).
     """
-    stored = annotated.load_path_ranking(adata, key)
-    return pd.DataFrame({"cell": adata.obs_names[stored.cells], "position": stored.positions[stored.cells]})
+    cells, positions = annotated.load_path_ranking(adata, key).members
+    return pd.DataFrame({"cell": adata.obs_names[cells], "position": positions})

@@ -1,6 +1,5 @@
 """Tables of gene relevance."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from .. import annotated
 from ..backends import BackendName
 from ..checks import check_count
 
-_FEW_CELLS = 10
 _MOST_UNASKED_ROWS = 10**7
 
 
@@ -48,25 +46,17 @@ def relevance(
     """
     stored = annotated.load_relevance(adata, key, gene_symbols=gene_symbols)
     n_genes = None if n_genes is None else check_count("n_genes", n_genes, 1)
-    chosen = annotated.find_cells(adata, cells)
+    groups, members = annotated.find_regions(adata, groupby, cells)
 
     def ranked(some: np.ndarray) -> pd.DataFrame:
         table = stored.table.assign(relevance=stored.local_relevance(some))
         return table.sort_values("relevance", ascending=False, kind="stable", ignore_index=True)[:n_genes]
 
     if groupby is None:
-        _warn_of_few_cells({"the selection": len(chosen)})
-        return ranked(chosen)
-    labels = annotated.find_groups(adata, groupby)[chosen].remove_unused_categories()
-    if not len(labels.categories):
-        raise ValueError(f"None of the selected cells has a label in adata.obs[{groupby!r}]. Select others.")
-    members = [chosen[labels.codes == code] for code in range(len(labels.categories))]
-    _warn_of_few_cells(
-        {f"the group {name!r}": len(some) for name, some in zip(labels.categories, members, strict=True)}
-    )
+        return ranked(members[0])
     table = pd.concat([ranked(some).assign(n_cells=len(some)) for some in members], ignore_index=True)
     codes = np.arange(len(members)).repeat(len(table) // len(members))
-    table.insert(0, "group", pd.Categorical.from_codes(codes, dtype=labels.dtype))
+    table.insert(0, "group", pd.Categorical.from_codes(codes, dtype=groups))
     return table
 
 
@@ -142,12 +132,3 @@ def _gene_labels(names: pd.Index, genes: np.ndarray, labels: np.ndarray) -> pd.C
     codes = np.full(len(names) + 1, -1)
     codes[genes], categories = names[genes].factorize()
     return pd.Categorical.from_codes(codes[labels], categories)
-
-
-def _warn_of_few_cells(sizes: dict[str, int]) -> None:
-    if few := [f"{name} has {size}" for name, size in sizes.items() if size < _FEW_CELLS]:
-        warnings.warn(
-            f"Relevance is a share of cells, and says little about fewer than {_FEW_CELLS}: {', '.join(few[:5])}"
-            f"{', …' if len(few) > 5 else '.'} Select more cells, or merge small groups.",
-            stacklevel=3,
-        )

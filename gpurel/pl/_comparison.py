@@ -11,15 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from .. import get
-from ..annotated import StoredConditions, find_cells, find_groups, load_conditions, load_relevance
+from ..annotated import StoredConditions, find_regions, load_conditions, load_relevance
 from ..checks import check_count
-from ..get._relevance import _warn_of_few_cells
 from ._charts import draw_heat_map, mark_rows
-from ._colors import group_colors
-from ._figure import INK, NORMAL, PLAIN, Drawn, finish, panels, set_title, top_right
 from ._genes import named_genes
 from ._hexagons import Hexagons
 from ._panels import check_panels, plane_of
+from .colors import group_colors
+from .figure import INK, NORMAL, PLAIN, Drawn, finish, panels, set_title, top_right
 
 _MAX_COLUMNS = 300
 
@@ -59,7 +58,8 @@ def regions(
     n_genes = check_count("n_genes", n_genes, 1)
     stored = load_relevance(adata, key, gene_symbols=gene_symbols)
     chosen = None if genes is None else named_genes(stored, genes)
-    names, members = _members(adata, groupby, cells)
+    groups, members = find_regions(adata, groupby, cells)
+    names = list(map(str, groups.categories))
     shares = np.array([stored.local_relevance(some) for some in members])
     if chosen is None:
         chosen = _leaders(shares, n_genes if len(shares) > 1 else max(n_genes, 15))
@@ -149,20 +149,6 @@ def overlap(
     ax = draw_heat_map(ax, get.overlap(adata, keys, p=p), f"Rank-biased overlap\n(p = {p:g})", cmap, numbers=True)
     set_title(ax, title)
     return finish(ax, show, return_fig)
-
-
-def _members(adata: AnnData, groupby: str | None, cells: Any) -> tuple[list[str], list[np.ndarray]]:
-    """The rows' names and cells."""
-    chosen = find_cells(adata, cells)
-    names, members = [cells if isinstance(cells, str) else "selection"], [chosen]
-    if groupby is not None:
-        labels = find_groups(adata, groupby)[chosen].remove_unused_categories()
-        names = list(map(str, labels.categories))
-        members = [chosen[labels.codes == code] for code in range(len(names))]
-    if not names:
-        raise ValueError(f"None of the selected cells has a label in adata.obs[{groupby!r}]. Select others.")
-    _warn_of_few_cells({repr(name): len(some) for name, some in zip(names, members, strict=True)})
-    return names, members
 
 
 def _leaders(shares: np.ndarray, n_genes: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..annotated import StoredRelevance, StoredResult
-from ._colors import apply_palette, colors_at, differences
+from .colors import apply_palette, colors_at, differences
 
 _ALIKE = 0.04
 

@@ -7,16 +7,16 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from ..annotated import find_groups, load_relevance
+from ..annotated import load_relevance
 from ..backends import BackendName
 from ..checks import check_count
-from ._colors import group_colors
-from ._figure import INK, LARGE, PLAIN, Drawn, finish, new_figure
 from ._genes import choose_genes, gene_colors, warn_if_alike
 from ._hexagons import Hexagons
 from ._labels import count_codes
 from ._panels import Gradients, draw_local, draw_map, draw_ranking, map_codes, plane_of
-from ._plane import Plane
+from .colors import cell_labels
+from .figure import INK, LARGE, PLAIN, Drawn, finish, new_figure
+from .plane import Plane
 
 _N_LEADERS = 6
 """Genes that get a bar even if they are not on the map."""
@@ -56,7 +56,7 @@ def overview(
     plane = plane_of(stored, dimensions)
     mapped = choose_genes(stored, genes, n_genes, for_map=True)
     names, colors = stored.names[mapped], gene_colors(stored, mapped, palette)
-    labelled = None if color is None else _labels(adata, color)
+    labelled = None if color is None else cell_labels(adata, color)
     codes = map_codes(stored, mapped, smoothing, named=genes is not None)
     if palette is None:
         warn_if_alike(names, colors)
@@ -69,23 +69,13 @@ def overview(
 
     top, local, arrows = _lay_out(plane, len(detailed), len(mapped) + len(leaders), color)
     if labelled is not None:
-        draw_map(top[0], plane, *labelled, "on data" if len(labelled[1]) <= 20 else "right margin", None)
+        draw_map(top[0], plane, *labelled, "on data" if len(labelled.names) <= 20 else "right margin", None)
     ranked, off_map = np.append(mapped, leaders), np.append(mapped[areas == 0], leaders)
     draw_ranking(top[-2], stored, ranked, colors + gene_colors(stored, leaders), off_map)
     draw_map(top[-1], plane, codes, names, colors, "on data", None)
     draw_local(local, stored, detailed, Hexagons(plane, None))
     gradients.draw(arrows, one_key=True)
     return finish([*top, *local, *arrows], show, return_fig)
-
-
-def _labels(adata: AnnData, column: str) -> tuple[np.ndarray, list[str], list[str]]:
-    """Each cell's code, and the codes' names and colours."""
-    groups = find_groups(adata, column)
-    return (
-        groups.codes.astype(np.intp),
-        list(map(str, groups.categories)),
-        group_colors(adata, column, groups.categories),
-    )
 
 
 def _lay_out(plane: Plane, n_panels: int, n_bars: int, color: str | None) -> tuple[list[Axes], list[Axes], list[Axes]]:

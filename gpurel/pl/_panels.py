@@ -9,14 +9,14 @@ from matplotlib.axes import Axes
 
 from ..annotated import StoredRanks, StoredRelevance, StoredResult
 from ..checks import check_count
-from ._arrows import ArrowGrid
 from ._cells import draw_categories, draw_values
 from ._charts import draw_bars
-from ._colors import EXPRESSION_SHADES, shades
-from ._figure import INK, SMALL, color_key, dot_legend, set_title, top_right
 from ._hexagons import Hexagons
 from ._labels import count_codes, label_regions
-from ._plane import Plane
+from .arrows import ArrowGrid
+from .colors import EXPRESSION_SHADES, shades
+from .figure import INK, SMALL, color_key, dot_legend, set_title, top_right
+from .plane import Plane
 
 LEGEND_PLACES = ("on data", "right margin", "none")
 _MAX_PANELS = 100

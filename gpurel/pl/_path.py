@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from ..annotated import load_path_ranking
+from ..annotated import StoredPath, load_path_ranking
 from ..backends import BackendName
 from ..checks import check_count
 from ._charts import room_for
-from ._figure import Drawn, axes_or_new, finish, new_figure, one_or_all, panels, set_title
-from ._overview import _labels
 from ._panels import check_panels, plane_of
-from ._path_panels import MAX_NAMED_ROWS, Profiles, draw_path
+from .colors import cell_labels
+from .figure import Drawn, axes_or_new, finish, new_figure, one_or_all, panels, set_title
+from .path_panels import MAX_NAMED_ROWS, Profiles, draw_path
 
 _ROW_INCHES = 0.16
 
@@ -42,10 +43,10 @@ def path(
     The other parameters and the result are as for `relevance_map`.
     """
     stored = load_path_ranking(adata, key)
-    plane, labelled = plane_of(stored, dimensions), None if color is None else _labels(adata, color)
+    plane, labelled = plane_of(stored, dimensions), None if color is None else cell_labels(adata, color)
     width, height = plane.size(4.2)
     ax = axes_or_new(ax, (width + (0.9 if color is None else 2), height))
-    draw_path(ax, stored, plane, labelled, size)
+    draw_path(ax, plane, stored.points, stored.members, labelled, size)
     set_title(ax, title)
     return finish(ax, show, return_fig)
 
@@ -79,7 +80,7 @@ def path_profiles(
     stored = load_path_ranking(adata, key, gene_symbols=gene_symbols, backend=backend)
     chosen = stored.choose_genes(genes, n_genes)
     check_panels(len(chosen))
-    profiles = Profiles(stored, chosen)
+    profiles = _profiles(stored, chosen)
     axes = panels(ax, len(chosen), ncols, (2.5, 1.8), margin=0.2)
     profiles.draw_lines(axes)
     return finish(one_or_all(axes), show, return_fig)
@@ -112,7 +113,7 @@ def path_heatmap(
     """
     stored = load_path_ranking(adata, key, gene_symbols=gene_symbols, backend=backend)
     chosen = stored.choose_genes(genes, n_genes)
-    profiles = Profiles(stored, chosen)
+    profiles = _profiles(stored, chosen)
     ax = axes_or_new(ax, (5 + room_for(stored.names[chosen]), _heat_map_height(len(chosen))))
     profiles.draw_heat_map(ax, cmap)
     set_title(ax, title)
@@ -148,20 +149,24 @@ def path_overview(
     stored = load_path_ranking(adata, key, gene_symbols=gene_symbols, backend=backend)
     chosen = stored.choose_genes(genes, n_genes)
     n_panels = min(check_count("n_panels", n_panels, 1, 6), len(chosen))
-    plane, labelled = plane_of(stored, dimensions), None if color is None else _labels(adata, color)
-    profiles = Profiles(stored, chosen)
+    plane, labelled = plane_of(stored, dimensions), None if color is None else cell_labels(adata, color)
+    profiles = _profiles(stored, chosen)
 
     heights = [max(_heat_map_height(len(chosen)), 4), 2]
     figure: Any = new_figure((11 if color is None else 12.5, sum(heights)))
     top, bottom = figure.subfigures(2, 1, height_ratios=heights)
     left, right = (part.add_subplot() for part in top.subfigures(1, 2, width_ratios=[1.2 if color is None else 1.5, 1]))
     lines = list(bottom.subplots(1, n_panels, squeeze=False)[0])
-    draw_path(left, stored, plane, labelled)
+    draw_path(left, plane, stored.points, stored.members, labelled)
     set_title(left, "Path")
     profiles.draw_heat_map(right, cmap)
     set_title(right, "Genes by their peak")
     profiles.draw_lines(lines)
     return finish([left, right, *lines], show, return_fig)
+
+
+def _profiles(stored: StoredPath, genes: np.ndarray) -> Profiles:
+    return Profiles(stored.table.iloc[genes], stored.profiles(genes).to_numpy())
 
 
 def _heat_map_height(n_genes: int) -> float:

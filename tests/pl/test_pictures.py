@@ -9,7 +9,7 @@ from scipy import sparse
 
 import gpurel
 from gpurel import pl
-from gpurel.pl._colors import NO_COLOR
+from gpurel.pl.colors import NO_COLOR
 
 from . import drawn
 
@@ -48,6 +48,15 @@ def test_the_table_and_the_plot_give_one_map_by_default(method, smoothing):
     xy, colors = drawn.dots(pl.relevance_map(adata, palette=palette, show=False))
     expected = np.append(palette, NO_COLOR)[table.cat.codes]
     np.testing.assert_array_equal(colors[np.lexsort(xy.T)], expected[np.lexsort(adata.obsm["X_umap"].T)])
+
+
+def test_the_table_and_the_plot_warn_of_a_small_group_in_the_same_words(square):
+    square.obs["kind"] = ["rare"] * 2 + ["common"] * (square.n_obs - 2)
+    with pytest.warns(UserWarning, match="'rare' has 2") as of_table:
+        gpurel.get.relevance(square, "kind")
+    with pytest.warns(UserWarning, match="'rare' has 2") as of_plot:
+        pl.regions(square, "kind", show=False)
+    assert [str(found.message) for found in of_table] == [str(found.message) for found in of_plot]
 
 
 def test_smoothing_takes_votes_over_the_graph(square):

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..checks import check_count
-from ._figure import MUTED, PLAIN, SMALL, tidy
+from .figure import MUTED, PLAIN, SMALL, tidy
 
 _MARGIN = 0.05
 _JITTER_SEED = 1

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from anndata import AnnData
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize, is_color_like, to_hex, to_rgba_array
+
+from ..annotated import find_groups
 
 NO_COLOR = "#dcdcdc"
 """For cells without a gene or a label."""
@@ -31,6 +34,15 @@ _TO_CONES = np.array([[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.088
 _TO_OKLAB = np.array([[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]])
 
 
+class CellLabels(NamedTuple):
+    """Cells in named, coloured classes."""
+
+    codes: np.ndarray
+    """Per cell: its place in `names` and `colors`, or -1."""
+    names: list[str]
+    colors: list[str]
+
+
 def distinct_colors(count: int = 20) -> list[str]:
     """Colours that are easy to tell apart, also with red-green colour blindness, the most distinct first.
 
@@ -52,11 +64,18 @@ def category_colors(categories: Sequence[Any], stored: Any = None) -> list[str]:
     return [to_hex(color) for color in list(stored)[: len(categories)]]
 
 
-def group_colors(adata: Any, column: str, names: Any) -> list[str]:
+def group_colors(adata: AnnData, column: str, names: Any) -> list[str]:
     """`category_colors` for some labels of an `obs` column. Stored colours also count categories without cells."""
     known = getattr(adata.obs[column].dtype, "categories", ()) if column in adata.obs.columns else ()
     colors = dict(zip(map(str, known), category_colors(known, adata.uns.get(f"{column}_colors")), strict=True))
     return apply_palette(list(map(str, names)), distinct_colors(len(names)), colors)
+
+
+def cell_labels(adata: AnnData, column: str) -> CellLabels:
+    """The labels in an `obs` column, in their `group_colors`."""
+    groups = find_groups(adata, column)
+    names = list(map(str, groups.categories))
+    return CellLabels(groups.codes.astype(np.intp), names, group_colors(adata, column, names))
 
 
 def apply_palette(names: Sequence[str], defaults: Sequence[str], palette: Any) -> list[str]:

@@ -3,18 +3,20 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from ..annotated import StoredPath
+from ..blocks import to_host
 from ..path.line import resample
+from ..path.result import Members
 from ..path.scores import smoothing_windows
 from ._cells import draw_backdrop, draw_categories
-from ._colors import distinct_colors, shades
-from ._figure import INK, MUTED, NORMAL, SMALL, color_key, dot_legend, name_ticks, set_title, tidy
-from ._plane import Plane
+from .colors import CellLabels, distinct_colors, shades
+from .figure import INK, MUTED, NORMAL, SMALL, color_key, dot_legend, name_ticks, set_title, tidy
+from .plane import Plane
 
 POSITION = "Position along the path"
 MAX_NAMED_ROWS = 100
@@ -24,13 +26,26 @@ _MAX_OUTLINED = 1500
 """More outlines would hide the cells, so a wide corridor shows an even sample."""
 
 
-def draw_path(ax: Axes, stored: StoredPath, plane: Plane, labelled: Any = None, size: float | None = None) -> None:
-    """The path over all cells. Its own are outlined, and coloured by position unless cells are `labelled`."""
-    cells = stored.cells[:: 1 + (len(stored.cells) - 1) // _MAX_OUTLINED]
+def outlined(members: Members) -> Members:
+    """Those of a path's cells that get an outline, on the host."""
+    step = 1 + (len(members.cells) - 1) // _MAX_OUTLINED
+    return Members(*(to_host(part)[::step] for part in members))
+
+
+def draw_path(
+    ax: Axes,
+    plane: Plane,
+    corners: np.ndarray,
+    members: Members,
+    labelled: CellLabels | None = None,
+    size: float | None = None,
+) -> None:
+    """The path over all cells. Its `members` are outlined, and coloured by position unless cells are `labelled`."""
+    cells, positions = outlined(members)
     if labelled is None:
         draw_backdrop(ax, plane, size)
         scale = shades("viridis", 0, 1)
-        fill = scale.to_rgba(stored.positions[cells])
+        fill = scale.to_rgba(positions)
         color_key(ax, scale, POSITION, ticks=[0, 0.5, 1])
     else:
         codes, names, colors = labelled
@@ -38,9 +53,10 @@ def draw_path(ax: Axes, stored: StoredPath, plane: Plane, labelled: Any = None, 
         fill = np.append(colors, "#ffffff")[codes[cells]]
         dot_legend(ax, names, colors)
     area = size or (20 if len(cells) <= 300 else 11)
-    ax.scatter(*plane.xy[cells].T, s=area, c=fill, edgecolors=INK, linewidths=0.45, rasterized=True, zorder=2)
+    x, y = plane.xy[cells].T
+    ax.scatter(x, y, s=area, c=fill, edgecolors=INK, linewidths=0.45, rasterized=True, zorder=2)
 
-    line = resample(stored.points, 2000)[:, list(plane.dims)]
+    line = resample(corners, 2000)[:, list(plane.dims)]
     if len(plane.dims) == 1:
         line = np.column_stack([line, np.full(len(line), plane.xy[:, 1].mean())])
     halo = [withStroke(linewidth=2.2, foreground="white")]
@@ -52,11 +68,18 @@ def draw_path(ax: Axes, stored: StoredPath, plane: Plane, labelled: Any = None, 
 
 
 class Profiles:
-    """Some genes' values along the path."""
+    """Some genes' values along the path.
 
-    def __init__(self, stored: StoredPath, genes: np.ndarray) -> None:
-        self._table = stored.table.iloc[genes]
-        self._values = stored.profiles(genes).to_numpy(np.float64)
+    Parameters
+    ----------
+    table
+        A row for each of them, with the columns gene, score and peak.
+    values
+        Points × those genes.
+    """
+
+    def __init__(self, table: pd.DataFrame, values: np.ndarray) -> None:
+        self._table, self._values = table, values.astype(np.float64)
         self._smooth = smoothing_windows(len(self._values)) @ self._values
 
     def draw_lines(self, axes: list[Axes]) -> None:
@@ -80,7 +103,7 @@ class Profiles:
         spans = np.ptp(rows, axis=1, keepdims=True)
         rows = np.divide(rows - rows.min(axis=1, keepdims=True), spans, np.zeros_like(rows), where=varies & (spans > 0))
         scale, extent = shades(cmap, 0, 1), (0, 1, len(rows) - 0.5, -0.5)
-        ax.imshow(rows, cmap=scale.cmap, norm=scale.norm, extent=extent, aspect="auto", interpolation="nearest")
+        ax.imshow(rows, cmap=scale.cmap, vmin=0, vmax=1, extent=extent, aspect="auto", interpolation="nearest")
         tidy(ax, spines=())
         _position_axis(ax)
         if len(rows) <= MAX_NAMED_ROWS:
