@@ -14,7 +14,7 @@ from anndata import AnnData
 from ..backends import BackendName
 from ..blocks import to_host
 from ..checks import check_count
-from ..path import PathRanking, SavedPath, load_path, path_ranking, path_through
+from ..path import PathRanker, PathRanking, SavedPath, load_path, path_ranking, path_through
 from ..path.result import Members
 from ._loading import column, host_array
 from .embedding import Embedding, basis_key, find_embedding
@@ -158,7 +158,9 @@ class StoredPath(StoredResult):
         if expression.layer is not None and expression.layer not in self.adata.layers:
             raise self._stale(f"{expression.where} is gone")
         settings = {name: host_array(self.params[name]).item() for name in _SETTINGS if name in self.params}
-        found = rank_path(expression.as_found(), self.embedding, self.points, backend=self.backend, **settings)
+        found = PathRanker(expression.as_found().matrix, self.coords, self.backend, index=False).rank(
+            self.points, **settings
+        )
         if not np.allclose(to_host(found.scores), self._per_gene("score")[genes], rtol=0, atol=_TOLERANCE):
             raise self._stale(f"{expression.where} no longer holds the values that were ranked")
         index = pd.Index(np.linspace(0, 1, len(found.points)), name="position")

@@ -13,7 +13,6 @@ from .messages import Listing, Rank, Relevance
 from .view import N_MAPPED, View
 
 N_PLOTTED = 5
-DOMINANT_SHARE = 0.25
 CLEAR_TREND = 0.2
 """The least correlation with the position at which the table calls a gene rising or falling."""
 
@@ -38,14 +37,7 @@ def list_ranking(data: Data, ranking: PathRanking, request: Rank) -> dict[str, A
     ]
     arrays = {"cells": to_host(ranking.cells).astype(np.int32), "profiles": profiles.astype(np.float32)}
     arrays["outlined"] = outlined(ranking.members).cells.astype(np.int32)
-    return {**table, **arrays, "best": float(scores[order[0]]), "plotted": curves, "problem": _caution(ranking)}
-
-
-def _caution(ranking: PathRanking) -> str | None:
-    share = np.unique(to_host(ranking.cells), return_counts=True)[1].max() / len(ranking.cells)
-    if share < DOMINANT_SHARE:
-        return None
-    return f"One cell is nearest to {share:.0%} of the path, so its noise may lead. Keep the path on the cells."
+    return {**table, **arrays, "best": float(scores[order[0]]), "plotted": curves, "problem": ranking.caution}
 
 
 def list_relevance(view: View, cells: np.ndarray | None, request: Relevance) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """From the user's arrays and a path to a ranking."""
 
 import os
+import warnings
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -38,6 +39,7 @@ def path_ranking(
     """Rank genes by how slowly they vary along a path through an embedding, as SlowMoMan does.
 
     Only the rows of X that lie on the path are read. To rank many paths on the same data, use a `PathRanker`.
+    There is a warning if one cell is nearest to a quarter of the path, as when the path trails off the cells.
 
     Parameters
     ----------
@@ -75,7 +77,10 @@ def path_ranking(
     >>> ranking.profiles(ranking.order[:3]).shape
     (512, 3)
     """
-    return PathRanker(X, coords, backend, index=False, normalize=normalize).rank(path, score, n_points, lag, width)
+    ranking = PathRanker(X, coords, backend, index=False, normalize=normalize).rank(path, score, n_points, lag, width)
+    if caution := ranking.caution:
+        warnings.warn(caution, stacklevel=2)
+    return ranking
 
 
 class PathRanker:
@@ -100,7 +105,7 @@ class PathRanker:
     def rank(
         self, path: Any, score: Score = "fft", n_points: int = 512, lag: int = 22, width: float | None = None
     ) -> PathRanking:
-        """Rank the genes along a path. The parameters are those of `path_ranking`."""
+        """Rank the genes along a path, as `path_ranking` does. This gives no warning: see the result's `caution`."""
         _check_settings(score, n_points, lag, width)
         locator, xp = self._locator, self._source.backend.xp
         if isinstance(path, str | os.PathLike):

@@ -1,14 +1,14 @@
 """The genes' values along a path: a few rows of X, or the means of many."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..backends import Backend
 from ..backends.interface import Groups, Moments, padded
-from ..backends.source import Source
+from ..backends.source import Source, kernel_threads
 from ..blocks import Array, Block, move, to_host
 from ..blocks.matrix import BLOCK_VALUES
 
@@ -68,26 +68,14 @@ class Profiles:
 def _on_threads(work: Callable[[int, int], list[Array]], n_chunks: int) -> list[Array]:
     from ..backends.cpu.launch import run
 
-    return [part for parts in run(_one_thread()(work), n_chunks) for part in parts]
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Keep this thread's CPU kernels from starting pools, which costs more than they do on a path's few rows."""
-    import numba
-
-    n_threads = numba.get_num_threads()
-    numba.set_num_threads(1)
-    try:
-        yield
-    finally:
-        numba.set_num_threads(n_threads)
+    return [part for parts in run(kernel_threads(1)(work), n_chunks) for part in parts]
 
 
 def of_cells(source: Source, cells: Array) -> Profiles:
     """The profiles that have one cell at each point."""
     distinct, row_of_point = np.unique(to_host(cells), return_inverse=True)
-    with _one_thread() if source.backend.xp is np else nullcontext():
+    # Starting a pool of threads costs more than the kernels do on a path's few rows.
+    with kernel_threads(1) if source.backend.xp is np else nullcontext():
         rows = source.load(source.matrix.take_cells(distinct))
     return Profiles(rows, move(row_of_point, source.backend.xp), source.backend)
 

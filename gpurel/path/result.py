@@ -11,6 +11,8 @@ from ..checks import check_selection
 from .profiles import Profiles
 from .scores import Score, trend, trend_weights
 
+DOMINANT_SHARE = 0.25
+
 
 class Trends(NamedTuple):
     """How genes run along a path."""
@@ -65,6 +67,14 @@ class PathRanking:
         """All genes, best first. Ties go to the lower gene, and constant genes come last."""
         xp = self._profiles.backend.xp
         return xp.argsort(xp.where(self.varies, -self.scores, np.inf), kind="stable")
+
+    @property
+    def caution(self) -> str | None:
+        """A warning's text if one cell is nearest to a quarter of the path or more, and otherwise None."""
+        share = np.unique(to_host(self.cells), return_counts=True)[1].max() / len(self.cells)
+        if share < DOMINANT_SHARE:
+            return None
+        return f"One cell is nearest to {share:.0%} of the path, so its noise may lead. Keep the path on the cells."
 
     def profiles(self, genes: Any) -> Array:
         """Points × genes: the values that were scored."""

@@ -136,3 +136,16 @@ def test_other_entries_are_not_overwritten(adata):
     adata.uns["path"] = "my/folder"
     with pytest.raises(ValueError, match="holds something else"):
         gpurel.tl.path_ranking(adata, PATH)
+
+
+@pytest.mark.filterwarnings("error:One cell")
+def test_a_path_that_trails_off_warns_when_it_is_ranked():
+    adata = gpurel.datasets.branching(300, 20).to_anndata()
+    coords = adata.obsm["X_umap"] = np.column_stack([np.linspace(0, 1, 300), np.zeros(300)])
+    assert gpurel.path_ranking(adata.X, coords, [[0, 0], [1.3, 0]]).caution is None  # 0.3 / 1.3 is 23%.
+    trailing = [[0, 0], [1.5, 0]]
+    with pytest.warns(UserWarning, match="One cell is nearest to 3[34]% of the path"):
+        gpurel.path_ranking(adata.X, coords, trailing)
+    with pytest.warns(UserWarning, match="One cell"):
+        gpurel.tl.path_ranking(adata, trailing)
+    assert gpurel.get.path_profiles(adata, n_genes=2).shape == (512, 2)
