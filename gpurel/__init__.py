@@ -1,8 +1,31 @@
 """Which genes drive a single-cell embedding, where, and along which path."""
 
-import lazy_loader
+from importlib import import_module
+from typing import Any
 
 __version__ = "0.1.0"
 
-# Names are listed in __init__.pyi and imported on first use, so the array level never loads anndata or matplotlib.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# Everything is imported on first use, so that the array level never loads anndata or matplotlib.
+# Type checkers read the same names from __init__.pyi.
+_MODULES = ("datasets", "explorer", "get", "path", "pl", "relevance", "tables", "tl")
+_HOMES = {
+    "PathRanking": "path",
+    "Relevance": "relevance",
+    "explore": "explorer",
+    "gene_relevance": "relevance",
+    "nearest_neighbors": "neighbors",
+    "path_ranking": "path",
+}
+__all__ = [*_MODULES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f".{name}", __name__)
+    if name in _HOMES:
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -5,13 +5,15 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
 
 from gpurel.backends import why_no_gpu
 from tests.harness import emulated_gpu
 
-settings.register_profile("quick", deadline=None, derandomize=True, max_examples=25, database=None)
-settings.load_profile("quick")
+with contextlib.suppress(ImportError):
+    from hypothesis import settings
+
+    settings.register_profile("quick", deadline=None, derandomize=True, max_examples=25, database=None)
+    settings.load_profile("quick")
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 NO_GPU = why_no_gpu()

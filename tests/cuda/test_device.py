@@ -52,3 +52,40 @@ def test_graph_tensor_and_ranks_stay_on_the_device(cupy, method):
         pytest.skip("only the stand-in counts the bytes copied")
     # A sample of the coordinates, to choose the landmarks from, and some numbers per tile and gene.
     assert fewer == more < 6000
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_another_stream_gives_the_same(cupy, method):
+    X, coords, neighbors = sample()
+    with cupy.cuda.Stream(non_blocking=True):
+        found = run(sparse.csr_matrix(X), coords, method, neighbors, backend="gpu")
+    assert_same(found, run(X, coords, method, neighbors, backend="cpu"))
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(why_no_gpu() is not None, reason="needs a real GPU")
+class TestOnARealGpu:
+    def test_a_host_matrix_streams_under_a_cap_on_the_pool(self):
+        pool, data = (
+            import_module("cupy").get_default_memory_pool(),
+            gpurel.datasets.branching(500_000, values_per_cell=250),
+        )
+        expected = gpurel.gene_relevance(data.X, data.coords, backend="cpu").global_relevance
+        pool.free_all_blocks()
+        pool.set_limit(pool.total_bytes() + 2**29)  # Half the size of X.
+        try:
+            found = gpurel.gene_relevance(data.X, data.coords, backend="gpu").global_relevance.get()
+        finally:
+            pool.set_limit(0)
+        np.testing.assert_allclose(found, expected, atol=2e-3)
+
+    def test_values_past_2_to_the_31_count(self):
+        cupy, n_cells, n_genes = import_module("cupy"), 1_100_000, 2000
+        if cupy.cuda.Device().mem_info[0] < 12e9:
+            pytest.skip("needs 12 GB on the GPU")
+        coords = cupy.asarray(np.random.default_rng(0).random((n_cells, 2)))
+        X = cupy.zeros((n_cells, n_genes), np.float32)
+        X[:, -1] = coords @ cupy.asarray([3.0, -4.0])
+        result = gpurel.gene_relevance(X, coords)
+        assert bool((result.top_genes[:, 0] == n_genes - 1).all())
+        np.testing.assert_allclose(result.top_norms[:, 0].get(), 5, rtol=1e-3)

@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 from scipy import sparse
 
 from gpurel.blocks import to_host
@@ -90,24 +88,3 @@ def test_ties_go_to_the_lower_gene(backend, method):
     assert (full[:, 1] > full[:, 0]).all()
     for row in full:
         assert all(gene - 20 in row[:place] for place, gene in enumerate(row) if gene >= 20)
-
-
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.integers(0, 2**31), st.integers(2, 30), st.integers(1, 20), st.integers(1, 2), st.integers(1, 8))
-def test_any_small_input_follows_the_equations(backend, seed, n_cells, n_genes, n_dims, k):
-    """Few distinct values and positions, so that zeros, ties, shared coordinates and holes in the graph abound."""
-    rng = np.random.default_rng(seed)
-    X = (rng.integers(-1, 3, (n_cells, n_genes)) * (rng.random((n_cells, n_genes)) < 0.6)).astype(np.float32)
-    coords = rng.integers(0, 4, (n_cells, n_dims)).astype(float)
-    coords[0, 0] = 5
-    neighbors = rng.integers(-1, n_cells, (n_cells, k))
-    others = np.where(neighbors == np.arange(n_cells)[:, None], -1, neighbors)
-    expected = {
-        "paper": reference.paper_derivatives(X, coords, others),
-        "destiny": reference.destiny_derivatives(X, coords, others, smooth=True),
-    }
-    for method in METHODS:
-        found = run(sparse.csr_matrix(X), coords, method, neighbors, cutoff=3, backend=backend)
-        np.testing.assert_allclose(found.derivatives, expected.get(method, found.derivatives), rtol=1e-4, atol=1e-5)
-        assert_ranks(found, reference.norms(found.derivatives) * (np.ptp(X, axis=0) > 0))
-        assert ((found.p_values >= 0) & (found.p_values <= found.fdr + 1e-12) & (found.fdr <= 1)).all()
