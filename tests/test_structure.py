@@ -1,0 +1,46 @@
+"""Imports follow the table in docs/architecture.md."""
+
+import ast
+import re
+from importlib.util import resolve_name
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+TABLE = re.findall(
+    r"^\| (`.+?`) \|", (ROOT / "docs/architecture.md").read_text("utf-8").split("\n## ")[0], re.MULTILINE
+)
+ROW = {package: row for row, names in enumerate(TABLE) for package in re.findall(r"`(\w+)`", names)}
+
+
+def imports_between_packages():
+    """The file, its package, and the parts of the imported name after "gpurel". Imports in functions count too."""
+    for file in sorted(ROOT.glob("gpurel/*/**/*.py")):
+        folders = file.relative_to(ROOT).parent.parts
+        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                continue
+            for alias in node.names:
+                name = alias.name
+                if isinstance(node, ast.ImportFrom):
+                    name = f"{resolve_name('.' * node.level + (node.module or ''), '.'.join(folders))}.{name}"
+                top, *parts = name.split(".")
+                if top == "gpurel" and parts and parts[0] != folders[1]:
+                    yield file.relative_to(ROOT).as_posix(), folders[1], parts
+
+
+IMPORTS = list(imports_between_packages())
+
+
+def test_the_table_lists_every_package():
+    assert set(ROW) == {file.parent.name for file in ROOT.glob("gpurel/*/__init__.py")}
+    assert ("gpurel/tl/_path.py", "tl", ["annotated"]) in IMPORTS
+
+
+def test_imports_point_down_the_table():
+    upwards = [(file, parts) for file, own, parts in IMPORTS if parts[0] in ROW and ROW[parts[0]] < ROW[own]]
+    # A path may be given as the name of a table. Its reader is imported only then.
+    assert upwards == [("gpurel/path/formats.py", ["tables", "read_points"])]
+
+
+def test_no_package_imports_the_private_names_of_another():
+    assert not [(file, parts) for file, _, parts in IMPORTS if any(re.match("_(?!_)", part) for part in parts)]
