@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -16,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     module = import_module(".info" if arguments.command == "info" else ".commands", __name__)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = partial(_show_warning, set())
             getattr(module, arguments.command)(arguments)
     except KeyboardInterrupt:
         print("gpurel: interrupted; nothing was written.", file=sys.stderr)
@@ -29,7 +30,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _show_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
+def _show_warning(shown: set[str], message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
     # Other libraries' plans for their interfaces are nothing that the user of a command can act on.
-    if not issubclass(category, FutureWarning | DeprecationWarning | PendingDeprecationWarning):
+    if (
+        not issubclass(category, FutureWarning | DeprecationWarning | PendingDeprecationWarning)
+        and str(message) not in shown
+    ):
+        shown.add(str(message))
         print(f"gpurel: warning: {message}", file=sys.stderr)

@@ -80,7 +80,7 @@ def _add_relevance(parser: ArgumentParser) -> None:
     add("--cutoff", type=int, help="how many genes count as relevant in a cell (default: 10, or half of fewer than 20)")
     add("--neighbors-key", metavar="KEY", help="the graph, as scanpy names it")
     add("--groupby", metavar="COLUMN", help="also write the relevance in each group of this column of obs")
-    add("--smoothing", type=int, default=2, help="majority votes on the map (default: 2); 0 needs no neighbours")
+    add("--smoothing", type=int, help="majority votes on the map (default: 0 for the regression, else 2)")
     add("--memory-limit", metavar="SIZE", help="such as 8GB (default: what is free)")
 
 

@@ -25,11 +25,11 @@ def demo(arguments: Namespace) -> None:
         adata.obs["cell type"] = adata.obs["bulk_labels"].str.replace(r"^(CD[48]\+).*", r"\1 T", regex=True)
         tl.gene_relevance(adata, backend=arguments.backend)
         print("Blood cells of Zheng et al. (2017), as scanpy ships them, on their UMAP.")
-        _report_relevance(adata, folder, "cell type", 2, None, arguments.backend)
+        _report_relevance(adata, folder, "cell type", None, None, arguments.backend)
 
 
 def run(arguments: Namespace) -> None:
-    check_count("--smoothing", arguments.smoothing, 0)
+    check_count("--smoothing", arguments.smoothing or 0, 0)
     output = writing(
         arguments.out, arguments.plots, ("relevance.csv", "regions.csv"), (arguments.file, arguments.embedding)
     )
@@ -96,7 +96,7 @@ def _check_before_work(adata: AnnData, arguments: Namespace) -> None:
 
 
 def _report_relevance(
-    adata: AnnData, folder: Folder, groupby: str | None, smoothing: int, gene_symbols: str | None, backend: str
+    adata: AnnData, folder: Folder, groupby: str | None, smoothing: int | None, gene_symbols: str | None, backend: str
 ) -> None:
     table = get.relevance(adata, gene_symbols=gene_symbols)
     show(f"The most relevant of {len(table):,} genes in {adata.n_obs:,} cells:", table)
