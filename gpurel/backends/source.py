@@ -106,6 +106,11 @@ def kernel_threads(count: int) -> Iterator[None]:
 
 def _inspect(block: Block, backend: Backend, name: str) -> bool:
     """Refuse what no kernel may see, and tell whether the indices are in order."""
+    if block.indices is None and len(block.values) != block.n_lines * block.line_length:
+        raise ValueError(
+            f"{name} gave {len(block.values):,} values for a dense block of {block.n_cells:,} cells × "
+            f"{block.n_genes:,} genes. Build or load it anew."
+        )
     found = backend.inspect(block)
     if not found.in_range:
         raise damaged(name)

@@ -58,6 +58,7 @@ class Block:
     @classmethod
     def stack(cls, blocks: Sequence[Self]) -> Self:
         """The lines of these blocks, one after the other."""
+        blocks = cls._of_one_kind(blocks)
         first, xp = blocks[0], namespace(blocks[0].values)
         if len(blocks) == 1:
             return first
@@ -73,12 +74,20 @@ class Block:
     @classmethod
     def join(cls, blocks: Sequence[Self], name: str) -> Self:
         """Blocks of the same lines, side by side."""
+        blocks = cls._of_one_kind(blocks)
         first = blocks[0]
         if len(blocks) == 1:
             return first
         library = namespace(first.values) if first.indices is None else sparse_namespace(first.values)
         joined = library.hstack([block.checked(name)._by_line() for block in blocks])
         return first._with_lines(joined if first.indices is None else joined.tocsr())
+
+    @classmethod
+    def _of_one_kind(cls, blocks: Sequence[Self]) -> Sequence[Self]:
+        """These blocks, all sparse if any is. A Dask array may have chunks of both kinds."""
+        if all(block.indices is None for block in blocks):
+            return blocks
+        return [block._sparse() if block.indices is None else block for block in blocks]
 
     @property
     def n_lines(self) -> int:
@@ -176,6 +185,10 @@ class Block:
         rows.data, rows.indices = values, self.indices.astype(index_type, copy=False)
         rows.indptr = self.indptr.astype(index_type, copy=False)
         return rows
+
+    def _sparse(self) -> Self:
+        rows = self._by_line().astype(float_type(self.values.dtype), copy=False)
+        return self._with_lines(sparse_namespace(rows).csr_matrix(rows))
 
     def _with_lines(self, rows: Any) -> Self:
         return replace(self.of(rows, self.first_cell, self.first_gene), by_gene=self.by_gene)

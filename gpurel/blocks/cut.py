@@ -28,10 +28,10 @@ def check_total(normalize: Any) -> float | None:
     return float(normalize)
 
 
-def check_counts(sample: Block, name: str) -> None:
+def check_counts(sample: np.ndarray, name: str) -> None:
     """Counts may be fractional, but then they are not all small."""
     _refuse_negatives(sample, name)
-    values = to_host(sample.values).astype(np.float64)
+    values = sample.astype(np.float64)
     values = values[np.isfinite(values) & (values > 0)]
     if len(values) and values.max() < _LARGEST_LOGARITHM and np.mean(values % 1 > 0) > 0.5:
         raise NotCountsError(
@@ -43,7 +43,7 @@ def check_counts(sample: Block, name: str) -> None:
 def cell_totals(block: Block, name: str) -> np.ndarray:
     """Each cell's counts in this block."""
     xp = namespace(block.values)
-    _refuse_negatives(block, name)
+    _refuse_negatives(block.values, name)
     if block.indices is None:
         return to_host(block.matrix().sum(axis=1, dtype=np.float64))
     return to_host(block.checked(name).matrix() @ xp.ones(block.n_genes))
@@ -70,8 +70,8 @@ class Cut:
             return _normalised(block.checked(self.name).summed(), self.total / np.where(totals > 0, totals, 1))
 
 
-def _refuse_negatives(block: Block, name: str) -> None:
-    if len(block.values) and block.values.min() < 0:
+def _refuse_negatives(values: Array, name: str) -> None:
+    if len(values) and values.min() < 0:
         raise NotCountsError(f"{name} holds negative values, which are no counts. Leave normalize out, or pass counts.")
 
 

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from .ahead import ahead
-from .block import Block, check_indptr
+from .block import Block, check_indptr, damaged
 from .stores import Piece, Result, Store
 
 _SHORTEST_WINDOW = 2**16
 """Reading this many values costs about as much as starting a read."""
-_FEWEST_SUSPECT_ZEROS = 1024
 
 
 class OnDisk(Store):
@@ -35,8 +34,14 @@ class OnDisk(Store):
         if not self.sparse:
             return super().offsets
         with self._reading():
-            indptr = self.container.group["indptr"][...].astype(np.int64, copy=False)
-        check_indptr(indptr, self.n_lines, min(array.shape[0] for array in self._arrays), self.name)
+            array = self.container.group["indptr"]
+            indptr = array[...].astype(np.int64, copy=False)
+            # Zarr writes no chunk for leading lines that are empty, but then the next is of a possible length.
+            if (np.diff(indptr) > self.line_length).any() and any(_missing_chunks(array, indptr, 0)):
+                raise OSError("a chunk of its `indptr` is missing")
+        check_indptr(indptr, self.n_lines, self._arrays[0].shape[0], self.name)
+        if any(part.shape[0] != indptr[-1] for part in self._arrays):
+            raise damaged(self.name, "its `indptr` does not end where its values do, as when part of a file is missing")
         return indptr
 
     def read(self, piece: Piece) -> Block:
@@ -78,10 +83,22 @@ class OnDisk(Store):
         stored = slice(int(indptr[0]), int(indptr[-1])) if self.sparse else lines
         with self._reading():
             parts = [_read(array, stored, buffer) for array, buffer in zip(self._arrays, buffers, strict=True)]
+            if self.sparse:
+                self._refuse_missing_chunks(parts, stored.start)
         if not self.sparse:
             return Block.of(parts[0], lines.start)
         values, indices = parts
         return Block(values, indices, indptr - indptr[0], self.line_length, self.by_gene).at(lines.start)
+
+    def _refuse_missing_chunks(self, parts: Sequence[np.ndarray], first: int) -> None:
+        values, indices = (_missing_chunks(*pair, first) for pair in zip(self._arrays, parts, strict=True))
+        if any(values):
+            raise OSError("a chunk of its `data` is missing, or held only zeros, which `eliminate_zeros()` removes")
+        for span in indices:
+            # Zarr writes no chunk of zeros, and indices are rightly all 0 if each is in a line of its own.
+            lines = np.searchsorted(self.offsets, np.arange(span.start, span.stop), "right")
+            if not np.diff(lines).all():
+                raise OSError("a chunk of its `indices` is missing")
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -98,10 +115,7 @@ class OnDisk(Store):
 
 def _read(array: Any, span: slice, buffer: np.ndarray | None) -> np.ndarray:
     if buffer is None:
-        values = array[span]
-        if len(array.shape) == 1 and hasattr(array, "store"):
-            _refuse_missing_chunks(values[-span.start % array.chunks[0] :], array.chunks[0])
-        return values
+        return array[span]
     shape = (span.stop - span.start, *array.shape[1:])
     values = buffer[: np.prod(shape)].reshape(shape)
     if values.size:
@@ -109,9 +123,17 @@ def _read(array: Any, span: slice, buffer: np.ndarray | None) -> np.ndarray:
     return values
 
 
-def _refuse_missing_chunks(values: np.ndarray, chunk: int) -> None:
-    """Zarr gives zeros for a chunk whose file is missing, and a sparse matrix has no reason to store so many."""
-    for start in np.flatnonzero(values[::chunk] == 0) * chunk:
-        part = values[start : start + chunk]
-        if len(part) >= _FEWEST_SUSPECT_ZEROS and not part.any():
-            raise OSError("a chunk is missing, or holds only zeros that `eliminate_zeros()` should have removed")
+def _missing_chunks(array: Any, values: np.ndarray, first: int) -> Iterator[slice]:
+    """The chunks without a file among those of a vector that gave these `values`, from position `first` on.
+
+    Zarr reads those as zeros, so the store is asked only where there are nothing but zeros.
+    """
+    if not hasattr(array, "store") or not len(values):
+        return
+    chunk = array.chunks[0]
+    starts = np.arange(first - first % chunk, first + len(values), chunk)
+    for start in starts[values[np.maximum(starts - first, 0)] == 0].tolist():
+        span = slice(start, min(start + chunk, array.shape[0]))
+        is_blank = not values[max(start - first, 0) : span.stop - first].any() and not array[span].any()
+        if is_blank and array.nchunks_initialized < array.nchunks:
+            yield span

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .arrays import is_sparse, namespace, on_device, to_host
 from .block import Block, float_type
@@ -113,11 +114,36 @@ class Matrix:
     def check_counts(self) -> None:
         """If the matrix is to be normalised, refuse it unless its first values look like counts."""
         if self.total and not self._has_counts:
-            store = self.store
-            start = min(int(np.searchsorted(store.offsets, 0, "right")), store.n_lines) - 1
-            stop = min(int(np.searchsorted(store.offsets, _SAMPLE_VALUES)), store.n_lines)
-            check_counts(store.read(slice(start, stop)), self.name)
+            check_counts(self.first_values(), self.name)
             self._has_counts = True
+
+    def first_values(self) -> np.ndarray:
+        """A flat sample on the host: what the container's first lines store, whatever `genes` and `normalize` are."""
+        store = self.store
+        start = min(int(np.searchsorted(store.offsets, 0, "right")), store.n_lines) - 1
+        stop = min(int(np.searchsorted(store.offsets, _SAMPLE_VALUES)), store.n_lines)
+        return to_host(store.read(slice(start, stop)).values)
+
+    @property
+    def stored_bytes(self) -> int:
+        """What the result of `in_memory` takes. For sparse chunks in Dask it is an estimate from the first."""
+        store, value_bytes = self.store, np.dtype(self.container.dtype).itemsize
+        if not store.sparse:
+            return store.n_lines * store.line_length * value_bytes
+        n_values = int(store.offsets[-1])
+        index_bytes = 4 if max(n_values, *self.container.shape) < 2**31 else 8
+        return n_values * value_bytes + (n_values + store.n_lines + 1) * index_bytes
+
+    def in_memory(self) -> Any:
+        """The whole container as a SciPy or NumPy matrix of its own type, refused if it is damaged.
+
+        `genes` and `normalize` do not apply. What is on the host already may be shared, not copied.
+        """
+        block = self.store.read(slice(0, self.store.n_lines)).checked(self.name)
+        if block.indices is None:
+            return to_host(block.matrix())
+        layout = sparse.csc_matrix if block.by_gene else sparse.csr_matrix
+        return layout(tuple(map(to_host, (block.values, block.indices, block.indptr))), self.container.shape)
 
     @cached_property
     def _totals(self) -> np.ndarray | None:

@@ -13,7 +13,9 @@ from anndata.io import sparse_dataset
 from scipy import sparse
 
 import gpurel
-from gpurel.blocks import Matrix, matrix, memory
+from gpurel.backends import select_backend
+from gpurel.backends.source import load
+from gpurel.blocks import Block, Matrix, matrix, memory
 from gpurel.relevance import budget
 from tests.samples import assert_same, run
 from tests.scale.containers import CONTAINERS, counts_of, dask_array, in_dask, on_disk, scene
@@ -161,3 +163,50 @@ def test_fractional_counts_and_zeros_are_normalised_and_odd_totals_refused():
     for total in (0, -1, "median", np.inf):
         with pytest.raises(ValueError, match="normalize must be"):
             gpurel.gene_relevance(COUNTS, COORDS, normalize=total)
+
+
+@pytest.mark.parametrize("part", ["data", "indices", "indptr"])
+@pytest.mark.parametrize(("chunk", "lost"), [(16, "0"), (16, "1"), (10**5, "0")])
+def test_a_missing_zarr_chunk_is_refused_by_every_way_of_reading(tmp_path, part, chunk, lost):
+    given = on_disk(sparse.csr_matrix(X + 1), tmp_path, "zarr", chunks=(chunk,))
+    next((tmp_path / "X.zarr" / "X" / part).rglob(lost)).unlink()
+    cell = np.array([5 if chunk > 16 else 0])
+    for work in (Matrix.in_memory, Matrix.first_values, lambda matrix: matrix.take_cells(cell)):
+        with pytest.raises((OSError, ValueError), match="damaged"):
+            work(Matrix(given))
+
+
+@pytest.mark.parametrize("values", [np.eye(40, 3, -37), np.zeros((40, 3)), np.eye(3)[[0] * 40]])
+def test_chunks_of_zeros_that_zarr_never_wrote_are_not_missed(tmp_path, values):
+    given = on_disk(sparse.csr_matrix(values), tmp_path, "zarr", chunks=(16,))
+    np.testing.assert_array_equal(Matrix(given).in_memory().toarray(), values)
+
+
+@pytest.mark.parametrize("kind", CONTAINERS)
+def test_a_container_is_read_whole_as_it_is_stored(tmp_path, kind):
+    given = Matrix(CONTAINERS[kind](COUNTS, tmp_path), genes=[3, 1], normalize=True)
+    whole = given.in_memory()
+    np.testing.assert_array_equal(whole.toarray() if sparse.issparse(whole) else whole, COUNTS)
+    parts = (whole.data, whole.indices, whole.indptr) if sparse.issparse(whole) else (whole,)
+    assert given.stored_bytes == pytest.approx(sum(part.nbytes for part in parts), rel=0.5 * ("dask" in kind))
+    assert given.first_values().sum() == COUNTS.sum()
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("kinds", [(np.array, sparse.csr_matrix), (sparse.csr_matrix, np.array)])
+@pytest.mark.parametrize("chunks", [30, -1])
+def test_dense_and_sparse_chunks_may_be_mixed(axis, kinds, chunks):
+    def either(part, block_id):
+        return kinds[block_id[axis] % 2](part)
+
+    lazy = in_dask(COUNTS, (chunks, 7) if axis else (30, chunks))
+    mixed, path = lazy.map_blocks(either, meta=kinds[0](COUNTS[:1, :1])), COORDS[:9]
+    for options in ({"backend": "cpu"}, {"backend": "cpu", "normalize": True}):
+        assert_same(*(run(given, COORDS, **options) for given in (mixed, COUNTS)))
+        scores = (gpurel.path.PathRanker(given, COORDS, **options).rank(path).scores for given in (mixed, COUNTS))
+        np.testing.assert_allclose(*scores, atol=1e-5)
+
+
+def test_a_dense_block_of_the_wrong_size_is_refused():
+    with pytest.raises(ValueError, match="gave 5 values for a dense block of 2 cells × 3 genes"):
+        load(Block(np.ones(5), None, np.array([0, 3, 5]), 3), select_backend("cpu"), "X")
