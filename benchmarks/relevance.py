@@ -18,7 +18,8 @@ from scipy.spatial import KDTree
 import gpurel
 from benchmarks.common import describe_cpu, peak_megabytes, print_table, seconds
 from gpurel.backends import cpu
-from gpurel.blocks import Block
+from gpurel.backends.source import Source
+from gpurel.blocks import Block, Matrix
 from gpurel.relevance import significance
 from gpurel.relevance.tiles import Tiles
 
@@ -135,7 +136,7 @@ def p_values():
 
     def row(n_cells):
         X, coords, _ = inputs = data(n_cells, 2000)
-        tiles = Tiles(coords.T.astype(np.float64, order="C"), 1024, cpu)
+        tiles = Tiles(coords.T.astype(np.float64, order="C"), 1024, Source(Matrix(X), cpu))
         moments = tiles.moments([Block.of(X)], X.shape[1])
 
         def steps():

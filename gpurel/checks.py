@@ -87,4 +87,6 @@ def check_selection(selection: Any, size: int, kind: str, xp: ModuleType) -> Arr
     for index in (int(chosen.min()), int(chosen.max())):
         if not 0 <= index < size:
             raise IndexError(f"Index {index} is out of range: the {kind} are numbered 0 to {size - 1}.")
+    if len(chosen) == size > 2 and index <= 1:
+        raise TypeError(f"The selection of {kind} holds only 0 and 1. If it is a mask, pass it with .astype(bool).")
     return chosen.astype(np.int64, copy=False)

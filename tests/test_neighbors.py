@@ -62,6 +62,8 @@ def test_every_form_of_graph_gives_its_neighbours(backend):
 
     for form in (nearest, with_self.astype(np.uint16), graph, graph.tocsc(), distances):
         assert sets(form) == sets(nearest.tolist())
+    for form in (graph.toarray(), graph.toarray() > 0):
+        assert sets(form)[2:] == sets(nearest)[2:]  # The first two are twins, and their edge is a zero.
     np.testing.assert_array_equal(graph.indices, with_self.ravel())
     assert sets(graph[:60, :60], 60) == [{cell for cell in row if cell < 60} for row in nearest[:60].tolist()]
     assert sets(sparse.csr_matrix(distances + 1))[5] == set(reference.exact_neighbors(data, MAX_NEIGHBORS - 1)[5])

@@ -43,7 +43,10 @@ class Moments(NamedTuple):
 
 
 class Groups(NamedTuple):
-    """A block's cells by tile: tile `t` has the rows `order[starts[t]:starts[t + 1]]`, ascending."""
+    """A block's cells by tile: tile `t` has the rows `order[starts[t]:starts[t + 1]]`, ascending.
+
+    Cells of no tile come last.
+    """
 
     order: Array  # int64
     starts: Array  # int64

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..backends.networks import MAX_NEIGHBORS
 from ..blocks import Array, Block, is_sparse, move, namespace
+from ..blocks.arrays import sparse_namespace
 from ..checks import as_array
 
 DEFAULT_NEIGHBORS = 20
@@ -34,7 +35,9 @@ def check_graph(graph: Any, n_cells: int) -> Callable[[ModuleType], Array]:
         _check_range(graph, -1, n_cells)
         return partial(_from_indices, graph)
     if not is_sparse(graph):
-        return partial(_from_dense, graph)
+        if 2 * int((graph[:256] == 0).sum()) < graph[:256].size:
+            return partial(_from_dense, graph)
+        graph = sparse_namespace(graph).csr_matrix(graph.astype(np.float32))  # Mostly zeros, which are no edges.
     rows = Block.of(graph, name="neighbors")
     _check_range(graph.indices[: int(rows.indptr[-1])], 0, n_cells)
     return partial(_from_sparse, rows)

@@ -35,7 +35,7 @@ def room_for_blocks(matrix: Matrix, fixed: int, method: str, memory_limit: Any, 
     least = VALUE_BYTES * max(longest_line, min(_FEWEST_BLOCK_VALUES, matrix.n_cells * matrix.n_genes))
     if fixed + least > (free if limit is None else limit):
         if limit is not None:
-            cause = f"memory_limit is {limit / 1e6:,.4g} MB. Raise it"
+            cause = f"memory_limit is {limit:,} bytes. Raise it"
         elif backend.xp is np:
             cause = f"{free / 1e6:,.0f} MB are free. Ask for more memory"
         else:

@@ -139,7 +139,7 @@ def estimate(
     source = Source(matrix, engine, room := room_for_blocks(matrix, fixed, method, memory_limit, engine))
 
     blocks = None if matrix.store.place == "dask" else source.blocks()  # The first is read while the tiles are laid.
-    tiles = Tiles(coords, n_tiles, engine)
+    tiles = Tiles(coords, n_tiles, source)
 
     def sum_tiles() -> Moments:
         if blocks is None:

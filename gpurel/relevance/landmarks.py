@@ -21,9 +21,12 @@ class Landmarks(NamedTuple):
     spans: np.ndarray  # nodes × 2
 
 
-def choose_landmarks(places: Array, n_wanted: int) -> Landmarks:
-    """Halve the cells into groups, and take the most central cell of each. Fewer come back if cells coincide."""
-    pool = _even_sample(places, _POOL_PER_LANDMARK * n_wanted)
+def choose_landmarks(places: Array, order: Array, n_wanted: int) -> Landmarks:
+    """Halve the cells into groups, and take the most central cell of each. Fewer come back if cells coincide.
+
+    `order` is the `sweep_order` of the cells that count.
+    """
+    pool = _even_sample(places, order, _POOL_PER_LANDMARK * n_wanted)
     spans, split_nodes, central = _halve(pool, n_wanted)
 
     leaves = np.setdiff1d(np.arange(len(spans)), split_nodes)
@@ -37,16 +40,19 @@ def choose_landmarks(places: Array, n_wanted: int) -> Landmarks:
     )
 
 
-def _even_sample(places: Array, size: int) -> np.ndarray:
-    """Cells × dims, evenly spaced in the order along a direction that no grid line follows."""
-    xp = namespace(places)
-    n_dims, n_cells = places.shape
+def sweep_order(places: Array) -> Array:
+    """The cells in their order along a direction that no grid line follows."""
     along = places[0].astype(np.float64)
-    for dim in range(1, n_dims):
+    for dim in range(1, len(places)):
         along += places[dim] * np.float32(np.exp(-dim / 7))
-    size = min(size, n_cells)
-    picks = move((2 * np.arange(size) + 1) * n_cells // (2 * size), xp)
-    return np.ascontiguousarray(to_host(places[:, xp.argsort(along)[picks]]).T, np.float64)
+    return namespace(places).argsort(along)
+
+
+def _even_sample(places: Array, order: Array, size: int) -> np.ndarray:
+    """Cells × dims, evenly spaced in `order`."""
+    size = min(size, len(order))
+    picks = move((2 * np.arange(size) + 1) * len(order) // (2 * size), namespace(places))
+    return np.ascontiguousarray(to_host(places[:, order[picks]]).T, np.float64)
 
 
 @kernel

@@ -79,11 +79,11 @@ def _exactly_linear(tiles: Tiles, summary: Summary, varies: Array) -> tuple[Arra
     Windows and floors guard against noise, and these genes have none: they keep their slope across thin branches too.
     """
     xp = tiles.backend.xp
-    variances, axes = xp.linalg.eigh(tiles.scatters[-1] / tiles.n_cells)
+    variances, axes = xp.linalg.eigh(tiles.scatters[-1] / tiles.n_counted)
     spanned = variances > 1e-9 * variances[-1]
     slopes = (axes * (spanned / xp.where(spanned, variances, 1))) @ (axes.T @ summary.covariance)
     explained = (slopes * summary.covariance).sum(axis=0)
-    overdetermined = tiles.n_cells > tiles.n_dims + 2
+    overdetermined = tiles.n_counted > tiles.n_dims + 2
     linear = xp.flatnonzero(varies & (explained > (1 - _ROUNDING_SHARE) * summary.variance) & overdetermined)
     return linear, slopes[:, linear]
 

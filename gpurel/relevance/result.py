@@ -49,13 +49,18 @@ class Estimate:
         return self._find_neighbors()
 
     @property
+    def n_copies(self) -> int:
+        """How many cells repeat another's place and values. They are ranked, but add nothing to fits and tests."""
+        return self._statistics().n_copies
+
+    @property
     def means(self) -> Array:
-        """Each gene's mean over all cells."""
+        """Each gene's mean over all cells but copies."""
         return self._statistics().means
 
     @property
     def variances(self) -> Array:
-        """Each gene's variance over all cells."""
+        """Each gene's variance over all cells but copies."""
         return self._statistics().variances
 
     @property

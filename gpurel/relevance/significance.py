@@ -36,8 +36,9 @@ class Statistics:
         null = _describe_null(tiles)
         self.summary = tiles.backend.summarise(moments, tiles.tree, null.weights)
         self.means, self.variances = self.summary.mean[:n_genes], self.summary.variance[:n_genes]
-        self.varies = _varying(self.summary, tiles.n_cells)
-        self.p_values = _p_values(self.summary, self.varies, null, tiles.n_cells)
+        self.n_copies = tiles.n_cells - tiles.n_counted
+        self.varies = _varying(self.summary, tiles.n_counted)
+        self.p_values = _p_values(self.summary, self.varies, null, tiles.n_counted)
 
 
 class Null(NamedTuple):
@@ -54,7 +55,7 @@ class Null(NamedTuple):
 
 
 def _describe_null(tiles: Tiles) -> Null:
-    n, n_tiles, children = max(tiles.n_cells, 4), tiles.n_tiles, tiles.landmarks.children
+    n, n_tiles, children = max(tiles.n_counted, 4), tiles.n_tiles, tiles.landmarks.children
     counts = to_host(tiles.tree.counts)
     halves, merged = counts[children], counts[n_tiles:]
     scales = np.sqrt(merged / n)

@@ -5,10 +5,11 @@ from types import ModuleType
 
 import numpy as np
 
-from ..backends import Backend
 from ..backends.interface import Groups, Moments, Tree, padded
+from ..backends.source import Source
 from ..blocks import Array, Block, move, namespace, to_host
-from .landmarks import choose_landmarks
+from .copies import find_copies
+from .landmarks import choose_landmarks, sweep_order
 
 N_BLENDED = 3
 MAX_TILES = 2**14
@@ -26,15 +27,17 @@ class Tiles:
     nearest, squares
         Cells × 3: the nearest landmarks, and the squared distances to them.
     tile_of
-        Each cell's tile.
+        Each cell's tile; for a copy of another cell, one past the last, which no sum covers.
+    n_counted
+        The cells that are no copies.
     tree, scatters
         The hierarchy, and each node's Σ (s − centre)(s − centre)ᵀ.
     """
 
-    def __init__(self, coords: Array, n_tiles: int, backend: Backend) -> None:
+    def __init__(self, coords: Array, n_tiles: int, source: Source) -> None:
         """Takes over `coords`, which is dims × cells."""
+        backend = self.backend = source.backend
         xp = backend.xp
-        self.backend = backend
         self.n_dims, self.n_cells = coords.shape
         if (coords.min(axis=1) == coords.max(axis=1)).all():
             raise ValueError("All cells lie at one point of the embedding, so no gene can vary along it. Check coords.")
@@ -43,11 +46,19 @@ class Tiles:
         coords /= self.unit
         self.coords, self.places = coords, coords.astype(np.float32)
 
-        self.landmarks = choose_landmarks(self.places, n_tiles)
+        order = sweep_order(self.places)
+        copies = move(find_copies(source, self.places, order), xp)
+        self.n_counted = self.n_cells - len(copies)
+        if len(copies):
+            counted = xp.ones(self.n_cells, bool)
+            counted[copies] = False
+            order = order[counted[order]]
+        self.landmarks = choose_landmarks(self.places, order, n_tiles)
         self.positions = move(self.landmarks.positions, xp)
         self.n_tiles = self.positions.shape[1]
         self.nearest, self.squares = backend.nearest_anchors(self.places, self.positions, min(N_BLENDED, self.n_tiles))
         self.tile_of = self.nearest[:, 0].astype(np.int16)
+        self.tile_of[copies] = self.n_tiles
         self.groups = group_by_tile(self.tile_of, self.n_tiles)
         self.tree, self.scatters = self._measure()
 
@@ -71,7 +82,7 @@ class Tiles:
         # The coordinates as genes, measured from their landmarks so that float32 holds their scatter.
         offsets = xp.empty((self.n_cells, n_dims), np.float64)
         for dim in range(n_dims):
-            offsets[:, dim] = self.places[dim] - self.positions[dim].astype(np.float64)[self.tile_of]
+            offsets[:, dim] = self.places[dim] - self.positions[dim].astype(np.float64)[self.nearest[:, 0]]
         own = self.moments([Block.of(offsets)], n_dims, move(self.positions.T, xp, np.float64))
 
         count = np.diff(to_host(self.groups.starts)).astype(np.float64)
@@ -90,7 +101,7 @@ class Tiles:
 def group_by_tile(tile_of: Array, n_tiles: int) -> Groups:
     xp = namespace(tile_of)
     starts = xp.zeros(n_tiles + 1, np.int64)
-    starts[1:] = xp.cumsum(xp.bincount(tile_of, minlength=n_tiles))
+    starts[1:] = xp.cumsum(xp.bincount(tile_of, minlength=n_tiles)[:n_tiles])
     return Groups(xp.argsort(tile_of, kind="stable"), starts)
 
 

@@ -24,7 +24,7 @@ AGREEMENT = 2.5
 
 def lay_windows(tiles: Tiles) -> Windows:
     xp, tree = tiles.backend.xp, tiles.tree
-    found = [_find_members(tiles, size) for size in _window_sizes(tiles.n_tiles, tiles.n_cells)]
+    found = [_find_members(tiles, size) for size in _window_sizes(tiles.n_tiles, tiles.n_counted)]
     members, per_cell = (xp.stack(part, axis=1) for part in zip(*found, strict=True))
 
     counts, centres = tree.counts[members], xp.take(tree.centres, members, axis=0)

@@ -118,7 +118,7 @@ class RawKernel:
         is_untyped_pointer = code in ("rV0", "wV0")
         if not is_untyped_pointer and value.dtype != np.dtype(code[1:]):
             raise TypeError(f"{where} must be {np.dtype(code[1:])}, not {value.dtype}")
-        return value
+        return value if value.size else np.uint64(0)  # CuPy gives an empty array the null pointer.
 
 
 def _lay_out(values, written):

@@ -117,7 +117,9 @@ def test_flat_genes_are_never_ranked(backend, method):
 @every_method
 def test_a_matrix_of_zeros_ranks_nothing(backend, method):
     _, coords, _ = sample()
-    found = run(sparse.csr_matrix((90, 60), dtype=np.float32), coords, method, backend=backend)
+    found = run(
+        sparse.csr_matrix((90, 1100), dtype=np.float32), coords, method, sample()[2], n_tiles=16, backend=backend
+    )
     assert (found.top_genes == -1).all()
     assert not found.global_relevance.any()
 
@@ -134,9 +136,24 @@ def test_few_cells_and_duplicate_cells_work(backend, method, n_cells, copies):
         assert (found.top_genes[:, 0] >= 0).mean() > 0.9
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix, sparse.csc_matrix, untidy])
+@pytest.mark.parametrize("block_values", [10_000, 2**24])
+def test_copies_of_cells_count_once(backend, monkeypatch, container, block_values):
+    monkeypatch.setattr("gpurel.relevance.copies.BLOCK_VALUES", block_values)
+    X, coords, _ = sample(200)
+    coords[1] = coords[0]  # Other cells at one place are no copies.
+    drawn = np.r_[np.arange(200), np.random.default_rng(0).integers(200, size=300)]
+    found = run(container(X[drawn]), coords[drawn], n_tiles=64, backend=backend)
+    expected = run(X, coords, n_tiles=64, backend="cpu")
+    assert found.result.n_copies == 300
+    for name in ("derivatives", "top_genes", "top_norms"):
+        setattr(expected, name, getattr(expected, name)[drawn])
+    assert_same(found, expected)
+
+
 def test_a_gene_s_offset_changes_nothing(backend):
     X, coords, _ = sample(400)
-    found, expected = (run(X + np.float64(offset), coords, n_tiles=32, backend=backend) for offset in (-1e4, 0))
+    found, expected = (run(X.astype(np.float64) + offset, coords, n_tiles=32, backend=backend) for offset in (-1e4, 0))
     assert_close(found.derivatives, expected.derivatives, 1e-3)
 
 
@@ -192,7 +209,13 @@ def test_bad_input_is_refused(backend, change, message):
 
 def test_bad_selections_are_refused(backend):
     result = gpurel.gene_relevance(X, COORDS, backend=backend)
-    for selection, message in [([], "no cells"), ([90], "out of range"), ([True], "1 entries"), (["a"], "mask or")]:
+    for selection, message in [
+        ([], "no cells"),
+        ([90], "out of range"),
+        ([True], "1 entries"),
+        (["a"], "mask or"),
+        ([0, 1] * 45, "astype"),
+    ]:
         with pytest.raises((ValueError, TypeError, IndexError), match=message):
             result.local_relevance(selection)
     with pytest.raises(IndexError, match="genes are numbered 0 to 36"):

@@ -7,17 +7,25 @@ inside other thread pools and after a fork, and lets Ctrl-C through between span
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import numba
 import numpy as np
 
-kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
 # Helpers allocate nothing, so they need not count references to their arrays, which takes atomic instructions.
 _HELPER: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
 inlined: Any = numba.njit(error_model="numpy", **_HELPER)
 
 _SPANS_PER_THREAD = 8
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first use, and cache the result if there is anywhere to write it."""
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return compiled
 
 
 def run(function: Callable[..., Any], size: int, *arguments: Any, grain: int = 1) -> list[Any]:

@@ -19,8 +19,10 @@ def add_moments(block: Block, groups: Groups, places: Array, centres: Array, see
     # A gene's sums are x, x², then x·s per dimension, padded to whole vectors of four.
     quads = constant((len(places) + 5) // 4)
     if block.by_gene:
-        tile_of = np.empty(block.n_cells, np.int16)
-        tile_of[groups.order] = np.repeat(np.arange(len(seen), dtype=np.int16), np.diff(groups.starts))
+        tile_of = np.full(block.n_cells, len(seen), np.int16)  # Cells of no tile add to a spare one.
+        tile_of[groups.order[: groups.starts[-1]]] = np.repeat(
+            np.arange(len(seen), dtype=np.int16), np.diff(groups.starts)
+        )
         lines = block.values, block.indices, block.indptr, block.first_gene
         run(_add_genes, block.n_genes, *lines, tile_of, groups.starts, places, centres, quads, *to, grain=8)
         return
@@ -99,7 +101,7 @@ def _add_genes(
     cross: Array,
 ) -> None:
     stride, n_tiles, n_cells = 4 * len(quads), len(starts) - 1, len(tile_of)
-    per_gene = stride * n_tiles + 8  # Not a power of two, so that a tile's sums do not share a cache set.
+    per_gene = stride * (n_tiles + 2)  # Not a power of two, so that a tile's sums do not share a cache set.
     sums, of_tile = scratch(_PANEL_GENES * per_gene, np.float64), scratch(_PANEL_GENES * stride, np.float64)
     for first in range(start, stop, _PANEL_GENES):
         n_genes = min(_PANEL_GENES, stop - first)

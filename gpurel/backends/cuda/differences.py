@@ -6,7 +6,7 @@ import numpy as np
 from ...blocks import Array, Block
 from ..interface import Ranks, Stencil
 from ..networks import MAX_NEIGHBORS, network_size
-from .launch import INDEX_TYPES, VALUE_TYPES, Kernel, block_types, value_type, warp_each
+from .launch import INDEX_TYPES, VALUE_TYPES, Kernel, block_arrays, block_types, value_type, warp_each
 from .ranks import launch_ranking
 
 _SLOTS = tuple(sorted({network_size(k + 1) for k in range(MAX_NEIGHBORS)}))
@@ -24,7 +24,7 @@ def medians(dense: Array, stencil: Stencil, stand_in: float | None, by_cell: boo
 
 def rank_sparse_medians(block: Block, first_gene: int, stencil: Stencil, weights: Array, ranks: Ranks) -> None:
     parameters = *block_types(block), network_size(stencil.neighbors.shape[1])
-    arguments = block.values, block.indices, block.indptr, first_gene, *_with_sizes(stencil)
+    arguments = *block_arrays(block), first_gene, *_with_sizes(stencil)
     launch_ranking(_rank_sparse, parameters, len(stencil.cells), *arguments, weights=weights, ranks=ranks)
 
 

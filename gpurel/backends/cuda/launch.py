@@ -70,5 +70,11 @@ def value_type(array: Any) -> str:
     return VALUE_TYPES[array.itemsize == 8]
 
 
+def block_arrays(block: Block) -> tuple[Any, ...]:
+    """Kernels take null indices to mean dense, and CuPy gives an empty array the null pointer."""
+    indices = block.indices
+    return block.values, indices if indices is None or len(indices) else cupy.zeros(1, indices.dtype), block.indptr
+
+
 def block_types(block: Block) -> tuple[str, str]:
     return value_type(block.values), INDEX_TYPES[block.indices is not None and block.indices.itemsize == 8]

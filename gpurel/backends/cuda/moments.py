@@ -2,7 +2,7 @@
 
 from ...blocks import Array, Block
 from ..interface import Groups, Moments
-from .launch import DIMS, INDEX_TYPES, VALUE_TYPES, Kernel, block_types
+from .launch import DIMS, INDEX_TYPES, VALUE_TYPES, Kernel, block_arrays, block_types
 
 _add_moments = Kernel("moments.cu", "add_moments", (VALUE_TYPES, INDEX_TYPES, DIMS))
 
@@ -17,7 +17,7 @@ def add_moments(block: Block, groups: Groups, places: Array, centres: Array, see
     _add_moments(
         (*block_types(block), n_dims),
         (n_tiles, -(-block.n_genes // panel_width)),
-        *(block.values, block.indices, block.indptr, block.first_cell, block.first_gene, block.n_genes, panel_width),
+        *(*block_arrays(block), block.first_cell, block.first_gene, block.n_genes, panel_width),
         *(*groups, places, places.shape[1], centres, seen, width, *to),
         shared_bytes=panel_width * gene_bytes,
     )

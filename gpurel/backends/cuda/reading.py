@@ -5,7 +5,7 @@ import numpy as np
 
 from ...blocks import Array, Block
 from ..interface import Findings, padded
-from .launch import INDEX_TYPES, VALUE_TYPES, Kernel, block_types, thread_each, warp_each
+from .launch import INDEX_TYPES, VALUE_TYPES, Kernel, block_arrays, block_types, thread_each, warp_each
 
 _inspect = Kernel("reading.cu", "inspect", (VALUE_TYPES, INDEX_TYPES))
 _densify = Kernel("reading.cu", "densify", (VALUE_TYPES, INDEX_TYPES))
@@ -16,7 +16,7 @@ _MOST_BLOCKS = 4096
 
 def inspect(block: Block) -> Findings:
     found = cupy.zeros(3, np.uint32)
-    arrays = block.values, block.indices, block.indptr
+    arrays = block_arrays(block)
     grid = min(warp_each(block.n_lines), _MOST_BLOCKS)
     _inspect(block_types(block), grid, *arrays, block.n_lines, block.line_length, found)
     largest, out_of_range, out_of_order = found.get()
@@ -25,7 +25,7 @@ def inspect(block: Block) -> Findings:
 
 def densify(block: Block, genes: Array) -> Array:
     dense = cupy.empty((block.n_cells, padded(len(genes))), block.values.dtype)
-    arrays = block.values, block.indices, block.indptr
+    arrays = block_arrays(block)
     _densify(
         block_types(block), thread_each(dense.size), *arrays, block.n_cells, genes, len(genes), dense.shape[1], dense
     )
