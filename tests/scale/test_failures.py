@@ -102,7 +102,7 @@ def test_the_memory_that_a_refusal_asks_for_is_enough_and_is_kept(tmp_path, meth
     data = gpurel.datasets.branching(20_000, 200)
     neighbors = (np.arange(20_000)[:, None] + np.arange(1, 9)) % 20_000
     arguments = on_disk(data.X, tmp_path), data.coords, method, neighbors
-    with pytest.raises(MemoryError, match=r"need \d+ MB.*memory_limit is 1 MB. Raise it") as refusal:
+    with pytest.raises(MemoryError, match=r"need \d+ MB.*memory_limit is 1,000,000 bytes. Raise it") as refusal:
         gpurel.gene_relevance(*arguments, memory_limit="1MB", backend="cpu")
     limit = 10**6 * int(re.search(r"need (\d+)", str(refusal.value))[1])
     gpurel.gene_relevance(*arguments, memory_limit=limit, backend="cpu")  # Compiling takes memory too.
@@ -188,7 +188,8 @@ def test_a_container_is_read_whole_as_it_is_stored(tmp_path, kind):
     whole = given.in_memory()
     np.testing.assert_array_equal(whole.toarray() if sparse.issparse(whole) else whole, COUNTS)
     parts = (whole.data, whole.indices, whole.indptr) if sparse.issparse(whole) else (whole,)
-    assert given.stored_bytes == pytest.approx(sum(part.nbytes for part in parts), rel=0.5 * ("dask" in kind))
+    estimated = given.store.place == "dask" and given.store.sparse
+    assert given.stored_bytes == pytest.approx(sum(part.nbytes for part in parts), rel=0.5 if estimated else 0)
     assert given.first_values().sum() == COUNTS.sum()
 
 
