@@ -62,9 +62,9 @@ class Expression:
             names = np.where(pd.isna(symbols), names, symbols)
         return pd.Index([str(name) for name in names[self.columns]])
 
-    def values(self, genes: Any) -> np.ndarray:
-        """Cells × these of the chosen genes, dense and on the host."""
-        blocks = self.matrix.gene_blocks(np.atleast_1d(genes))
+    def values(self, genes: Any, room: int | None = None) -> np.ndarray:
+        """Cells × these of the chosen genes, dense and on the host. Blocks are sized for `room` bytes."""
+        blocks = self.matrix.gene_blocks(np.atleast_1d(genes), room)
         return np.hstack([host_array(block.checked(self.where).matrix()) for block in blocks])
 
     def to_var(self, values: np.ndarray, fill: Any = np.nan) -> np.ndarray:

@@ -96,7 +96,7 @@ class StoredRelevance(StoredRanks):
         """Per cell: one gene's values in the matrix that was analysed."""
         number = self.find_genes(gene)[:1]
         for candidate in self._candidates():
-            values = candidate.values(number)[:, 0]
+            values = candidate.values(number, self._memory_limit)[:, 0]
             moments = values.mean(dtype=np.float64), values.var(dtype=np.float64)
             if not self.has_all_cells or self._has_moments(*moments, number):
                 return values
@@ -137,6 +137,10 @@ class StoredRelevance(StoredRanks):
             )
         return self._map_from_ranks(numbers, smoothing)
 
+    @property
+    def _memory_limit(self) -> int | None:
+        return int(self.params["memory_limit"]) if "memory_limit" in self.params else None
+
     @cached_property
     def _estimate(self) -> Estimate:
         if not self.has_all_cells:
@@ -164,6 +168,7 @@ class StoredRelevance(StoredRanks):
             self.backend,
             smooth=bool(params["smooth"]),
             n_tiles=int(params["n_tiles"]),
+            memory_limit=self._memory_limit,
         )
 
     def _candidates(self) -> Iterator[Expression]:

@@ -7,6 +7,7 @@ from anndata import AnnData
 
 from .. import annotated, relevance
 from ..backends import BackendName
+from ..blocks.memory import parse_limit
 
 
 def gene_relevance(
@@ -42,7 +43,8 @@ def gene_relevance(
     basis
         The embedding in `obsm`, with or without "X_" in front.
     method, cutoff, backend, smooth, n_tiles, normalize, memory_limit, progress
-        As in `gpurel.gene_relevance`. Cells' totals are over all genes, whatever `mask_var` is.
+        As in `gpurel.gene_relevance`. Cells' totals are over all genes, whatever `mask_var` is. Plots that read
+        the matrix again keep to the same `memory_limit`.
     dims
         How many leading dimensions to use, 2 by default; or their columns, counted from 0. A diffusion map's
         leading dimensions begin at column 1.
@@ -85,6 +87,11 @@ def gene_relevance(
         memory_limit=memory_limit,
         progress=progress,
     )
-    params = {"neighbors_key": neighbors_key, "smooth": smooth, "n_tiles": n_tiles}
+    params = {
+        "neighbors_key": neighbors_key,
+        "smooth": smooth,
+        "n_tiles": n_tiles,
+        "memory_limit": parse_limit(memory_limit),
+    }
     annotated.store_relevance(key_added, result, expression, embedding, params)
     return adata if copy else None

@@ -4,9 +4,11 @@ import anndata
 import numpy as np
 import pytest
 import scanpy as sc
+from scipy import sparse
 
 import gpurel
 from gpurel import annotated, get, tl
+from gpurel.blocks import disk, matrix
 from tests.samples import assert_close
 from tests.scale.containers import LAYOUTS, counts_of, dask_array, on_disk
 
@@ -80,3 +82,22 @@ def test_a_graph_may_be_on_disk(counts, tmp_path):
     for counts.obsp["distances"] in (graph, on_disk(graph, tmp_path)):
         found.append(tl.gene_relevance(counts, method="paper", backend="cpu") or counts.var["relevance"].copy())
     np.testing.assert_array_equal(*found)
+
+
+def test_a_stored_result_reads_the_matrix_again_within_its_memory_limit(tmp_path, monkeypatch):
+    adata = gpurel.datasets.branching(4000, 500).to_anndata()
+    adata.X = sparse.csr_matrix(adata.X.toarray() + 1)
+    tl.gene_relevance(adata, n_tiles=16, memory_limit="8MB", backend="cpu")
+    adata.write_h5ad(tmp_path / "result.h5ad")
+    stored = annotated.load_relevance(anndata.read_h5ad(tmp_path / "result.h5ad", backed="r"), backend="cpu")
+    assert stored.params["memory_limit"] == 8_000_000
+    sizes, read = [], disk._read
+
+    def measured(array, span, buffer):
+        sizes.append(span.stop - span.start)
+        return read(array, span, buffer)
+
+    monkeypatch.setattr(disk, "_read", measured)
+    np.testing.assert_array_equal(stored.expression(7), adata.X[:, 7].toarray()[:, 0])
+    stored.estimate()
+    assert 0 < max(sizes) * matrix.VALUE_BYTES <= 8_000_000
