@@ -39,7 +39,7 @@ def path_ranking(
     """Rank genes by how slowly they vary along a path through an embedding, as SlowMoMan does.
 
     Only the rows of X that lie on the path are read. To rank many paths on the same data, use a `PathRanker`.
-    There is a warning if one cell is nearest to a quarter of the path, as when the path trails off the cells.
+    There is a warning if one cell is nearest to a quarter of the path, or if a third of it is far from all cells.
 
     Parameters
     ----------
@@ -125,7 +125,9 @@ class PathRanker:
             scores, varies = values.measure(partial(fft_score, weights=move(harmonic_weights(n_points), xp)))
         else:
             scores, varies = values.measure(partial(autocorrelation, lag=lag))
-        return PathRanking(score, lag, width, corners, points.T, cells, distances, scores, varies > 0, values, corridor)
+        return PathRanking(
+            score, lag, width, corners, points.T, cells, distances, scores, varies > 0, values, corridor, locator.far
+        )
 
     def _average(self, nearest: Array, cells: Array, points: Array) -> profiles.Profiles:
         xp = self._source.backend.xp
@@ -139,10 +141,8 @@ class PathRanker:
     def _require_near(self, distances: np.ndarray) -> None:
         """Refuse a path that never comes near the cells, or that runs mostly outside of them."""
         locator = self._locator
-        n_dims, n_cells = locator.coords.shape
-        spacing = 0.5 * n_cells ** (-1 / n_dims)
         shares = distances / locator.diagonal
-        if shares.min() > max(0.05, spacing) or np.median(shares) > 0.5 or shares.max() > 1e6:
+        if shares.min() > max(0.05, locator.spacing / 2) or np.median(shares) > 0.5 or shares.max() > 1e6:
             spans = " × ".join(f"[{low:.6g}, {high:.6g}]" for low, high in locator.bounds.T)
             raise ValueError(
                 f"The path lies far from the cells, which span {spans}. Draw it through them, or check that it was "

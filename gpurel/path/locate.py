@@ -16,6 +16,8 @@ RIVALS = 4
 """Float32 may misjudge which point is nearest to a cell, so this many are compared again."""
 ROUNDING = 1e-6
 """Exceeds float32's error in a distance, as a share of the lengths that it is computed from."""
+FAR_SHARE = 0.04
+"""Of the diagonal. Narrower gaps are common within one structure, however many cells it has."""
 
 
 class Locator:
@@ -28,6 +30,9 @@ class Locator:
         self.diagonal = float(np.linalg.norm(high - low))
         if not self.diagonal:
             raise ValueError("All cells lie at one point of the embedding, so no path runs through them. Check coords.")
+        self.spacing = coords.shape[1] ** (-1 / len(coords))
+        """About how far apart evenly spread cells would be, as a share of the diagonal."""
+        self.far = max(FAR_SHARE, self.spacing) * self.diagonal
         self.bounds = np.stack([low, high])
         self._centre = move((low + high)[:, None] / 2, xp)
         # Distances that differ by less are ties: that much is lost in placing the points.

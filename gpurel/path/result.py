@@ -12,6 +12,7 @@ from .profiles import Profiles
 from .scores import Score, trend, trend_weights
 
 DOMINANT_SHARE = 0.25
+EMPTY_SHARE = 1 / 3
 
 
 class Trends(NamedTuple):
@@ -56,6 +57,8 @@ class PathRanking:
     """Per gene: whether it is not constant along the path."""
     _profiles: Profiles
     _corridor: tuple[Array, Array] | None
+    _far: float
+    """A point with no cell within this distance lies in empty space."""
 
     @property
     def backend(self) -> str:
@@ -70,11 +73,19 @@ class PathRanking:
 
     @property
     def caution(self) -> str | None:
-        """A warning's text if one cell is nearest to a quarter of the path or more, and otherwise None."""
-        share = np.unique(to_host(self.cells), return_counts=True)[1].max() / len(self.cells)
-        if share < DOMINANT_SHARE:
-            return None
-        return f"One cell is nearest to {share:.0%} of the path, so its noise may lead. Keep the path on the cells."
+        """A warning's text if one cell is nearest to a quarter of the path or a third is far from all, else None."""
+        dominant = np.unique(to_host(self.cells), return_counts=True)[1].max() / len(self.cells)
+        empty = np.mean(to_host(self.distances) > self._far)
+        causes = []
+        if dominant >= DOMINANT_SHARE:
+            causes.append(f"One cell is nearest to {dominant:.0%} of the path, so its noise may lead.")
+        if empty >= EMPTY_SHARE:
+            causes.append(
+                f"{empty:.0%} of the path is far from any cell (over {self._far:.3g} in the embedding's units), so "
+                "cells at the edges of the gap may lead."
+            )
+        advice = ", and give each separate group of cells a path of its own" if empty >= EMPTY_SHARE else ""
+        return f"{' '.join(causes)} Keep the path on the cells{advice}." if causes else None
 
     def profiles(self, genes: Any) -> Array:
         """Points × genes: the values that were scored."""

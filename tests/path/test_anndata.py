@@ -149,3 +149,22 @@ def test_a_path_that_trails_off_warns_when_it_is_ranked():
     with pytest.warns(UserWarning, match="One cell"):
         gpurel.tl.path_ranking(adata, trailing)
     assert gpurel.get.path_profiles(adata, n_genes=2).shape == (512, 2)
+
+
+def test_a_path_through_empty_space_warns_and_says_how_much(backend):
+    rng = np.random.default_rng(0)
+    strips = np.array([(x, y) for x in (-1, 1) for y in np.linspace(0, 10, 400)])
+    X, far = rng.random((800, 3)), 0.04 * np.hypot(2, 10)
+    with pytest.warns(UserWarning, match="^9[5-7]% of the path is far from any cell.*Keep the path on the cells"):
+        gpurel.path_ranking(X, strips, [[-1, 0], [0, 0], [0, 10]], n_points=64, backend=backend)
+    share = 1 - far  # The distance to the nearer strip falls evenly from 1 to 0.
+    with pytest.warns(UserWarning, match=f"^{share:.0%} of the path is far"):
+        gpurel.path_ranking(X, strips, [[-1, 0], [1, 10]], backend="cpu")
+
+
+@pytest.mark.parametrize("n_cells", [100, 700, 1_000_000])
+@pytest.mark.parametrize("n_dims", [1, 2, 3, 10])
+def test_a_path_within_the_cells_gets_no_caution(n_cells, n_dims):
+    coords = np.random.default_rng(0).random((n_cells, n_dims), np.float32)[: n_cells if n_dims == 2 else 5000]
+    ranker = gpurel.path.PathRanker(coords, coords, "cpu", index=False)
+    assert "far from" not in (ranker.rank([[0.05] * n_dims, [0.95] * n_dims]).caution or "")

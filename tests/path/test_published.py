@@ -6,6 +6,8 @@ import scanpy as sc
 import gpurel
 from gpurel.path import parse_path
 
+pytestmark = pytest.mark.filterwarnings("error:.*of the path")
+
 
 def log_normalised(file):
     adata = anndata.read_h5ad(file)
