@@ -44,6 +44,8 @@ def match_rows(features: Rows, embedding: Rows, genes: list[str]) -> np.ndarray:
     _check_shapes(features, embedding, genes)
     in_order = np.arange(len(features.names))
     if not (features.are_written and embedding.are_written):
+        _refuse_shuffled_count(features, embedding)
+        _refuse_shuffled_count(embedding, features)
         return in_order
     positions = embedding.names.get_indexer(features.names)
     if (positions >= 0).all():
@@ -60,6 +62,18 @@ def match_rows(features: Rows, embedding: Rows, genes: list[str]) -> np.ndarray:
         "names alike, or remove them from one file to pair the rows by order.",
         line_of(features.layout, position),
     )
+
+
+def _refuse_shuffled_count(rows: Rows, unnamed: Rows) -> None:
+    """Such a table was sorted or sampled, and nothing tells whether the other was too."""
+    if rows.are_positions or not rows.names.str.isdecimal().all():
+        return
+    if counts_up(sorted(rows.names, key=lambda name: (len(name), name))):
+        raise rows.layout.source.error(
+            f"the row numbers are shuffled ({', '.join(rows.names[:3])}, …), and {unnamed.layout.source.name} has no "
+            "row names to match them with. Sort this table by its row numbers, or save both tables with theirs; if "
+            "both are in the same order already, remove the numbers."
+        )
 
 
 def _check_shapes(features: Rows, embedding: Rows, genes: list[str]) -> None:

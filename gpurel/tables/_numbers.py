@@ -4,6 +4,7 @@ import re
 
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf", "-", "?"})
+_TYPESET_MINUS = re.compile("[\u2010-\u2015\u2212\ufe63\uff0d]")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -18,8 +19,8 @@ def is_fraction(text: str) -> bool:
 
 
 def is_word(text: str) -> bool:
-    """Whether `text` is neither a number nor a stand-in for one, such as NA."""
-    return not is_number(text) and text.lower() not in _MISSING
+    """Whether `text` is neither a number nor a stand-in for one, such as NA or one with a typeset minus."""
+    return not is_number(_TYPESET_MINUS.sub("-", text)) and text.lower() not in _MISSING
 
 
 def may_group_thousands(text: str) -> bool:

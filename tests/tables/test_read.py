@@ -220,3 +220,18 @@ def test_the_right_table_or_a_value_error(data):
         np.testing.assert_allclose(adata.X, values, rtol=1e-5)
         return
     assert message.startswith("f.csv")
+
+
+@pytest.mark.parametrize("minus", ["\u2212", "\u2013"])
+@pytest.mark.parametrize("first", ["-1.5,-2", "-1.5,2", "-1e-3,-2"])
+def test_a_first_point_with_typeset_minus_signs_is_not_taken_for_a_header(first, minus):
+    with pytest.raises(ValueError, match=f"{minus}1"):
+        read_points(upload(first.replace("-", minus) + "\n3,4.5\n5,6\n"))
+
+
+@pytest.mark.parametrize("numbers", [("2,", "0,", "1,"), ("3,", "1,", "2,")])
+def test_shuffled_row_numbers_are_not_paired_by_order_with_unnamed_rows(numbers):
+    with pytest.raises(ValueError, match=r"e\.csv.*row numbers are shuffled.*f\.csv has no row names"):
+        read(embedding=with_first_column(EMBEDDING, ",", *numbers))
+    with pytest.raises(ValueError, match=r"f\.csv.*row numbers are shuffled.*e\.csv has no row names"):
+        read(features=with_first_column(FEATURES, ",", *numbers))
