@@ -46,7 +46,7 @@ class Data:
         self.adata, self.name, self.method, self.backend = adata, name or "AnnData", method, backend
         self.mask_var, self.gene_symbols, self.neighbors_key = mask_var, gene_symbols, neighbors_key
         self.normalize, self.loading = normalize, loading
-        """The code that makes `adata`, if the page opened it."""
+        """The code that makes `adata`, where that is known."""
         self.genes = self.expression.names(gene_symbols)
         self._folded_genes = [gene.casefold() for gene in self.genes]
         self.columns = [name for name in adata.obs.columns if isinstance(name, str)]

@@ -75,6 +75,7 @@ def serve(
     port: int = 0,
     open_browser: bool = True,
     max_upload_bytes: int = MAX_UPLOAD_BYTES,
+    loading: str | None = None,
     **options: Any,
 ) -> None:
     """Serve the explorer to this machine alone, print its address, and return on Ctrl-C.
@@ -89,10 +90,12 @@ def serve(
         Whether to open the address in the default browser.
     max_upload_bytes
         The most that the page may upload at once, and that each table may hold after decompression.
+    loading
+        The code that makes `adata`, to head what the Code dialog shows.
     options
         The other parameters of `gpurel.explore`, except `height`.
     """
-    session = Session(adata, max_upload_bytes=max_upload_bytes, **options)
+    session = Session(adata, max_upload_bytes=max_upload_bytes, loading=loading, **options)
     with Server(session, port) as server, contextlib.suppress(KeyboardInterrupt):
         print(f"The explorer is at {server.url}\nPress Ctrl-C to stop it.", flush=True)
         if open_browser:

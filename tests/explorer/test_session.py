@@ -301,3 +301,12 @@ def test_a_malformed_message_is_named_so(message):
 def test_bad_options_fail_at_once(adata, options, words):
     with pytest.raises(ValueError, match=words):
         Session(adata, **options)
+
+
+def test_served_code_begins_by_loading_the_data(adata, monkeypatch):
+    replies, loading = [], "import anndata\nadata = anndata.read_h5ad('cells.h5ad')"
+    monkeypatch.setattr(
+        "gpurel.explorer.server.Server.wait", lambda server: replies.append(ask(server.session, "code", pen={}))
+    )
+    gpurel.explorer.serve(adata, open_browser=False, loading=loading)
+    assert replies[0]["code"].startswith(f"import gpurel\n\n{loading}\n\ngpurel.tl.")
