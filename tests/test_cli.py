@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,7 +56,8 @@ def test_run_writes_the_library_s_ranking(adata, monkeypatch, file, streamed, ra
     if streamed:
         monkeypatch.setattr(inputs, "_LOADED_WHOLE_BYTES", 0)
     plots = "pdf" if streamed and raw else "none"
-    assert main(["run", file, "--out", "a/b", "--cutoff", "5", "--groupby", "branch", "--plots", plots]) == 0
+    options = ["--cutoff", "5", "--groupby", "branch", "--smoothing", "1", "--plots", plots]
+    assert main(["run", file, "--out", "a/b", *options]) == 0
     np.testing.assert_allclose(column("a/b/relevance.csv", "relevance", genes), expected)
     assert len(listing("a/b")) == (2 if plots == "none" else 6)
     assert Path("cells.h5ad").read_bytes() == before
@@ -66,7 +68,7 @@ def test_normalize_is_scanpy_s(adata, capsys):
 
     command = ["run", "cells.h5ad", "--layer", "counts", "--out", "out", "--plots", "none"]
     assert main(command) == 0
-    assert "Add --normalize" in capsys.readouterr().err
+    assert "--normalize on the command line" in capsys.readouterr().err
     assert main([*command, "--normalize"]) == 0
     assert not capsys.readouterr().err
     adata.X = adata.layers["counts"]
@@ -112,6 +114,9 @@ def test_tables_work_and_names_stay_text(adata, capsys):
         ("run cells.h5ad --out out --groupby brunch", "Did you mean 'branch'"),
         ("run cells.h5ad --out out --method destiney", "Did you mean 'destiny'"),
         ("run cells.h5ad --out line.csv/out", "Cannot write to"),
+        ("run other.h5ad --out out", "cannot be read as AnnData"),
+        ("run cells.zarr --out cells.zarr/X/new", "would be overwritten"),
+        ("run holed.zarr --out out", "`data` is missing"),
         ("path cells.h5ad --out out --through a b", "needs --groupby"),
         ("path cells.h5ad --out . --path path.csv", "would be overwritten"),
     ],
@@ -119,6 +124,11 @@ def test_tables_work_and_names_stay_text(adata, capsys):
 def test_mistakes_get_a_message_and_leave_nothing(adata, capsys, command, message):
     Path("cut.h5ad").write_bytes(Path("cells.h5ad").read_bytes()[:20_000])
     Path("path.csv").write_bytes(Path("line.csv").read_bytes())
+    with h5py.File("other.h5ad", "w") as other:
+        other["numbers"] = np.arange(3)
+    if "zarr" in command:
+        adata.write_zarr(command.split()[1])
+        next(file for file in Path(command.split()[1], "X/data").rglob("0") if file.is_file()).unlink()
     before = listing()
     assert main(command.split()) == 1
     assert message in capsys.readouterr().err
@@ -140,6 +150,14 @@ def test_a_late_fault_leaves_earlier_output_whole(adata, capsys, monkeypatch, fa
     assert message in capsys.readouterr().err
     assert listing("out") == ["relevance.csv"]
     assert Path("out/relevance.csv").read_text() == "earlier"
+
+
+def test_files_of_an_earlier_run_are_pointed_out(adata, capsys):
+    command = ["run", "cells.h5ad", "--out", "out", "--plots", "none"]
+    assert main([*command, "--groupby", "branch"]) == 0
+    assert "earlier run" not in capsys.readouterr().out
+    assert main(command) == 0
+    assert "earlier run: regions.csv" in capsys.readouterr().out
 
 
 def test_explore_serves_the_file(adata, monkeypatch, capsys):

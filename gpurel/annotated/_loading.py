@@ -34,3 +34,10 @@ def column(table: Any, name: str, where: str) -> pd.Series:
     if name not in table.columns:
         raise ValueError(f"{where} has no column {name!r}. {suggest(name, table.columns)}")
     return table[name] if isinstance(table, pd.DataFrame) else table[[name]].to_memory()[name]
+
+
+def aligned(mask: pd.Series, names: pd.Index) -> pd.Series:
+    """A mask that names its cells or genes follows the names, as it does in pandas."""
+    if mask.index.equals(names) or not mask.index.is_unique or not names.isin(mask.index).all():
+        return mask
+    return mask.reindex(names)

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from ..checks import check_selection, suggest
-from ._loading import column, host_array
+from ._loading import aligned, column, host_array
 
 MOST_GROUPS = 1000
 _FEW_CELLS = 10
@@ -21,7 +21,7 @@ def find_cells(adata: AnnData, cells: Any) -> np.ndarray:
     if isinstance(cells, str) and (cells in adata.obs.columns or cells not in adata.obs_names):
         cells = _mask_column(adata, cells)
     if isinstance(cells, pd.Series) and pd.api.types.is_bool_dtype(cells):
-        cells = _aligned(cells, adata.obs_names).to_numpy(bool, na_value=False)
+        cells = aligned(cells, adata.obs_names).to_numpy(bool, na_value=False)
     chosen = np.atleast_1d(host_array(sorted(cells) if isinstance(cells, set) else cells))
     if chosen.size and chosen.dtype.kind in "OUT":
         chosen = _named(adata.obs_names, chosen)
@@ -86,13 +86,6 @@ def _mask_column(adata: AnnData, name: str) -> pd.Series:
             f"Pass a mask such as adata.obs[{name!r}] == value."
         )
     return mask
-
-
-def _aligned(mask: pd.Series, names: pd.Index) -> pd.Series:
-    """A mask that names its cells follows the names, as it does in pandas."""
-    if mask.index.equals(names) or not mask.index.is_unique or not names.isin(mask.index).all():
-        return mask
-    return mask.reindex(names)
 
 
 def _named(names: pd.Index, wanted: np.ndarray) -> np.ndarray:

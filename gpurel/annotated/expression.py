@@ -1,5 +1,6 @@
 """The matrix that `layer`, `use_raw` and `mask_var` name."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,8 +12,10 @@ from anndata import AnnData
 from ..blocks import Matrix
 from ..blocks.cut import NotCountsError
 from ..checks import suggest
-from ._loading import check_anndata, column, host_array
+from ._loading import aligned, check_anndata, column, host_array
 from .genes import match_names
+
+_COUNTS_SAMPLED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,18 @@ class Expression:
         except NotCountsError:
             return replace(self, normalize=False)
         return self
+
+    def warn_of_counts(self) -> None:
+        """Raw counts favour abundant genes. They are only pointed out, since other features are whole numbers too."""
+        if self.matrix.total:
+            return
+        values = self.matrix.first_values()[:_COUNTS_SAMPLED]
+        if values.max(initial=0) > 20 and values.min() >= 0 and not (values % 1).any():
+            warnings.warn(
+                f"{self.where} looks like raw counts, which favour abundant genes. "
+                "Pass normalize=True, or --normalize on the command line.",
+                stacklevel=3,
+            )
 
     def names(self, gene_symbols: str | None = None) -> pd.Index:
         """The chosen genes' names, or their entries in the `var` column `gene_symbols` where those are not missing."""
@@ -113,6 +128,8 @@ def layer_names(adata: AnnData) -> list[str]:
 
 
 def _masked(adata: AnnData, mask_var: Any, use_raw: bool, n_genes: int) -> np.ndarray:
+    if isinstance(mask_var, pd.Series):
+        mask_var = aligned(mask_var, (adata.raw if use_raw and len(mask_var) == n_genes else adata).var_names)
     mask = _var_column(adata, mask_var, use_raw) if isinstance(mask_var, str) else pd.Series(host_array(mask_var))
     if use_raw and n_genes != len(mask) == adata.n_vars:
         mask = _onto_raw(adata, mask)

@@ -45,6 +45,7 @@ def store_relevance(
         genes={**genes, "mean": to_host(result.means), "variance": to_host(result.variances)},
         var={key: genes["relevance"], f"{key}_pvalue": genes["pvalue"], f"{key}_fdr": genes["fdr"]},
         obsm={f"{key}_top_norms": to_host(result.top_norms)},
+        n_copies=result.n_copies,
     )
 
 
@@ -95,6 +96,9 @@ class StoredRelevance(StoredRanks):
     def expression(self, gene: str | int) -> np.ndarray:
         """Per cell: one gene's values in the matrix that was analysed."""
         number = self.find_genes(gene)[:1]
+        # The stored moments leave copies of cells out, so then only a new pass can tell which matrix they came from.
+        if self.has_all_cells and self._entry.get("n_copies"):
+            return self._analysed[0].values(number, self._memory_limit)[:, 0]
         for candidate in self._candidates():
             values = candidate.values(number, self._memory_limit)[:, 0]
             moments = values.mean(dtype=np.float64), values.var(dtype=np.float64)
@@ -107,7 +111,7 @@ class StoredRelevance(StoredRanks):
 
         Raises `StaleError` unless it reproduces what was stored: after the cells were subset, or the matrix changed.
         """
-        return self._estimate
+        return self._analysed[1]
 
     def derivatives(self, genes: Any = None, cells: Any = None) -> np.ndarray:
         """Cells × genes × dims, NaN where undefined. Raises `StaleError` where `estimate` does."""
@@ -142,7 +146,7 @@ class StoredRelevance(StoredRanks):
         return int(self.params["memory_limit"]) if "memory_limit" in self.params else None
 
     @cached_property
-    def _estimate(self) -> Estimate:
+    def _analysed(self) -> tuple[Expression, Estimate]:
         if not self.has_all_cells:
             raise self._stale(
                 f"its derivatives need the {int(self._entry['n_cells']):,} cells that were analysed, "
@@ -154,7 +158,7 @@ class StoredRelevance(StoredRanks):
             if self._has_moments(to_host(found.means), to_host(found.variances), slice(None)):
                 if not self._has_norms(found):
                     raise self._stale(f"the neighbours or the genes of {candidate.where} have changed")
-                return found
+                return candidate, found
         raise self._changed_matrix()
 
     def _estimate_from(self, expression: Expression, method: Any) -> Estimate:

@@ -9,6 +9,11 @@ from ..checks import suggest
 from ._loading import check_anndata
 
 FORMAT_VERSION = 1
+_COLUMNS = {
+    "gene_relevance": [("var", ""), ("var", "_pvalue"), ("var", "_fdr")],
+    "path_ranking": [("var", "_score"), ("var", "_direction"), ("var", "_peak"), ("obs", "_position")],
+}
+"""What each tool adds to its key for the columns whose names users might have taken."""
 
 
 class StaleError(ValueError):
@@ -22,6 +27,13 @@ def check_writable(adata: AnnData, key: str, tool: str, copy: bool = False) -> N
         raise ValueError(f"key_added must be a name without a slash, which files cannot store; got {key!r}.")
     if key in adata.uns and _tool_of(adata.uns[key]) != tool:
         raise ValueError(f"adata.uns[{key!r}] holds something else, which would be lost. Choose another key_added.")
+    if key not in adata.uns and f"{key}_index" not in adata.var.columns:  # No earlier run has left these.
+        for slot, suffix in _COLUMNS.get(tool, ()):
+            if key + suffix in getattr(adata, slot).columns:
+                raise ValueError(
+                    f"adata.{slot}[{key + suffix!r}] holds something else, which would be lost. "
+                    "Choose another key_added."
+                )
     if adata.isbacked and (copy or adata.is_view):
         raise ValueError(
             "A copy or a view of an AnnData on disk cannot take results. Pass the whole one with copy=False, "

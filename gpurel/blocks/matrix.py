@@ -33,6 +33,8 @@ class Matrix:
     """
 
     def __init__(self, container: Any, name: str = "X", *, genes: Any = None, normalize: bool | float = False) -> None:
+        if hasattr(container, "obsm"):
+            raise TypeError(f"{name} is an AnnData, and this function takes a matrix. Call its namesake in gpurel.tl.")
         if not hasattr(container, "dtype"):
             container = np.asarray(container)  # Lists and data frames.
         if is_sparse(container) and container.format not in ("csr", "csc"):

@@ -1,5 +1,6 @@
 """The `gpurel` command. Nothing heavy is imported until a command runs, so that help comes at once."""
 
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -14,8 +15,10 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
-    module = import_module(".info" if arguments.command == "info" else ".commands", __name__)
+    # SLURM ends a job with SIGTERM. As an interrupt, that clears away what is half written.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        module = import_module(".info" if arguments.command == "info" else ".commands", __name__)
         with warnings.catch_warnings():
             warnings.showwarning = partial(_show_warning, set())
             getattr(module, arguments.command)(arguments)
@@ -27,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         print(f"gpurel: error: {error}", file=sys.stderr)
         return 1
+    finally:
+        signal.signal(signal.SIGTERM, before)
     return 0
 
 

@@ -78,6 +78,7 @@ def _add_relevance(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("gene relevance").add_argument
     add("--method", default="regression", help="regression (the default), paper or destiny")
     add("--cutoff", type=int, help="how many genes count as relevant in a cell (default: 10, or half of fewer than 20)")
+    add("--n-tiles", type=int, default=1024, help="into which the embedding is divided (default: 1024)")
     add("--neighbors-key", metavar="KEY", help="the graph, as scanpy names it")
     add("--groupby", metavar="COLUMN", help="also write the relevance in each group of this column of obs")
     add("--smoothing", type=int, help="majority votes on the map (default: 0 for the regression, else 2)")

@@ -1,23 +1,22 @@
 """The commands that read data."""
 
-import warnings
 from argparse import Namespace
 from contextlib import nullcontext
 
-import numpy as np
 from anndata import AnnData
 
 import gpurel
 
 from .. import annotated, get, tl
-from ..blocks import Matrix
 from ..checks import check_count
-from .inputs import basis_of, matrix_options, opened
+from .inputs import basis_of, loading_code, matrix_options, opened
 from .outputs import Folder, show, writing
+
+_RELEVANCE_FILES = ("relevance", "regions", "global_relevance", "relevance_map", "overview")
 
 
 def demo(arguments: Namespace) -> None:
-    with writing(arguments.out, arguments.plots, ()) as folder:
+    with writing(arguments.out, arguments.plots, _RELEVANCE_FILES) as folder:
         from scanpy.datasets import pbmc68k_reduced
 
         adata = pbmc68k_reduced()
@@ -30,12 +29,12 @@ def demo(arguments: Namespace) -> None:
 
 def run(arguments: Namespace) -> None:
     check_count("--smoothing", arguments.smoothing or 0, 0)
-    output = writing(
-        arguments.out, arguments.plots, ("relevance.csv", "regions.csv"), (arguments.file, arguments.embedding)
-    )
+    output = writing(arguments.out, arguments.plots, _RELEVANCE_FILES, (arguments.file, arguments.embedding))
     with output as folder, opened(arguments) as adata:
         _check_before_work(adata, arguments)
-        options = {name: getattr(arguments, name) for name in ("method", "cutoff", "neighbors_key", "memory_limit")}
+        options = {
+            name: getattr(arguments, name) for name in ("method", "cutoff", "n_tiles", "neighbors_key", "memory_limit")
+        }
         tl.gene_relevance(adata, basis_of(arguments) or "umap", **matrix_options(arguments), **options)
         _report_relevance(
             adata, folder, arguments.groupby, arguments.smoothing, arguments.gene_symbols, arguments.backend
@@ -46,7 +45,7 @@ def path(arguments: Namespace) -> None:
     if arguments.through and not arguments.groupby:
         raise ValueError("--through needs --groupby, the column of obs that holds those clusters.")
     inputs = arguments.file, arguments.embedding, arguments.path
-    output = writing(arguments.out, arguments.plots, ("path.csv", "path_cells.csv"), inputs)
+    output = writing(arguments.out, arguments.plots, ("path", "path_cells"), inputs)
     with output as folder, opened(arguments) as adata:
         _check_before_work(adata, arguments)
         options = {name: getattr(arguments, name) for name in ("score", "n_points", "lag", "width")}
@@ -75,24 +74,17 @@ def explore(arguments: Namespace) -> None:
                 "basis": basis_of(arguments),
                 "gene_symbols": arguments.gene_symbols,
                 "name": arguments.file.name,
+                "loading": loading_code(arguments),
             }
         serve(adata, **options)
 
 
 def _check_before_work(adata: AnnData, arguments: Namespace) -> None:
-    """Try the names that only the output needs, and look at the first cells for a forgotten --normalize."""
+    """Try the names that only the output needs."""
     expression = annotated.find_expression(adata, layer=arguments.layer, use_raw=arguments.use_raw)
     expression.names(arguments.gene_symbols)
     if getattr(arguments, "groupby", None):
         annotated.find_groups(adata, arguments.groupby)
-    values = next(Matrix(expression.X).blocks()).values[:100_000]
-    if (
-        not arguments.normalize
-        and values.max(initial=0) > 20
-        and values.min() >= 0
-        and (values == np.round(values)).all()
-    ):
-        warnings.warn("these values look like raw counts, which favour abundant genes. Add --normalize.", stacklevel=1)
 
 
 def _report_relevance(
@@ -104,9 +96,7 @@ def _report_relevance(
     if groupby:
         folder.table("regions.csv", get.relevance(adata, groupby, gene_symbols=gene_symbols))
     if not table["relevance"].any():
-        warnings.warn(
-            "no gene changes along this embedding by more than noise, so there is nothing to plot.", stacklevel=1
-        )
+        print("No gene is relevant anywhere, so there is nothing to plot.")
         return
     mapping = {"smoothing": smoothing, "gene_symbols": gene_symbols, "backend": backend}
     folder.plot("global_relevance", gpurel.pl.global_relevance, adata, gene_symbols=gene_symbols)

@@ -11,10 +11,10 @@ import h5py
 import zarr
 from anndata import AnnData
 
+from ..blocks import Matrix
 from ..tables import read_tables
 
-_LOADED_WHOLE_BYTES = 2**29
-"""Plots read the matrix again, so a file up to this size is loaded. A larger one's matrices stay on disk."""
+_LOADED_WHOLE_BYTES = 2**30
 
 
 @contextmanager
@@ -31,33 +31,42 @@ def opened(arguments: Namespace) -> Iterator[AnnData]:
         raise ValueError(f"--embedding goes with a table of features. Choose one of those in {file} with --basis.")
     with ExitStack() as stack:
         try:
-            adata = _open_anndata(file, stack, stream=getattr(arguments, "memory_limit", None) is not None)
-        except (OSError, KeyError, TypeError, ValueError) as error:
+            is_zarr = file.suffix.lower() == ".zarr"
+            root = zarr.open_group(file, mode="r") if is_zarr else stack.enter_context(h5py.File(file, "r"))
+            # HDF5 files from before anndata 0.8 do not say how their elements are encoded.
+            adata = _read(root, arguments) if is_zarr or "encoding-type" in root.attrs else anndata.read_h5ad(file)
+        except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
             raise OSError(
-                f"{file} cannot be read as AnnData: {error}. "
-                "It may be cut short or of another format; copy or write it anew."
+                f"{file} may be cut short or of another format: it cannot be read as AnnData. Copy or write it anew. "
+                f"({error.__cause__ or error})"
             ) from error
         yield adata
 
 
-def _open_anndata(file: Path, stack: ExitStack, stream: bool) -> AnnData:
-    is_zarr = file.suffix.lower() == ".zarr"
-    if not stream and sum(part.stat().st_size for part in (file, *file.rglob("*"))) <= _LOADED_WHOLE_BYTES:
-        return anndata.read_zarr(file) if is_zarr else anndata.read_h5ad(file)
-    root: Any = zarr.open_group(file, mode="r") if is_zarr else stack.enter_context(h5py.File(file, "r"))
-    parts: dict[str, Any] = {
-        name: anndata.io.read_elem(root[name]) for name in ("obs", "var", "obsm", "uns") if name in root
-    }
-    parts |= {
-        name: {key: _on_disk(root[name][key]) for key in root[name]} for name in ("layers", "obsp") if name in root
-    }
+def _read(root: Any, arguments: Namespace) -> AnnData:
+    """Matrices stay on disk, except the one to be analysed if it is small: plots read it again."""
+    chosen = "raw/X" if "raw/X" in root and arguments.use_raw is not False else "X"
+    chosen = chosen if arguments.layer is None else f"layers/{arguments.layer}"
+    room = _LOADED_WHOLE_BYTES if getattr(arguments, "memory_limit", None) is None else 0
+
+    def matrix(name: str) -> Any:
+        stored = root[name] if hasattr(root[name], "dtype") else anndata.io.sparse_dataset(root[name])
+        return Matrix(stored).in_memory() if name == chosen and Matrix(stored).stored_bytes <= room else stored
+
+    parts = {name: anndata.io.read_elem(root[name]) for name in ("obs", "var", "obsm", "uns") if name in root}
+    groups = {name: {key: matrix(f"{name}/{key}") for key in root[name]} for name in ("layers", "obsp") if name in root}
     if "raw/X" in root:
-        parts["raw"] = {"X": _on_disk(root["raw/X"]), "var": anndata.io.read_elem(root["raw/var"])}
-    return AnnData(_on_disk(root["X"]) if "X" in root else None, **parts)
+        groups["raw"] = {"X": matrix("raw/X"), "var": anndata.io.read_elem(root["raw/var"])}
+    elements: dict[str, Any] = parts | groups
+    return AnnData(matrix("X") if "X" in root else None, **elements)
 
 
-def _on_disk(element: Any) -> Any:
-    return element if hasattr(element, "dtype") else anndata.io.sparse_dataset(element)
+def loading_code(arguments: Namespace) -> str:
+    """Python that makes the same `adata`."""
+    file = str(arguments.file.absolute())
+    if arguments.embedding is not None:
+        return f"adata = gpurel.tables.read_tables({file!r}, {str(arguments.embedding.absolute())!r})"
+    return f"import anndata\n\nadata = anndata.read_{arguments.file.suffix.lower()[1:]}({file!r})"
 
 
 def matrix_options(arguments: Namespace) -> dict[str, Any]:

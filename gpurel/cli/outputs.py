@@ -1,10 +1,10 @@
 """What a command leaves behind: a folder, written whole or not at all, and a few lines in the terminal."""
 
 import errno
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from os.path import exists, samefile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -36,11 +36,15 @@ class Folder:
 
 
 @contextmanager
-def writing(out: Path, plots: str, tables: Iterable[str], inputs: Iterable[Any] = ()) -> Iterator[Folder]:
-    """Files are staged on the same disk, and moved into `out` once all are there. Faults of `out` show at the start."""
-    for target in (out / name for name in tables):
-        if any(exists(given) and target.exists() and samefile(given, target) for given in filter(None, inputs)):  # noqa: PTH110, PTH121
-            raise ValueError(f"{target} is an input, and would be overwritten. Choose another --out.")
+def writing(out: Path, plots: str, stems: Collection[str], inputs: Iterable[Any] = ()) -> Iterator[Folder]:
+    """Files are staged on the same disk, and moved into `out` once all are there. Faults of `out` show at the start.
+
+    `stems` are the names, without suffixes, of all that the command may write.
+    """
+    targets = [out / f"{stem}.{suffix}" for stem in stems for suffix in ("csv", "png", "pdf", "svg")]
+    for given in (Path(os.path.realpath(each)) for each in inputs if each):
+        if any(target.resolve().is_relative_to(given) for target in targets):
+            raise ValueError(f"{given} is an input, and would be overwritten. Choose another --out.")
     nearest = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
     try:
         staging = TemporaryDirectory(prefix=".gpurel-", dir=nearest)
@@ -58,6 +62,8 @@ def writing(out: Path, plots: str, tables: Iterable[str], inputs: Iterable[Any] 
         for file in files:
             file.replace(out / file.name)
     print(f"\nWrote to {out}: {', '.join(file.name for file in files)}")
+    if older := {target.name for target in targets if target.exists()} - {file.name for file in files}:
+        print(f"Left there from an earlier run: {', '.join(sorted(older))}")
 
 
 def _unwritable(out: Path, error: OSError) -> OSError:

@@ -59,6 +59,7 @@ def compare_conditions(
     annotated.check_writable(adata, key_added, annotated.StoredConditions.TOOL, copy)
     adata = adata.copy() if copy else adata
     expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
+    expression.warn_of_counts()
     embedding = annotated.find_embedding(adata, basis, dims)
     labels = annotated.find_conditions(adata, condition, groups, reference)
     members = [np.flatnonzero(labels.codes == code) for code in range(len(labels.categories))]

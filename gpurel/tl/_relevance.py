@@ -1,5 +1,6 @@
 """Gene relevance for an AnnData."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -73,6 +74,7 @@ def gene_relevance(
     annotated.check_writable(adata, key_added, annotated.StoredRelevance.TOOL, copy)
     adata = adata.copy() if copy else adata
     expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
+    expression.warn_of_counts()
     embedding = annotated.find_embedding(adata, basis, dims)
     result = relevance.gene_relevance(
         expression.matrix,
@@ -94,4 +96,10 @@ def gene_relevance(
         "memory_limit": parse_limit(memory_limit),
     }
     annotated.store_relevance(key_added, result, expression, embedding, params)
+    if 2 * int((result.top_genes[:, 0] < 0).sum()) > result.n_cells:
+        warnings.warn(
+            "In most cells no gene changes by more than noise, so relevance says little. Check that "
+            f"the embedding belongs to these cells. Genes that only set islands apart show in var['{key_added}_fdr'].",
+            stacklevel=2,
+        )
     return adata if copy else None
