@@ -109,11 +109,17 @@ def _p_values(summary: Summary, varies: Array, null: Null, n: int) -> Array:
     spiky = 4 * null.cube * (summary.skew / n) ** 2 / total**3 / variance**1.5
     skewness = xp.minimum(smooth + spiky, _MOST_SKEWNESS)
     for_tail = xp.minimum(smooth * null.smooth_tail + spiky * null.spiky_tail, 2 * _MOST_SKEWNESS)
-    shape = 4 / xp.maximum(xp.stack([skewness, for_tail]), 1e-2) ** 2
     special = import_module("scipy.special" if xp is np else "cupyx.scipy.special")
-    tail = special.gammaincc(shape, xp.maximum(shape + statistic * xp.sqrt(shape / variance), 0))
+
+    def gamma_tail(scores: Array, skewness: Array) -> Array:
+        shape = 4 / xp.maximum(skewness, 1e-2) ** 2
+        return special.gammaincc(shape, xp.maximum(shape + scores * xp.sqrt(shape), 0))
+
+    scores = statistic / np.sqrt(variance)
+    tail, far = gamma_tail(scores, skewness), scores > 1
+    tail[far] = xp.maximum(tail[far], gamma_tail(scores[far], for_tail[far]))
     best_node = _SCAN_PENALTY * max(null.n_scanned, 1) * special.erfc(summary.peak / np.sqrt(2))
-    return xp.where(varies, xp.minimum(tail.max(axis=0), xp.where(best_node < _SCAN_LEVEL, best_node, 1)), 1)
+    return xp.where(varies, xp.minimum(tail, xp.where(best_node < _SCAN_LEVEL, best_node, 1)), 1)
 
 
 def false_discovery_rates(p: Array, tested: Array) -> Array:

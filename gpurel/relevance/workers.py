@@ -10,11 +10,11 @@ from ..backends.interface import Moments
 from ..backends.source import kernel_threads, load
 from ..blocks import Array, Block, Matrix, move, namespace, to_host
 from ..blocks.cut import Cut
-from ..blocks.matrix import block_values
+from ..blocks.matrix import VALUE_BYTES, block_values
 from .tiles import Tiles, group_by_tile, no_moments
 
 _BLOCKS_PER_TASK = 2
-"""A task's sums are as large for few cells as for many, so it should have many."""
+"""A task's sums are as large for few cells as for many, so it should have many; more still if genes are many."""
 
 
 class Sums(NamedTuple):
@@ -52,7 +52,8 @@ def moments_on_workers(matrix: Matrix, tiles: Tiles, backend: BackendName, room:
     """Each worker chooses its backend by name, so a client without a GPU can drive workers that have one."""
     store: Any = matrix.store
     xp = tiles.backend.xp
-    pieces = store.pieces(block_values(room // _BLOCKS_PER_TASK) * _BLOCKS_PER_TASK)
+    wanted = _BLOCKS_PER_TASK * max(block_values(None), tiles.n_tiles * matrix.n_genes)
+    pieces = store.pieces(max(1, min(wanted, room // VALUE_BYTES)))
     tile_of, places, centres = map(to_host, (tiles.tile_of, tiles.places, tiles.tree.centres[: tiles.n_tiles]))
     if not matrix.by_gene:
         cut = matrix.cut(matrix.genes)

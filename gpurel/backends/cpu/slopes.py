@@ -153,22 +153,28 @@ def _window_moments(
     members, terms = windows.members, windows.terms
     mean = square = levered_mean = levered_square = spread(0)
     stride = (2 + len(dims)) * LANES
-    for member in range(members.shape[2]):
-        node = members[tile, window, member] * stride
-        weight, leverage = terms[tile, window, member, 0], terms[tile, window, member, 1]
-        gap = load(pyramid, node) - level
-        own_square = load(pyramid, node + LANES) + gap * gap
-        mean += gap * weight
-        square += own_square * weight
-        levered_mean += gap * leverage
-        levered_square += own_square * leverage
-    for dim in range(len(dims)):
-        within = between = spread(0)
+    # Two dimensions at a time, which is all of them in the usual case.
+    for first in range(0, len(dims), 2):
+        second = min(first + 1, len(dims) - 1)
+        along_first = along_second = spread(0)
         for member in range(members.shape[2]):
             node = members[tile, window, member] * stride
-            within += load(pyramid, node + (2 + dim) * LANES) * terms[tile, window, member, 0]
-            between += (load(pyramid, node) - level) * terms[tile, window, member, 2 + dim]
-        store(covariance, dim * LANES, within + between)
+            weight, leverage = terms[tile, window, member, 0], terms[tile, window, member, 1]
+            gap = load(pyramid, node) - level
+            along_first += (
+                load(pyramid, node + (2 + first) * LANES) * weight + gap * terms[tile, window, member, 2 + first]
+            )
+            along_second += (
+                load(pyramid, node + (2 + second) * LANES) * weight + gap * terms[tile, window, member, 2 + second]
+            )
+            if first == 0:
+                own_square = load(pyramid, node + LANES) + gap * gap
+                mean += gap * weight
+                square += own_square * weight
+                levered_mean += gap * leverage
+                levered_square += own_square * leverage
+        store(covariance, first * LANES, along_first)
+        store(covariance, second * LANES, along_second)
     variance, leverage = square - mean * mean, windows.limits[tile, window, 0]
     return variance, maximum(variance * leverage, levered_square + mean * (mean * leverage - levered_mean * 2))
 
