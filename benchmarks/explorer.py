@@ -1,6 +1,6 @@
 """How fast the explorer loads, ranks and draws, in headless Chromium. It needs the dev extra and chromium.
 
-python benchmarks/explorer.py [--cells 10000 1000000] [--genes 20000] [--values-per-cell 200]
+python -m benchmarks.explorer [--cells 10000 1000000] [--genes 20000] [--values-per-cell 200]
 """
 
 import argparse

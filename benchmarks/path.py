@@ -1,7 +1,7 @@
 """Path ranking: its speed, and whether a corridor makes it more repeatable.
 
-python benchmarks/path.py speed [--backend gpu]
-GPUREL_DATA=FOLDER python benchmarks/path.py width
+python -m benchmarks.path speed [--backend gpu]
+GPUREL_DATA=FOLDER python -m benchmarks.path width
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Time each plot, from the call to the saved PDF, and report the PDF's size.
 
-python benchmarks/plots.py [--cells 1000000] [--genes 200] [--out DIR]
+python -m benchmarks.plots [--cells 1000000] [--genes 200] [--out DIR]
 """
 
 import argparse

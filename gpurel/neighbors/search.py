@@ -34,7 +34,7 @@ def nearest_neighbors(
     metric
         "rankcor" is Spearman's rank correlation, as in the gene relevance paper.
     exact
-        By default the search is exact up to 200,000 cells on the CPU and 2,000,000 on a GPU, and approximate above.
+        By default the search is exact up to 100,000 cells on the CPU and 2,000,000 on a GPU, and approximate above.
         A GPU without cuML always searches exactly.
     backend
         "auto" takes the GPU where CuPy has one, else the CPU.

@@ -13,4 +13,4 @@ from .smoothing import smooth
 NAME = "cpu"
 WORKSPACE_BYTES = 2**27
 SWEEP_BYTES = 2**18
-EXACT_SEARCH_CELLS = 200_000
+EXACT_SEARCH_CELLS = 100_000
