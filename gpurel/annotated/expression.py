@@ -57,9 +57,12 @@ class Expression:
             return replace(self, normalize=False)
         return self
 
-    def warn_of_counts(self) -> None:
-        """Raw counts favour abundant genes. They are only pointed out, since other features are whole numbers too."""
-        if self.matrix.total:
+    def warn_of_counts(self, may_read: bool = True) -> None:
+        """Raw counts favour abundant genes. They are only pointed out, since other features are whole numbers too.
+
+        Without `may_read`, a matrix that is not in memory is left alone.
+        """
+        if self.matrix.total or not (may_read or self.matrix.store.whole is not None):
             return
         values = self.matrix.first_values()[:_COUNTS_SAMPLED]
         if values.max(initial=0) > 20 and values.min() >= 0 and not (values % 1).any():

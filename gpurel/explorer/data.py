@@ -42,7 +42,7 @@ class Data:
         self.expression = annotated.find_expression(
             adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize
         )
-        self.expression.warn_of_counts()
+        self.expression.warn_of_counts(may_read=False)
         self.graph = annotated.find_graph(adata, neighbors_key, backend)
         self.adata, self.name, self.method, self.backend = adata, name or "AnnData", method, backend
         self.mask_var, self.gene_symbols, self.neighbors_key = mask_var, gene_symbols, neighbors_key

@@ -71,7 +71,7 @@ def path_ranking(
     annotated.check_writable(adata, key_added, annotated.StoredPath.TOOL, copy)
     adata = adata.copy() if copy else adata
     expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
-    expression.warn_of_counts()
+    expression.warn_of_counts(may_read=False)
     corners, embedding = annotated.find_path(adata, path, basis, dims, groupby)
     settings = {"score": score, "n_points": n_points, "lag": lag, "width": width, "backend": backend}
     ranking = annotated.rank_path(expression, embedding, corners, **settings)
