@@ -170,7 +170,11 @@ def test_fractional_counts_and_zeros_are_normalised_and_odd_totals_refused():
 def test_a_missing_zarr_chunk_is_refused_by_every_way_of_reading(tmp_path, part, chunk, lost):
     given = on_disk(sparse.csr_matrix(X + 1), tmp_path, "zarr", chunks=(chunk,))
     next((tmp_path / "X.zarr" / "X" / part).rglob(lost)).unlink()
-    cell = np.array([5 if chunk > 16 else 0])
+    array = given.group[part]
+    first_lost = (
+        int(lost) * (getattr(array, "shards", None) or array.chunks)[0]
+    )  # A file holds a shard, or else a chunk.
+    cell = np.array([5 if chunk > 16 else first_lost if part == "indptr" else first_lost // X.shape[1]])
     for work in (Matrix.in_memory, Matrix.first_values, lambda matrix: matrix.take_cells(cell)):
         with pytest.raises((OSError, ValueError), match="damaged"):
             work(Matrix(given))
