@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ with contextlib.suppress(ImportError):
     settings.register_profile("quick", deadline=None, derandomize=True, max_examples=25, database=None)
     settings.load_profile("quick")
 os.environ.setdefault("MPLBACKEND", "Agg")
+# A job started in the background inherits an ignored SIGINT, and some tests press Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 NO_GPU = why_no_gpu()
 if NO_GPU:

@@ -75,7 +75,7 @@ def test_ctrl_c_stops_the_reading_and_leaves_the_anndata_as_it_was(monkeypatch):
 
     values = adata.X.toarray()
     monkeypatch.setattr(matrix, "BLOCK_VALUES", 40)
-    monkeypatch.setattr(gpurel.annotated.Expression, "_whole", Interrupted())
+    monkeypatch.setattr("gpurel.annotated.Expression._whole", Interrupted())
     before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         gpurel.tl.gene_relevance(adata, backend="cpu")
