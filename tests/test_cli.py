@@ -63,16 +63,17 @@ def test_run_writes_the_library_s_ranking(adata, monkeypatch, file, streamed, ra
     assert Path("cells.h5ad").read_bytes() == before
 
 
-def test_normalize_is_scanpy_s(adata, capsys):
+@pytest.mark.parametrize(("flags", "total"), [(["--normalize"], None), (["--normalize-to", "5000"], 5000)])
+def test_normalize_is_scanpy_s(adata, capsys, flags, total):
     import scanpy as sc
 
     command = ["run", "cells.h5ad", "--layer", "counts", "--out", "out", "--plots", "none"]
     assert main(command) == 0
     assert "--normalize on the command line" in capsys.readouterr().err
-    assert main([*command, "--normalize"]) == 0
+    assert main([*command, *flags]) == 0
     assert not capsys.readouterr().err
     adata.X = adata.layers["counts"]
-    sc.pp.normalize_total(adata, target_sum=1e4)
+    sc.pp.normalize_total(adata, target_sum=total)
     sc.pp.log1p(adata)
     expected = gpurel.gene_relevance(adata.X, adata.obsm["X_umap"]).global_relevance
     np.testing.assert_allclose(column("out/relevance.csv", "relevance", adata.var_names), expected, atol=0.005)

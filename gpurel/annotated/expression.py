@@ -47,7 +47,7 @@ class Expression:
     @property
     def X(self) -> Any:
         """The AnnData's own container where that holds just the values wanted, and otherwise `matrix`."""
-        return self._whole if self.matrix.genes is None and self.matrix.total is None else self.matrix
+        return self._whole if self.matrix.genes is None and not self.matrix.normalize else self.matrix
 
     def as_found(self) -> "Expression":
         """Without `normalize` if the matrix holds no counts any more: users normalise theirs in place."""
@@ -62,7 +62,7 @@ class Expression:
 
         Without `may_read`, a matrix that is not in memory is left alone.
         """
-        if self.matrix.total or not (may_read or self.matrix.store.whole is not None):
+        if self.matrix.normalize or not (may_read or self.matrix.store.whole is not None):
             return
         values = self.matrix.first_values()[:_COUNTS_SAMPLED]
         if values.max(initial=0) > 20 and values.min() >= 0 and not (values % 1).any():

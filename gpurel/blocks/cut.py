@@ -9,8 +9,6 @@ import numpy as np
 from .arrays import Array, move, namespace, to_host
 from .block import Block
 
-DEFAULT_TOTAL = 10_000.0
-"""A fixed total needs no pass over the data, as the median would, and does not change when cells are added."""
 _LARGEST_LOGARITHM = 20
 """log₂ of a million counts."""
 
@@ -19,10 +17,9 @@ class NotCountsError(ValueError):
     """A matrix that was to be normalised holds no raw counts."""
 
 
-def check_total(normalize: Any) -> float | None:
-    """The total that `normalize` asks for, if any."""
+def check_normalize(normalize: Any) -> bool | float:
     if normalize is None or isinstance(normalize, bool | np.bool_):
-        return DEFAULT_TOTAL if normalize else None
+        return bool(normalize)
     if not isinstance(normalize, Real) or not 0 < float(normalize) < 1e30:
         raise ValueError(f"normalize must be True, False or a positive total per cell, not {normalize!r}.")
     return float(normalize)

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .arrays import is_sparse, namespace, on_device, to_host
 from .block import Block, float_type
-from .cut import Cut, cell_totals, check_counts, check_total
+from .cut import Cut, cell_totals, check_counts, check_normalize
 from .disk import OnDisk
 from .memory import free_memory
 from .stores import InMemory, Store, offsets_of, spans
@@ -28,7 +28,7 @@ class Matrix:
     """Cells × genes: dense or sparse, on the host or the device, in memory, on disk or in Dask.
 
     `genes` chooses columns, in any order. `normalize` scales each cell's counts over all columns to that total, or
-    to 10,000 if it is True, and takes log1p. Both apply as blocks are read: the container is never copied whole.
+    to the median if it is True, and takes log1p. Both apply as blocks are read: the container is never copied whole.
     Methods that take `room` size their blocks for that many bytes, by default for half of the free memory.
     """
 
@@ -45,7 +45,7 @@ class Matrix:
             raise ValueError(f"{name} is a Dask array with chunks of unknown size. Call its compute_chunk_sizes().")
         if np.dtype(container.dtype).kind not in "biuf":
             raise TypeError(f"{name} must hold real numbers, not {container.dtype}. Drop any text columns.")
-        self.container, self.name, self.total = container, name, check_total(normalize)
+        self.container, self.name, self.normalize = container, name, check_normalize(normalize)
         self.store = _open(container, name)
         self.genes = None if genes is None else _unless_all(np.asarray(genes, np.int64), container.shape[1])
         self._has_counts = False
@@ -57,7 +57,7 @@ class Matrix:
         """X as a matrix, which it may be already."""
         if not isinstance(X, Matrix):
             return cls(X, normalize=normalize)
-        return X if check_total(normalize) is None else cls(X.container, X.name, genes=X.genes, normalize=normalize)
+        return X if not check_normalize(normalize) else cls(X.container, X.name, genes=X.genes, normalize=normalize)
 
     @property
     def by_gene(self) -> bool:
@@ -69,12 +69,12 @@ class Matrix:
         if whole is None or not (self.by_gene and self.store.sparse):
             return self
         whole.checked(self.name)
-        return Matrix(self.container.tocsr(), self.name, genes=self.genes, normalize=self.total or False)
+        return Matrix(self.container.tocsr(), self.name, genes=self.genes, normalize=self.normalize)
 
     def resident(self, xp: ModuleType) -> Block | None:
         """The matrix as a block, if kernels in `xp` can read it where it lies."""
         whole = self.store.whole
-        if whole is None or namespace(whole.values) is not xp or self.total or self.genes is not None:
+        if whole is None or namespace(whole.values) is not xp or self.normalize or self.genes is not None:
             return None
         return whole if whole.values.dtype == float_type(whole.values.dtype) else None
 
@@ -83,7 +83,7 @@ class Matrix:
 
         Reading starts at once. A block is valid until the next is asked for.
         """
-        copied = self.total or self.genes is not None or self.container.dtype != np.float32
+        copied = self.normalize or self.genes is not None or self.container.dtype != np.float32
         size = block_values(room) // (2 if copied else 1)
         if self.by_gene and self.genes is not None:
             return self._blocks_of(np.arange(self.n_genes), True, size, size)
@@ -108,14 +108,14 @@ class Matrix:
 
     def cut(self, positions: np.ndarray | None) -> Cut:
         """What turns stored lines into this matrix's values at these positions along them, or all."""
-        totals = self._totals if self.total else None
+        totals = self._totals if self.normalize and self.by_gene else None
         return Cut(
             self.name, positions, self.total, totals if totals is None or positions is None else totals[positions]
         )
 
     def check_counts(self) -> None:
         """If the matrix is to be normalised, refuse it unless its first values look like counts."""
-        if self.total and not self._has_counts:
+        if self.normalize and not self._has_counts:
             check_counts(self.first_values(), self.name)
             self._has_counts = True
 
@@ -148,10 +148,20 @@ class Matrix:
         return layout(tuple(map(to_host, (block.values, block.indices, block.indptr))), self.container.shape)
 
     @cached_property
-    def _totals(self) -> np.ndarray | None:
-        """Each cell's counts, if they take a pass of their own."""
+    def total(self) -> float | None:
+        """What each cell is scaled to, if anything. The median, as scanpy's, is that of the cells with any count."""
         self.check_counts()
-        return self._sum(partial(cell_totals, name=self.name), block_values(None) // 4) if self.by_gene else None
+        if self.normalize is not True:
+            return self.normalize or None
+        counted = self._totals[self._totals > 0]
+        return float(np.median(counted)) if len(counted) else 1.0
+
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        """Each cell's counts, from a pass of their own."""
+        self.check_counts()
+        parts = self.store.map(partial(cell_totals, name=self.name), self.store.pieces(max(1, block_values(None) // 4)))
+        return np.asarray(sum(parts)) if self.by_gene else np.concatenate(list(parts))
 
     def _wide_blocks(self, chosen: np.ndarray, of_genes: bool, room: int | None) -> Iterator[Block]:
         """Blocks as large as the room allows, so that passes are few. A quarter of it is for reading."""
@@ -185,9 +195,9 @@ class Matrix:
         store: Any = self.store
         lines, positions = (genes, cells) if self.by_gene else (cells, genes)
         lines, positions = _unless_all(lines, store.n_lines), _unless_all(positions, store.line_length)
-        if store.whole is not None and lines is None and positions is None and not self.total:
+        if store.whole is not None and lines is None and positions is None and not self.normalize:
             return store.whole
-        dense_file = isinstance(store, OnDisk) and not store.sparse and not self.total
+        dense_file = isinstance(store, OnDisk) and not store.sparse and not self.normalize
         if dense_file and lines is None and positions is not None and len(positions) <= _FEW_COLUMNS:
             return store.columns(positions)
         distinct, order = (None, None) if lines is None else np.unique(lines, return_inverse=True)

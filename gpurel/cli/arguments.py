@@ -54,7 +54,14 @@ def _add_input(parser: ArgumentParser, optional: bool = False) -> None:
     add(
         "--normalize",
         action="store_true",
-        help="the values are raw counts: scale each cell to 10,000, then take log1p",
+        help="the values are raw counts: scale each cell to the median total, then take log1p",
+    )
+    add(
+        "--normalize-to",
+        metavar="TOTAL",
+        dest="normalize",
+        type=float,
+        help="the same to this total, which saves a pass",
     )
     add("--mask-var", metavar="COLUMN", help="analyse only the genes marked in this column of var")
     add("--gene-symbols", metavar="COLUMN", help="name the genes by this column of var")

@@ -72,7 +72,8 @@ def gene_relevance(
     n_tiles
         Into how many tiles the regression and the p-values divide the embedding.
     normalize
-        For raw counts: scale each cell to this total, or to 10,000 if True, and take log1p, as X is read.
+        For raw counts: scale each cell to this total, and take log1p, as X is read. True takes the median total, as
+        scanpy does, for one more pass.
     memory_limit
         How much the run may take beside its inputs, in bytes or as in "4GB". By default it goes by the free memory.
     progress

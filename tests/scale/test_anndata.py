@@ -25,7 +25,7 @@ def counts():
 
 
 def normalise(adata):
-    sc.pp.normalize_total(adata, target_sum=1e4)
+    sc.pp.normalize_total(adata)
     sc.pp.log1p(adata)
     return adata
 

@@ -158,7 +158,7 @@ def test_what_are_no_counts_is_not_normalised(tmp_path, kind, values, message):
 
 
 def test_fractional_counts_and_zeros_are_normalised_and_odd_totals_refused():
-    assert_same(*(run(given, COORDS, normalize=True, backend="cpu") for given in (COUNTS * 1.01, COUNTS)))
+    assert_same(*(run(given, COORDS, normalize=1e4, backend="cpu") for given in (COUNTS * 1.01, COUNTS)))
     assert not run(sparse.csr_matrix(X * 0), COORDS, normalize=True, backend="cpu").global_relevance.any()
     for total in (0, -1, "median", np.inf):
         with pytest.raises(ValueError, match="normalize must be"):
