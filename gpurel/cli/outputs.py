@@ -3,7 +3,7 @@
 import errno
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -73,4 +73,5 @@ def _unwritable(out: Path, error: OSError) -> OSError:
 def show(title: str, table: pd.DataFrame, n_rows: int = 15) -> None:
     # Names come from the user's file, and must not steer the terminal.
     rows = table.head(n_rows).map(lambda cell: cell if not isinstance(cell, str) or cell.isprintable() else ascii(cell))
-    print(f"{title}\n\n{rows.to_string(index=False, float_format='{:.3g}'.format)}")
+    with suppress(BrokenPipeError):  # As after `| head`. The files are still wanted.
+        print(f"{title}\n\n{rows.to_string(index=False, float_format='{:.3g}'.format)}")
