@@ -6,7 +6,6 @@ GPUREL_DATA=FOLDER python -m benchmarks.path width
 
 import argparse
 import os
-import timeit
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +15,7 @@ import scanpy as sc
 from scipy import sparse
 
 import gpurel
+from benchmarks.common import seconds
 from gpurel.backends import select_backend
 from gpurel.path import PathRanker, path_through
 from gpurel.path.line import resample
@@ -26,9 +26,7 @@ N_TOP, N_TRIALS, JITTER = 20, 20, 0.01
 
 
 def milliseconds(work):
-    """The median of 15 runs, after one that compiles."""
-    work()
-    return 1e3 * np.median(timeit.repeat(work, number=1, repeat=15))
+    return 1e3 * seconds(work, repeats=15)
 
 
 def along_a_branch(data):

@@ -51,7 +51,9 @@ def _read(root: Any, arguments: Namespace) -> AnnData:
 
     def matrix(name: str) -> Any:
         stored = root[name] if hasattr(root[name], "dtype") else anndata.io.sparse_dataset(root[name])
-        return Matrix(stored).in_memory() if name == chosen and Matrix(stored).stored_bytes <= room else stored
+        if name == chosen and (on_disk := Matrix(stored)).stored_bytes <= room:
+            return on_disk.in_memory()
+        return stored
 
     parts = {name: anndata.io.read_elem(root[name]) for name in ("obs", "var", "obsm", "uns") if name in root}
     groups = {name: {key: matrix(f"{name}/{key}") for key in root[name]} for name in ("layers", "obsp") if name in root}

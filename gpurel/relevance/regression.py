@@ -17,7 +17,7 @@ class Regression:
 
     def __init__(self, tiles: Tiles, moments: Moments, statistics: Statistics) -> None:
         """Takes over `moments`."""
-        self._backend, self._order = tiles.backend, tiles.groups.order
+        self._backend, self._order, self._n_genes = tiles.backend, tiles.groups.order, len(statistics.means)
         tiles.backend.fit_slopes(moments, tiles.tree, lay_windows(tiles), _doubt(statistics.p_values))
         self._slopes = moments.cross
         linear, slopes = _exactly_linear(tiles, statistics.summary, statistics.varies)
@@ -26,7 +26,7 @@ class Regression:
 
     def rank(self, genes: np.ndarray, weights: Array, ranks: Ranks) -> None:
         xp, slopes = self._backend.xp, self._slopes
-        renumbered = genes[-1] >= len(genes) or padded(len(genes)) < slopes.shape[2] or slopes[..., len(genes) :].any()
+        renumbered = len(genes) < self._n_genes
         if renumbered:
             slopes = xp.zeros((*slopes.shape[:2], padded(len(genes))), np.float32)
             slopes[..., : len(genes)] = self._slopes[:, :, move(genes, xp)]
