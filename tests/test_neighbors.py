@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 import gpurel
 from gpurel.backends import select_backend
 from gpurel.backends.networks import MAX_NEIGHBORS, middle_network, network_size
+from gpurel.backends.source import kernel_threads
 from gpurel.blocks import to_host
 from gpurel.neighbors import check_graph
 from tests import reference
@@ -39,6 +40,57 @@ def test_identical_cells_are_neighbours_but_not_their_own(backend, metric):
     assert (found != np.arange(80)[:, None]).all()
     assert (found[40:] >= 40).all()
     assert found.min() >= 0
+
+
+def clusters(n_cells, n_features, seed=0):
+    """Of unlike sizes and spreads, with stray cells, so that some leaves of a tree rule others out and some do not."""
+    rng = np.random.default_rng(seed)
+    labels = rng.geometric(0.3, n_cells) % 12
+    spreads = rng.lognormal(-1, 1, 12)[labels] * rng.lognormal(0, 0.7, n_cells)
+    return 5 * rng.normal(size=(12, n_features))[labels] + spreads[:, None] * rng.normal(size=(n_cells, n_features))
+
+
+HARD_TO_SEARCH = {
+    "one feature": lambda: clusters(2500, 1),
+    "a plane": lambda: clusters(4200, 2).astype(np.float32),
+    "components": lambda: clusters(4200, 50).astype(np.float32),
+    "wide": lambda: clusters(1100, 700),
+    "ties": lambda: np.indices((13, 14, 15)).reshape(3, -1).T,
+    "tight and far apart": lambda: clusters(2500, 7) * 1e-4 + 1e5 * (np.arange(2500) % 9)[:, None],
+    "tiny": lambda: clusters(1100, 7) * 1e-30,
+    "huge": lambda: clusters(1100, 7) * 1e9,
+}
+
+
+@pytest.mark.parametrize("k", [1, 20, MAX_NEIGHBORS])
+@pytest.mark.parametrize("kind", HARD_TO_SEARCH)
+def test_the_cpu_rules_out_no_true_neighbour(kind, k):
+    data = HARD_TO_SEARCH[kind]()
+    cells = np.arange(0, len(data), 5)
+    expected = np.argsort(cdist(data[cells], data), axis=1, kind="stable")[:, 1 : k + 1]
+    np.testing.assert_array_equal(gpurel.nearest_neighbors(data, k, backend="cpu")[cells], expected)
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_crowd_of_identical_cells_leaves_nobody_short_of_neighbours(exact):
+    data = np.zeros((20_000, 4))
+    data[::100] = clusters(200, 4)
+    found = gpurel.nearest_neighbors(data, 30, exact=exact, backend="cpu")
+    assert (np.diff(np.sort(np.c_[found, np.arange(len(data)), np.full(len(data), -1)])) > 0).all()
+    expected = np.sort(cdist(data[::50], data))[:, 1:31]
+    is_right = np.isclose(np.linalg.norm(data[found[::50]] - data[::50, None], axis=2), expected)
+    assert is_right.all() if exact else is_right.mean() > 0.95
+
+
+def test_approximate_neighbours_are_mostly_right_whatever_the_threads_and_the_order():
+    data = clusters(9000, 30).astype(np.float32)
+    found = gpurel.nearest_neighbors(data, exact=False, backend="cpu")
+    expected = np.argsort(cdist(data[:300], data), axis=1)[:, 1:21]
+    assert (found[:300, :, None] == expected[:, None]).any(axis=2).mean() > 0.97
+    order = np.random.default_rng(0).permutation(len(data))
+    with kernel_threads(1):
+        shuffled = gpurel.nearest_neighbors(data[order], exact=False, backend="cpu")
+    np.testing.assert_array_equal(order[shuffled], found[order])
 
 
 def test_default_neighbours_come_from_principal_components(backend):

@@ -140,8 +140,8 @@ class Backend(Protocol):
         Both inputs are dims × count, float32. Ties go to the lower anchor.
         """
 
-    def neighbor_candidates(self, points: Array, k: int, exact: bool) -> Array:
-        """About the `k` nearest rows to each row of cells × features, itself included, in any order."""
+    def nearest_rows(self, points: Array, k: int, exact: bool) -> Array:
+        """Cells × `k`, int32: the nearest other rows of cells × features, nearest first. There are at least `k`."""
 
     def add_moments(
         self, block: Block, groups: Groups, places: Array, centres: Array, seen: Array, to: Moments

@@ -6,12 +6,10 @@ import numpy as np
 
 from ..backends import Backend, BackendName, select_backend
 from ..backends.source import Source
-from ..blocks import Array, Matrix, move, namespace
+from ..blocks import Array, Matrix, namespace
 from ..checks import check_choice, check_count
 from .graph import DEFAULT_NEIGHBORS, MAX_NEIGHBORS
 
-_SPARE_CANDIDATES = 8
-"""Searches round their distances, so a few more are fetched and then measured exactly."""
 _MOST_FEATURES_AT_SCALE, _MOST_VALUES = 256, 2**29
 
 
@@ -60,25 +58,10 @@ def nearest_neighbors(
 
 
 def search(points: Array, k: int, backend: Backend, exact: bool | None = None) -> Array:
-    xp, n_cells = backend.xp, len(points)
-    if n_cells < 2:
+    if len(points) < 2:
         raise ValueError("A single cell has no neighbours. Pass at least two.")
-    exact = n_cells <= backend.EXACT_SEARCH_CELLS if exact is None else exact
-    centred = move(points - points.mean(axis=0, dtype=np.float64).astype(points.dtype), xp, np.float32)
-    candidates = backend.neighbor_candidates(centred, min(n_cells, k + 1 + _SPARE_CANDIDATES), exact)
-
-    neighbors = xp.empty((n_cells, min(k, n_cells - 1)), np.int32)
-    step = max(1, backend.SWEEP_BYTES // (points[0].nbytes * candidates.shape[1]))
-    for start in range(0, n_cells, step):
-        some = xp.sort(candidates[start : start + step], axis=1)
-        steps = xp.take(points, some, axis=0) - points[start : start + step, None]
-        squares = xp.einsum("ckf,ckf->ck", *[steps.astype(np.float64, copy=False)] * 2)
-        # Self goes by its index: identical cells are at distance 0 too.
-        some[some == xp.arange(start, start + len(some))[:, None]] = -1
-        squares[some < 0] = np.inf
-        nearest = xp.argsort(squares, axis=1, kind="stable")[:, : neighbors.shape[1]]
-        neighbors[start : start + step] = xp.take_along_axis(some, nearest, axis=1)
-    return neighbors
+    exact = len(points) <= backend.EXACT_SEARCH_CELLS if exact is None else exact
+    return backend.nearest_rows(points, min(k, len(points) - 1), exact)
 
 
 def _centred_ranks(rows: Array) -> Array:

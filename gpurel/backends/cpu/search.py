@@ -1,4 +1,4 @@
-"""Nearest points: among a few anchors in the embedding, and among all cells in expression space."""
+"""The nearest of a few anchors in the embedding."""
 
 from typing import Any
 
@@ -8,16 +8,6 @@ from ...blocks import Array
 from ..interface import padded
 from .launch import constant, inlined, kernel, run, scratch
 from .simd import LANES, first_lane, if_greater, lanes_at_least, load, lowest, minimum, spread, store
-
-
-def neighbor_candidates(points: Array, k: int, exact: bool) -> Array:
-    if exact:
-        from sklearn.neighbors import NearestNeighbors
-
-        return NearestNeighbors(n_neighbors=k).fit(points).kneighbors(points, return_distance=False)
-    from pynndescent import NNDescent
-
-    return NNDescent(points, n_neighbors=max(k, 30), random_state=0).neighbor_graph[0]
 
 
 def nearest_anchors(points: Array, anchors: Array, k: int) -> tuple[Array, Array]:

@@ -168,17 +168,23 @@ def first_lane(_: Any, lanes: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], ir.IntType(1)(0))
 
 
-@intrinsic
-def lowest(_: Any, vector: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        lanes = values[0]
-        for shift in (8, 4, 2, 1):
-            swap = ir.Constant(ir.VectorType(ir.IntType(32), LANES), [lane ^ shift for lane in range(LANES)])
-            other = builder.shuffle_vector(lanes, lanes, swap)
-            lanes = _choose(builder, "<", lanes, other, lanes, other)
-        return builder.extract_element(lanes, ir.IntType(32)(0))
+def _reducer(combine: Callable[..., Any]) -> Any:
+    @intrinsic
+    def reduce(_: Any, vector: Any) -> Any:
+        def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+            lanes = values[0]
+            for shift in (8, 4, 2, 1):
+                swap = ir.Constant(ir.VectorType(ir.IntType(32), LANES), [lane ^ shift for lane in range(LANES)])
+                lanes = combine(builder, lanes, builder.shuffle_vector(lanes, lanes, swap))
+            return builder.extract_element(lanes, ir.IntType(32)(0))
 
-    return vector.dtype(vector), generate
+        return vector.dtype(vector), generate
+
+    return reduce
+
+
+lowest = _reducer(lambda builder, a, b: _choose(builder, "<", a, b, a, b))
+total = _reducer(lambda builder, a, b: builder.fadd(a, b))
 
 
 def _converter(dtype: types.Type, instruction: str) -> Any:

@@ -8,9 +8,10 @@ import cupy as xp
 from .differences import medians, rank_sparse_medians
 from .launch import WORKSPACE_BYTES
 from .moments import add_moments
+from .neighbors import nearest_rows
 from .ranks import rank_blends, rank_dense
 from .reading import densify, inspect
-from .search import nearest_anchors, neighbor_candidates
+from .search import nearest_anchors
 from .slopes import fit_slopes, summarise
 from .smoothing import smooth
 

@@ -1,7 +1,4 @@
-"""Nearest points: by cuML among all cells where it is installed, and otherwise by one exact kernel."""
-
-from importlib.util import find_spec
-from math import isqrt
+"""Each point's nearest anchors, by one exact kernel."""
 
 import cupy
 import numpy as np
@@ -27,19 +24,3 @@ def nearest_anchors(points: Array, anchors: Array, k: int) -> tuple[Array, Array
         arguments = points, n_points, start, stop, batches, batches.shape[1], n_dims, k, nearest, squares
         _nearest_anchors((kept,), thread_each(stop - start), *arguments)
     return nearest, squares
-
-
-def neighbor_candidates(points: Array, k: int, exact: bool) -> Array:
-    if find_spec("cuml") is None:
-        by_dim = cupy.ascontiguousarray(points.T)
-        return nearest_anchors(by_dim, by_dim, k)[0]
-
-    # Imported last of all, since it makes RMM CuPy's allocator for the whole process.
-    from cuml.neighbors import NearestNeighbors
-
-    n_lists = isqrt(len(points))
-    approximate = {"algorithm": "ivfflat", "algo_params": {"nlist": n_lists, "nprobe": min(n_lists, 32)}}
-    index = NearestNeighbors(n_neighbors=k, output_type="cupy", **({"algorithm": "brute"} if exact else approximate))
-    found = index.fit(points).kneighbors(points, return_distance=False)
-    # Lists with too few cells leave markers that are no index.
-    return cupy.where((found >= 0) & (found < len(points)), found, -1)
