@@ -10,8 +10,8 @@ from scipy.spatial.distance import cdist
 
 import gpurel
 from gpurel.backends import select_backend
+from gpurel.backends.cpu.launch import kernel_threads
 from gpurel.backends.networks import MAX_NEIGHBORS, middle_network, network_size
-from gpurel.backends.source import kernel_threads
 from gpurel.blocks import to_host
 from gpurel.neighbors import check_graph
 from tests import reference

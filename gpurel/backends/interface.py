@@ -4,12 +4,15 @@ Arrays are C-contiguous and belong to the backend's namespace. Blocks have a lin
 indices, and float32 or float64 values. Kernels trust all of that: callers check it.
 """
 
+from collections.abc import Callable
 from types import ModuleType
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from ..blocks import Array, Block
+
+Result = TypeVar("Result")
 
 GENE_PADDING = 16
 N_WAVES = 7
@@ -24,6 +27,12 @@ def padded(n_genes: int) -> int:
 def gene_mask(width: int) -> np.uint32:
     """The low bits that hold any gene's index."""
     return np.uint32((1 << (width - 1).bit_length()) - 1)
+
+
+def slices(size: int, step: int) -> list[slice]:
+    """They cover `range(size)`, with `step` items each, or at least one."""
+    step = max(1, step)
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
 class Findings(NamedTuple):
@@ -127,6 +136,9 @@ class Backend(Protocol):
     """The size of a temporary array in a chain of array operations: the CPU wants it in cache, a GPU few launches."""
     EXACT_SEARCH_CELLS: int
     """Above this, neighbours are approximate by default."""
+
+    def sweep(self, work: Callable[[slice], Result], size: int, item_bytes: int) -> list[Result]:
+        """Run a chain of array operations on slices of `size` items, SWEEP_BYTES at a time; on the CPU, in threads."""
 
     def inspect(self, block: Block) -> Findings:
         """Look through any block, of either orientation, safely."""

@@ -1,11 +1,9 @@
 """A matrix as blocks that are safe for a backend's kernels."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-import numba
 import numpy as np
 
 from ..blocks import Array, Block, Matrix, move
@@ -91,17 +89,6 @@ def load(block: Block, backend: Backend, name: str, *, any_orientation: bool = F
     ordered = _inspect(loaded, backend, name)
     oriented = not loaded.by_gene or (any_orientation and backend.xp is np)
     return loaded if ordered and oriented else loaded.tidied().to(backend.xp)
-
-
-@contextmanager
-def kernel_threads(count: int) -> Iterator[None]:
-    """Let the CPU kernels that this thread starts use so many threads."""
-    before = numba.get_num_threads()
-    numba.set_num_threads(count)
-    try:
-        yield
-    finally:
-        numba.set_num_threads(before)
 
 
 def _inspect(block: Block, backend: Backend, name: str) -> bool:

@@ -75,11 +75,11 @@ class Locator:
         xp = self._backend.xp
         candidates = candidates[xp.lexsort(xp.concatenate([candidates[None], self.coords[::-1, candidates]]))]
         places = self.coords[:, candidates][:, None]
-        step = max(1, self._backend.SWEEP_BYTES // (8 * len(candidates)))
-        starts = range(0, points.shape[1], step)
-        return candidates[
-            xp.concatenate([self._first_nearest(points[:, i : i + step, None], places)[0] for i in starts])
-        ]
+
+        def of_points(some: slice) -> Array:
+            return self._first_nearest(points[:, some, None], places)[0]
+
+        return candidates[xp.concatenate(self._backend.sweep(of_points, points.shape[1], 8 * len(candidates)))]
 
     def _first_nearest(self, these: Array, those: Array) -> tuple[Array, Array]:
         """For dims × rows × columns, broadcast: each row's first column with the least distance, and that distance."""

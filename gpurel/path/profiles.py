@@ -1,18 +1,16 @@
 """The genes' values along a path: a few rows of X, or the means of many."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..backends import Backend
-from ..backends.interface import Groups, Moments, padded
-from ..backends.source import Source, kernel_threads
+from ..backends.cpu.launch import kernel_threads
+from ..backends.interface import GENE_PADDING, Groups, Moments, padded
+from ..backends.source import Source
 from ..blocks import Array, Block, move, to_host
 from ..blocks.matrix import BLOCK_VALUES
-
-SWEEPS_PER_CHUNK = 4
 
 
 @dataclass(frozen=True)
@@ -36,19 +34,15 @@ class Profiles:
         """
         xp, backend = self.backend.xp, self.backend
         wanted = self._present() if genes is None else genes
-        step = padded(max(1, SWEEPS_PER_CHUNK * backend.SWEEP_BYTES // (4 * len(self.row_of_point))))
 
-        def of_chunks(first: int, last: int) -> list[Array]:
-            found = []
-            for start in range(first * step, last * step, step):
-                some = wanted[start : start + step]
-                rows = backend.densify(self.rows, some)
-                rows -= rows[self.row_of_point[:1]]
-                found.append(statistics(rows.astype(np.float32, copy=False)[self.row_of_point])[:, : len(some)])
-            return found
+        def of_vectors(vectors: slice) -> Array:
+            some = wanted[GENE_PADDING * vectors.start : GENE_PADDING * vectors.stop]
+            rows = backend.densify(self.rows, some)
+            rows -= rows[self.row_of_point[:1]]
+            return statistics(rows.astype(np.float32, copy=False)[self.row_of_point])[:, : len(some)]
 
-        n_chunks = -(-len(wanted) // step)
-        found = xp.concatenate(_on_threads(of_chunks, n_chunks) if xp is np else of_chunks(0, n_chunks), axis=1)
+        n_vectors, vector_bytes = padded(len(wanted)) // GENE_PADDING, 4 * GENE_PADDING * len(self.row_of_point)
+        found = xp.concatenate(backend.sweep(of_vectors, n_vectors, vector_bytes), axis=1)
         if genes is not None:
             return found
         complete = xp.zeros((len(found), self.rows.n_genes), found.dtype)
@@ -65,17 +59,11 @@ class Profiles:
         return xp.flatnonzero(present)
 
 
-def _on_threads(work: Callable[[int, int], list[Array]], n_chunks: int) -> list[Array]:
-    from ..backends.cpu.launch import run
-
-    return [part for parts in run(kernel_threads(1)(work), n_chunks) for part in parts]
-
-
 def of_cells(source: Source, cells: Array) -> Profiles:
     """The profiles that have one cell at each point."""
     distinct, row_of_point = np.unique(to_host(cells), return_inverse=True)
     # Starting a pool of threads costs more than the kernels do on a path's few rows.
-    with kernel_threads(1) if source.backend.xp is np else nullcontext():
+    with kernel_threads(1):
         rows = source.load(source.matrix.take_cells(distinct))
     return Profiles(rows, move(row_of_point, source.backend.xp), source.backend)
 

@@ -8,8 +8,9 @@ import numba
 import numpy as np
 
 from ..backends import BackendName, select_backend
+from ..backends.cpu.launch import kernel_threads
 from ..backends.interface import Moments, Stencil
-from ..backends.source import Source, kernel_threads
+from ..backends.source import Source
 from ..blocks import Array, Block, Matrix, to_host
 from ..checks import check_choice, check_coords, check_count
 from ..neighbors import check_graph, expression_neighbors

@@ -39,12 +39,13 @@ class Regression:
         xp = self._backend.xp
         slopes = move(self._slopes[:, :, move(genes, xp)].transpose(0, 2, 1), xp)
         out = xp.zeros((len(cells), *slopes.shape[1:]), np.float32)
-        step = max(1, self._backend.SWEEP_BYTES // slopes[0].nbytes)
-        for start in range(0, len(cells), step):
-            some = cells[start : start + step]
+
+        def blend(part: slice) -> None:
+            some = cells[part]
             for i in range(N_BLENDED):
-                part = xp.take(slopes, self._nearest[some, i], axis=0)
-                out[start : start + step] += part * self._shares[some, i][:, None, None]
+                out[part] += xp.take(slopes, self._nearest[some, i], axis=0) * self._shares[some, i][:, None, None]
+
+        self._backend.sweep(blend, len(cells), slopes[0].nbytes)
         return out
 
     def _sorted_norms(self, slopes: Array, weights: Array) -> Array:
@@ -53,13 +54,15 @@ class Regression:
         n_tiles, _, width = slopes.shape
         genes = xp.arange(width, dtype=np.uint32)
         lists = xp.empty((n_tiles, width), np.uint32)
-        step = max(1, self._backend.SWEEP_BYTES // slopes[0].nbytes)
-        for start in range(0, n_tiles, step):
-            weighted = slopes[start : start + step] * weights[:, None]
-            bits = xp.sqrt(xp.square(weighted, out=weighted).sum(axis=1)).view(np.uint32)
-            entries = (bits & ~gene_mask(width) | genes) * (bits > 0)
-            entries.sort(axis=1)
-            lists[start : start + step] = entries
+
+        def fill(some: slice) -> None:
+            weighted = slopes[some] * weights[:, None]
+            squares = xp.einsum("tdg,tdg->tg", weighted, weighted)
+            bits = xp.sqrt(squares, out=squares).view(np.uint32)
+            lists[some] = (bits & ~gene_mask(width) | genes) * (bits > 0)
+            lists[some].sort(axis=1)
+
+        self._backend.sweep(fill, n_tiles, slopes[0].nbytes)
         return lists
 
 

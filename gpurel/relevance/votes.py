@@ -10,12 +10,12 @@ def majority(labels: Array, neighbors: Array, backend: Backend) -> Array:
     """The commonest label among each cell's neighbours, the lowest on a tie. -1 casts no vote, and means none."""
     xp = backend.xp
     with_padding = xp.concatenate([labels, xp.full(1, -1, np.int32)])
-    winners = xp.empty_like(labels)
-    step = max(1, backend.SWEEP_BYTES // (4 * min(neighbors.shape[1], 8)))
-    for start in range(0, len(labels), step):
-        votes = move(xp.sort(with_padding[neighbors[start : start + step]], axis=1).T, xp)
+
+    def winners(cells: slice) -> Array:
+        votes = move(xp.sort(with_padding[neighbors[cells]], axis=1).T, xp)
         runs = (votes >= 0).astype(np.int32)
         for slot in range(1, len(votes)):
             runs[slot] *= 1 + runs[slot - 1] * (votes[slot] == votes[slot - 1])
-        winners[start : start + step] = xp.take_along_axis(votes, runs.argmax(axis=0)[None], axis=0)[0]
-    return winners
+        return xp.take_along_axis(votes, runs.argmax(axis=0)[None], axis=0)[0]
+
+    return xp.concatenate(backend.sweep(winners, len(labels), 4 * min(neighbors.shape[1], 16)))

@@ -23,10 +23,17 @@ AGREEMENT = 2.5
 
 
 def lay_windows(tiles: Tiles) -> Windows:
-    xp, tree = tiles.backend.xp, tiles.tree
+    xp = tiles.backend.xp
     found = [_find_members(tiles, size) for size in _window_sizes(tiles.n_tiles, tiles.n_counted)]
     members, per_cell = (xp.stack(part, axis=1) for part in zip(*found, strict=True))
+    tile_bytes = members[0].nbytes * tiles.n_dims
+    parts = tiles.backend.sweep(lambda some: _weigh(tiles, members[some], per_cell[some]), tiles.n_tiles, tile_bytes)
+    return Windows(*map(xp.concatenate, zip(*parts, strict=True)))
 
+
+def _weigh(tiles: Tiles, members: Array, per_cell: Array) -> Windows:
+    """Some landmarks' windows, from their members and those members' weights per cell."""
+    xp, tree = tiles.backend.xp, tiles.tree
     counts, centres = tree.counts[members], xp.take(tree.centres, members, axis=0)
     per_cell /= (per_cell * counts).sum(axis=-1, keepdims=True)
     weights = per_cell * counts

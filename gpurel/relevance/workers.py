@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backends import BackendName, select_backend
+from ..backends.cpu.launch import kernel_threads
 from ..backends.interface import Moments
-from ..backends.source import kernel_threads, load
+from ..backends.source import load
 from ..blocks import Array, Block, Matrix, move, namespace, to_host
 from ..blocks.cut import Cut
 from ..blocks.matrix import VALUE_BYTES, block_values

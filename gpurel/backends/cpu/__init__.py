@@ -3,6 +3,7 @@
 import numpy as xp
 
 from .differences import medians, rank_sparse_medians
+from .launch import SWEEP_BYTES, sweep
 from .moments import add_moments
 from .neighbors import nearest_rows
 from .ranks import rank_blends, rank_dense
@@ -13,5 +14,4 @@ from .smoothing import smooth
 
 NAME = "cpu"
 WORKSPACE_BYTES = 2**27
-SWEEP_BYTES = 2**18
 EXACT_SEARCH_CELLS = 100_000

@@ -5,18 +5,21 @@ inside other thread pools and after a fork, and lets Ctrl-C through between span
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numba
 import numpy as np
 
+from ..interface import Result, slices
+
 # Helpers allocate nothing, so they need not count references to their arrays, which takes atomic instructions.
 _HELPER: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
 inlined: Any = numba.njit(error_model="numpy", **_HELPER)
 
+SWEEP_BYTES = 2**21
 _SPANS_PER_THREAD = 8
 
 
@@ -28,14 +31,35 @@ def kernel(function: Callable[..., Any]) -> Any:
     return compiled
 
 
-def run(function: Callable[..., Any], size: int, *arguments: Any, grain: int = 1) -> list[Any]:
+@contextmanager
+def kernel_threads(count: int) -> Iterator[None]:
+    """Let the kernels that this thread starts use so many threads."""
+    before = numba.get_num_threads()
+    numba.set_num_threads(count)
+    try:
+        yield
+    finally:
+        numba.set_num_threads(before)
+
+
+def on_threads(work: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
+    """The result for each item. Kernels that `work` starts get no further threads."""
+    n_threads = min(numba.get_num_threads(), len(items))
+    if n_threads <= 1:
+        return list(map(work, items))
+    with ThreadPoolExecutor(n_threads, initializer=numba.set_num_threads, initargs=(1,)) as pool:
+        return list(pool.map(work, items))
+
+
+def run(function: Callable[..., Result], size: int, *arguments: Any, grain: int = 1) -> list[Result]:
     """Call `function(start, stop, *arguments)` on spans that cover `range(size)`, of at least `grain` each."""
     n_threads = numba.get_num_threads()
-    step = max(grain, -(-size // (n_threads * _SPANS_PER_THREAD)))
-    if step >= size or n_threads == 1:
-        return [function(0, size, *arguments)]
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(lambda start: function(start, min(start + step, size), *arguments), range(0, size, step)))
+    step = size if n_threads == 1 else max(grain, -(-size // (n_threads * _SPANS_PER_THREAD)))
+    return on_threads(lambda span: function(span.start, span.stop, *arguments), slices(size, step) or [slice(0, 0)])
+
+
+def sweep(work: Callable[[slice], Result], size: int, item_bytes: int) -> list[Result]:
+    return on_threads(work, slices(size, SWEEP_BYTES // item_bytes))
 
 
 def constant(count: int) -> tuple[int, ...]:

@@ -3,14 +3,14 @@
 Groups that are compared at the same time share no row. So threads need no locks, and their number changes nothing.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ...blocks import Array
 from ..interface import padded
-from .launch import aligned, run
+from .launch import aligned, on_threads
 from .pairs import Nearest, compare, rounding
 from .trees import Forest
 
@@ -26,7 +26,7 @@ def nearest_rows(points: Array, k: int, exact: bool) -> Array:
         search.compare_all(forest.grow())
     else:
         for _ in range(_MOST_TREES):
-            if _sum_on_threads(search.compare_within, forest.grow()) < _SETTLED * len(points) * k:
+            if sum(on_threads(search.compare_within, forest.grow())) < _SETTLED * len(points) * k:
                 break
     return search.nearest.rows()
 
@@ -51,11 +51,11 @@ class _Search:
 
     def compare_all(self, leaves: Sequence[Array]) -> None:
         """In turn t, leaf i meets leaf i XOR t: siblings first, then cousins, so that far leaves can be ruled out."""
-        _sum_on_threads(self.compare_within, leaves)
+        on_threads(self.compare_within, leaves)
         groups = [self._describe(rows) for rows in leaves]
         for turn in range(1, 1 << (len(groups) - 1).bit_length()):
             pairs = [(group, groups[i ^ turn]) for i, group in enumerate(groups) if i < i ^ turn < len(groups)]
-            _sum_on_threads(lambda pair: self._meet(*pair), pairs)
+            on_threads(lambda pair: self._meet(*pair), pairs)
 
     def _describe(self, rows: Array) -> _Group:
         offsets = self.points[rows]
@@ -64,24 +64,21 @@ class _Search:
         radius = np.sqrt(np.einsum("rf,rf->r", offsets, offsets, dtype=np.float64).max())
         return _Group(rows, centre, offsets, radius, self.nearest.reach(rows).max())
 
-    def _meet(self, first: _Group, second: _Group) -> int:
+    def _meet(self, first: _Group, second: _Group) -> None:
         """Compare the pairs in which either row reaches the other group, as seen along the line through both."""
         axis = second.centre.astype(np.float64) - first.centre
         gap, radii = np.linalg.norm(axis), first.radius + second.radius
         sure_gap = gap - rounding(len(axis)) * (gap + radii)
         if sure_gap - radii > max(first.reach, second.reach):
-            return 0
+            return
         axis = (axis / (gap or 1)).astype(self.points.dtype)
         own, other = np.einsum("rf,f->r", first.offsets, axis), np.einsum("rf,f->r", second.offsets, axis)
         reaching = sure_gap + other.min() - own <= self.nearest.reach(first.rows)
         reaching_back = sure_gap + other - own.max() <= self.nearest.reach(second.rows)
-        n_taken = self._compare(first.rows[reaching], second.rows)
-        return n_taken + self._compare(first.rows[~reaching], second.rows[reaching_back])
+        self._compare(first.rows[reaching], second.rows)
+        self._compare(first.rows[~reaching], second.rows[reaching_back])
 
-    def _compare(self, *groups: Array) -> int:
+    def _compare(self, *groups: Array) -> None:
         fewer, more = sorted(groups, key=len)
-        return compare(self.points, self._n_features, more, fewer, False, self.nearest) if len(fewer) else 0
-
-
-def _sum_on_threads(function: Callable[[Any], int], items: Sequence[Any]) -> int:
-    return sum(run(lambda start, stop: sum(map(function, items[start:stop])), len(items)))
+        if len(fewer):
+            compare(self.points, self._n_features, more, fewer, False, self.nearest)

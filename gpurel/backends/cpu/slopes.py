@@ -13,6 +13,8 @@ from ..interface import Moments, Summary, Tree, Windows
 from .launch import constant, inlined, kernel, run, scratch
 from .simd import LANES, if_greater, lanes_at_least, load, maximum, narrow, prefetch, spread, sqrt, store, widen
 
+_WEIGHTLESS = 1e-9
+
 
 def summarise(moments: Moments, tree: Tree, weights: Array) -> Summary:
     _, n_dims, width = moments.cross.shape
@@ -23,7 +25,10 @@ def summarise(moments: Moments, tree: Tree, weights: Array) -> Summary:
 
 def fit_slopes(moments: Moments, tree: Tree, windows: Windows, doubt: Array) -> None:
     _, n_dims, width = moments.cross.shape
-    run(_fit_slopes, width // LANES, moments, tree, windows, doubt, constant(n_dims))
+    # A window's last members are padding, or mark its edge.
+    counting = (windows.terms[..., 0] > _WEIGHTLESS).any(axis=0)
+    n_members = counting.shape[1] - counting[:, ::-1].argmax(axis=1)
+    run(_fit_slopes, width // LANES, moments, tree, windows, n_members, doubt, constant(n_dims))
 
 
 @kernel
@@ -102,41 +107,53 @@ def _peak(pyramid: Array, stride: int, heaviness: Any, weights: Array) -> Any:
 
 @kernel
 def _fit_slopes(
-    start: int, stop: int, moments: Moments, tree: Tree, windows: Windows, doubt: Array, dims: tuple[int, ...]
+    start: int,
+    stop: int,
+    moments: Moments,
+    tree: Tree,
+    windows: Windows,
+    n_members: Array,
+    doubt: Array,
+    dims: tuple[int, ...],
 ) -> None:
+    """Most slopes fail even against the plain standard error, so all else waits until one passes."""
     slopes, n_dims = moments.cross, len(dims)
     n_tiles, n_windows, _ = windows.members.shape
     pyramid = scratch(len(tree.counts) * (2 + n_dims) * LANES, np.float32)
     covariance, best = scratch(n_dims * LANES, np.float32), scratch(n_dims * LANES, np.float32)
-    fits = scratch(
-        n_windows * (n_dims + 1) * LANES, np.float32
-    )  # Per window: the slope, then how far others may stray.
+    # Per window: the slope, then how far others may stray.
+    fits = scratch(n_windows * (n_dims + 1) * LANES, np.float32)
     for first in range(start * LANES, stop * LANES, LANES):
         _build_pyramid(moments, tree, first, pyramid)
         origin = narrow(load(moments.mean, first))
         for tile in range(n_tiles):
             level = load(pyramid, tile * (2 + n_dims) * LANES)
             rounding = level * level * 1e-12 + origin * origin * 1e-20
-            steepest, growing, n_fits = spread(0), spread(1), 0
+            steepest, growing, n_fits, n_agreed = spread(0), spread(1), 0, 1
             for dim in range(n_dims):
                 store(best, dim * LANES, spread(0))
             for window in range(n_windows):
                 if windows.limits[tile, window, 1] == 0:
                     continue
-                variance, noise = _window_moments(pyramid, windows, tile, window, level, dims, covariance)
-                fit = n_fits * (n_dims + 1) * LANES
-                explained, length = _solve(windows.inverse, tile, window, covariance, dims, fits, fit)
+                place, fit = (tile, window, n_members[window]), n_fits * (n_dims + 1) * LANES
+                mean, variance = _window_moments(pyramid, windows, place, level, dims, covariance)
+                explained, square = _solve(windows.inverse, tile, window, covariance, dims, fits, fit)
                 residual = maximum(variance - explained, 0)
                 store(fits, fit + n_dims * LANES, residual * windows.limits[tile, window, 2])
-                growing = _agree(fits, n_fits, dims, growing)
                 n_fits += 1
-                if not lanes_at_least(growing, 1):
-                    break
+                leverage = windows.limits[tile, window, 0]
+                doubted = residual * load(doubt, first) * windows.limits[tile, window, 1]
+                alive = if_greater(variance, rounding, growing, 0)
+                if not lanes_at_least(if_greater(explained, doubted * leverage, alive, 0), 1):
+                    continue
 
+                while n_agreed < n_fits:
+                    growing = _agree(fits, n_agreed, dims, growing)
+                    n_agreed += 1
+                noise = maximum(variance * leverage, _levered_variance(pyramid, windows, place, level + mean, dims))
                 # Where nothing varies this is NaN, which is greater than nothing.
-                significance = load(doubt, first) * windows.limits[tile, window, 1]
-                kept = 1 - sqrt(residual / variance * (noise / explained) * significance)
-                steepness = if_greater(variance, rounding, length * kept * growing, 0)
+                kept = 1 - sqrt(doubted / variance * (noise / explained))
+                steepness = if_greater(variance, rounding, sqrt(square) * kept * growing, 0)
                 for dim in range(n_dims):
                     slope = load(fits, fit + dim * LANES) * kept
                     store(best, dim * LANES, if_greater(steepness, steepest, slope, load(best, dim * LANES)))
@@ -147,43 +164,48 @@ def _fit_slopes(
 
 @inlined
 def _window_moments(
-    pyramid: Array, windows: Windows, tile: int, window: int, level: Any, dims: tuple[int, ...], covariance: Array
+    pyramid: Array, windows: Windows, place: tuple[int, int, int], level: Any, dims: tuple[int, ...], covariance: Array
 ) -> tuple[Any, Any]:
-    """Fill `covariance`. Return the variance, and the larger of it and its leverage-weighted form, times leverage."""
-    members, terms = windows.members, windows.terms
-    mean = square = levered_mean = levered_square = spread(0)
-    stride = (2 + len(dims)) * LANES
+    """Fill `covariance`, and return the mean, less `level`, and the variance."""
+    (tile, window, n_members), terms = place, windows.terms
+    mean = square = spread(0)
     # Two dimensions at a time, which is all of them in the usual case.
     for first in range(0, len(dims), 2):
         second = min(first + 1, len(dims) - 1)
-        along_first = along_second = spread(0)
-        for member in range(members.shape[2]):
-            node = members[tile, window, member] * stride
-            weight, leverage = terms[tile, window, member, 0], terms[tile, window, member, 1]
-            gap = load(pyramid, node) - level
-            along_first += (
-                load(pyramid, node + (2 + first) * LANES) * weight + gap * terms[tile, window, member, 2 + first]
-            )
-            along_second += (
-                load(pyramid, node + (2 + second) * LANES) * weight + gap * terms[tile, window, member, 2 + second]
-            )
+        within_first = within_second = between_first = between_second = spread(0)
+        for member in range(n_members):
+            node = windows.members[tile, window, member] * (2 + len(dims)) * LANES
+            weight, gap = terms[tile, window, member, 0], load(pyramid, node) - level
+            within_first += load(pyramid, node + (2 + first) * LANES) * weight
+            within_second += load(pyramid, node + (2 + second) * LANES) * weight
+            between_first += gap * terms[tile, window, member, 2 + first]
+            between_second += gap * terms[tile, window, member, 2 + second]
             if first == 0:
-                own_square = load(pyramid, node + LANES) + gap * gap
                 mean += gap * weight
-                square += own_square * weight
-                levered_mean += gap * leverage
-                levered_square += own_square * leverage
-        store(covariance, first * LANES, along_first)
-        store(covariance, second * LANES, along_second)
-    variance, leverage = square - mean * mean, windows.limits[tile, window, 0]
-    return variance, maximum(variance * leverage, levered_square + mean * (mean * leverage - levered_mean * 2))
+                square += (load(pyramid, node + LANES) + gap * gap) * weight
+        store(covariance, first * LANES, within_first + between_first)
+        store(covariance, second * LANES, within_second + between_second)
+    return mean, square - mean * mean
+
+
+@inlined
+def _levered_variance(
+    pyramid: Array, windows: Windows, place: tuple[int, int, int], mean: Any, dims: tuple[int, ...]
+) -> Any:
+    """The members' squares about the window's mean, each times its leverage."""
+    (tile, window, n_members), squares = place, spread(0)
+    for member in range(n_members):
+        node = windows.members[tile, window, member] * (2 + len(dims)) * LANES
+        gap = load(pyramid, node) - mean
+        squares += (load(pyramid, node + LANES) + gap * gap) * windows.terms[tile, window, member, 1]
+    return squares
 
 
 @inlined
 def _solve(
     inverse: Array, tile: int, window: int, covariance: Array, dims: tuple[int, ...], fits: Array, fit: int
 ) -> tuple[Any, Any]:
-    """Store the slope. Return the variance that it explains, and its length."""
+    """Store the slope. Return the variance that it explains, and its squared length."""
     explained = square = spread(0)
     for dim in range(len(dims)):
         slope = spread(0)
@@ -192,7 +214,7 @@ def _solve(
         store(fits, fit + dim * LANES, slope)
         explained += slope * load(covariance, dim * LANES)
         square += slope * slope
-    return explained, sqrt(square)
+    return explained, square
 
 
 @inlined

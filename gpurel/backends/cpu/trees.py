@@ -49,7 +49,7 @@ def _planes(sample: Array, depth: int, rng: np.random.Generator) -> tuple[Array,
     for level in range(depth):
         nodes, rows = slice(2**level, 2 ** (level + 1)), sample.reshape(2**level, -1, sample.shape[1])
         # Random signs favour the directions of most spread, and keep the trees unlike each other.
-        signs = rng.permuted(np.resize(np.float32([1, -1]), rows.shape[:2]), axis=1)
+        signs = rng.permuted(np.resize(np.array([1, -1], np.float32), rows.shape[:2]), axis=1)
         normals[nodes] = np.einsum("nr,nrf->nf", signs, rows)
         heights = np.einsum("nf,nrf->nr", normals[nodes], rows)
         offsets[nodes] = np.median(heights, axis=1)

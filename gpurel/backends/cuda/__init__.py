@@ -6,7 +6,7 @@ No kernel adds floats atomically, so runs repeat exactly.
 import cupy as xp
 
 from .differences import medians, rank_sparse_medians
-from .launch import WORKSPACE_BYTES
+from .launch import SWEEP_BYTES, WORKSPACE_BYTES, sweep
 from .moments import add_moments
 from .neighbors import nearest_rows
 from .ranks import rank_blends, rank_dense
@@ -16,5 +16,4 @@ from .slopes import fit_slopes, summarise
 from .smoothing import smooth
 
 NAME = "gpu"
-SWEEP_BYTES = 2**26
 EXACT_SEARCH_CELLS = 2_000_000

@@ -1,6 +1,6 @@
 """Compiling and launching the kernels in this folder's .cu files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -11,10 +11,11 @@ import numpy as np
 
 from ...blocks import Block
 from ...checks import MAX_DIMS
+from ..interface import Result, slices
 from ..networks import middle_network
 
 THREADS, WARP = 128, 32
-WORKSPACE_BYTES = 2**28
+WORKSPACE_BYTES, SWEEP_BYTES = 2**28, 2**26
 OPTIONS = ("--std=c++17",)
 
 VALUE_TYPES, INDEX_TYPES = ("float", "double"), ("int", "long long")
@@ -78,3 +79,7 @@ def block_arrays(block: Block) -> tuple[Any, ...]:
 
 def block_types(block: Block) -> tuple[str, str]:
     return value_type(block.values), INDEX_TYPES[block.indices is not None and block.indices.itemsize == 8]
+
+
+def sweep(work: Callable[[slice], Result], size: int, item_bytes: int) -> list[Result]:
+    return list(map(work, slices(size, SWEEP_BYTES // item_bytes)))

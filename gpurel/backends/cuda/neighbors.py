@@ -7,11 +7,11 @@ import cupy
 import numpy as np
 
 from ...blocks import Array, move
+from .launch import sweep
 from .search import nearest_anchors
 
 _SPARE_CANDIDATES = 8
 """Searches round their distances, so a few more are fetched and then measured exactly."""
-_MEASURED_BYTES = 2**26
 
 
 def nearest_rows(points: Array, k: int, exact: bool) -> Array:
@@ -19,18 +19,17 @@ def nearest_rows(points: Array, k: int, exact: bool) -> Array:
     centred = move(points - points.mean(axis=0, dtype=np.float64).astype(points.dtype), cupy, np.float32)
     candidates = _candidates(centred, min(n_rows, k + 1 + _SPARE_CANDIDATES), exact)
 
-    neighbors = cupy.empty((n_rows, k), np.int32)
-    step = max(1, _MEASURED_BYTES // (points[0].nbytes * candidates.shape[1]))
-    for start in range(0, n_rows, step):
-        some = cupy.sort(candidates[start : start + step], axis=1)
-        steps = cupy.take(points, some, axis=0) - points[start : start + step, None]
+    def measured(rows: slice) -> Array:
+        some = cupy.sort(candidates[rows], axis=1)
+        steps = cupy.take(points, some, axis=0) - points[rows, None]
         squares = cupy.einsum("ckf,ckf->ck", *[steps.astype(np.float64, copy=False)] * 2)
         # Self goes by its index: identical rows are at distance 0 too.
-        some[some == cupy.arange(start, start + len(some))[:, None]] = -1
+        some[some == cupy.arange(rows.start, rows.stop)[:, None]] = -1
         squares[some < 0] = np.inf
         nearest = cupy.argsort(squares, axis=1, kind="stable")[:, :k]
-        neighbors[start : start + step] = cupy.take_along_axis(some, nearest, axis=1)
-    return neighbors
+        return cupy.take_along_axis(some, nearest, axis=1).astype(np.int32)
+
+    return cupy.concatenate(sweep(measured, n_rows, points[0].nbytes * candidates.shape[1]))
 
 
 def _candidates(points: Array, k: int, exact: bool) -> Array:
