@@ -193,7 +193,10 @@ class Backend(Protocol):
         """
 
     def smooth(self, derivatives: Array, orders: Array, waves: Waves) -> Array:
-        """Slide a window over cells × dims × padded genes, visiting cells in each dimension's row of `orders`."""
+        """Slide a window over cells × dims × padded genes, visiting cells in each dimension's row of `orders`.
+
+        `derivatives` may be overwritten.
+        """
 
     def rank_dense(self, derivatives: Array, genes: Array, weights: Array, ranks: Ranks) -> None:
         """Merge into `ranks` the norms of cells × dims × padded genes, as these int64 `genes`."""

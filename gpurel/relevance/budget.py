@@ -13,6 +13,7 @@ from ..blocks.memory import free_memory, parse_limit
 from ..neighbors.graph import DEFAULT_NEIGHBORS
 
 _FEWEST_BLOCK_VALUES = 2**16
+_AMPLE_GENES = 64
 
 
 def fixed_bytes(matrix: Matrix, n_dims: int, n_tiles: int, cutoff: int, method: str, backend: Backend) -> int:
@@ -23,9 +24,20 @@ def fixed_bytes(matrix: Matrix, n_dims: int, n_tiles: int, cutoff: int, method: 
     sums = min(n_tiles, n_cells) * (width * (16 + 4 * n_dims) + 1000 * (3 + n_dims) ** 2)
     if method == "regression":
         return per_cell + sums
-    # Some genes as a dense array, their derivatives, and those smoothed.
-    n_dense = min(width, max(GENE_PADDING, backend.WORKSPACE_BYTES // (4 * n_cells * n_dims)))
-    return per_cell + max(sums, n_cells * 4 * (DEFAULT_NEIGHBORS + n_dense * (2 + 2 * n_dims)))
+    dense = min(width, dense_genes(n_cells, n_dims, backend)) * _dense_gene_bytes(n_cells, n_dims)
+    return per_cell + max(sums, n_cells * 4 * DEFAULT_NEIGHBORS + dense)
+
+
+def dense_genes(n_cells: int, n_dims: int, backend: Backend, spare_bytes: int = 0) -> int:
+    """How many genes Eq. 2 takes at a time. Each time costs as much per cell as a vector or two of genes do."""
+    wanted = min(_AMPLE_GENES, spare_bytes // _dense_gene_bytes(n_cells, n_dims))
+    fitting = backend.WORKSPACE_BYTES // (4 * n_cells * n_dims)
+    return max(1, max(wanted, fitting) // GENE_PADDING) * GENE_PADDING
+
+
+def _dense_gene_bytes(n_cells: int, n_dims: int) -> int:
+    """Its values, their derivatives, and those smoothed."""
+    return 8 * n_cells * (1 + n_dims)
 
 
 def room_for_blocks(matrix: Matrix, fixed: int, method: str, memory_limit: Any, backend: Backend) -> int:

@@ -15,7 +15,7 @@ from ..blocks import Array, Block, Matrix, to_host
 from ..checks import check_choice, check_coords, check_count
 from ..neighbors import check_graph, expression_neighbors
 from ..progress import progress_bar
-from .budget import fixed_bytes, room_for_blocks
+from .budget import dense_genes, fixed_bytes, room_for_blocks
 from .differences import Destiny, Paper
 from .estimator import Estimator
 from .regression import Regression
@@ -166,9 +166,11 @@ def estimate(
         if not source.is_checked:
             statistics()
         stencil = Stencil(tiles.groups.order, find_neighbors(), tiles.coords)
-        estimator = Paper(source, stencil, progress)
+        # A matrix that is read where it lies leaves the room for blocks unused.
+        n_dense = dense_genes(matrix.n_cells, len(coords), engine, room * source.is_checked)
+        estimator = Paper(source, stencil, n_dense, progress)
         if method == "destiny":
-            estimator = Destiny(source, stencil, progress, smooth, statistics().varies)
+            estimator = Destiny(source, stencil, n_dense, progress, smooth, statistics().varies)
     return Estimate(
         method, matrix.n_cells, matrix.n_genes, weights, engine, estimator, tiles.unit, find_neighbors, statistics
     )

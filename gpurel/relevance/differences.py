@@ -1,13 +1,12 @@
 """The paper's method (Eq. 2) and destiny's variant of it: medians of difference quotients over the neighbours."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from ..backends.interface import GENE_PADDING, N_WAVES, Ranks, Stencil, Waves
+from ..backends.interface import N_WAVES, Ranks, Stencil, Waves, slices
 from ..backends.source import Source
 from ..blocks import Array, Block, move, to_host
 from ..progress import progress_bar
@@ -19,6 +18,8 @@ class Paper:
 
     source: Source
     stencil: Stencil
+    n_dense: int
+    """How many genes are made dense at a time."""
     progress: bool | None
 
     def rank(self, genes: np.ndarray, weights: Array, ranks: Ranks) -> None:
@@ -28,18 +29,24 @@ class Paper:
                 if self._ranks_in_place(block, some):
                     self._rank_stored_values(block, some, weights, ranks, bar)
                     continue
-                for dense, part in self._dense_parts(block, columns):
-                    backend.rank_dense(self._estimate(dense, None), move(some[part], backend.xp), weights, ranks)
+                for part in slices(len(some), self.n_dense):
+                    # Unnamed, so that one part's arrays are gone before the next's are made.
+                    backend.rank_dense(
+                        self._estimate(backend.densify(block, columns[part]), None),
+                        move(some[part], backend.xp),
+                        weights,
+                        ranks,
+                    )
                     bar.update(len(some[part]))
 
     def derivatives(self, genes: np.ndarray, cells: Array) -> Array:
-        out = self.source.backend.xp.empty((len(cells), len(genes), len(self.stencil.coords)), np.float32)
-        done = 0
+        backend, done = self.source.backend, 0
+        out = backend.xp.empty((len(cells), len(genes), len(self.stencil.coords)), np.float32)
         for block, columns, some in self.source.gene_blocks(genes):
-            for dense, part in self._dense_parts(block, columns):
-                n_genes = len(some[part])
-                out[:, done : done + n_genes] = self._estimate(dense, cells)[:, :, :n_genes].transpose(0, 2, 1)
-                done += n_genes
+            for part in slices(len(some), self.n_dense):
+                found = self._estimate(backend.densify(block, columns[part]), cells)[:, :, : len(some[part])]
+                out[:, done : done + found.shape[2]] = found.transpose(0, 2, 1)
+                done += found.shape[2]
         return out
 
     def _ranks_in_place(self, block: Block, genes: np.ndarray) -> bool:
@@ -48,19 +55,10 @@ class Paper:
 
     def _rank_stored_values(self, block: Block, genes: np.ndarray, weights: Array, ranks: Ranks, bar: Any) -> None:
         backend, cells = self.source.backend, self.stencil.cells
-        step = max(1, backend.WORKSPACE_BYTES * len(cells) // max(1, len(block.values)))
-        for start in range(0, len(cells), step):
-            stencil = self.stencil._replace(cells=cells[start : start + step])
+        for part in slices(len(cells), backend.WORKSPACE_BYTES * len(cells) // max(1, len(block.values))):
+            stencil = self.stencil._replace(cells=cells[part])
             backend.rank_sparse_medians(block, int(genes[0]), stencil, weights, ranks)
             bar.update(len(genes) * len(stencil.cells) / len(cells))
-
-    def _dense_parts(self, block: Block, columns: Array) -> Iterator[tuple[Array, slice]]:
-        backend = self.source.backend
-        fitting = backend.WORKSPACE_BYTES // (4 * self.stencil.coords.size)
-        step = max(1, fitting // GENE_PADDING) * GENE_PADDING
-        for start in range(0, len(columns), step):
-            part = slice(start, start + step)
-            yield backend.densify(block, columns[part]), part
 
     def _estimate(self, dense: Array, cells: Array | None) -> Array:
         """Cells × dims × padded genes, for these cells or all."""
@@ -98,12 +96,15 @@ class Destiny(Paper):
     def _stand_in(self) -> float:
         """The lowest non-zero value of X, over the number of its zeros."""
         backend, matrix = self.source.backend, self.source.matrix
-        lowest, n_zeros, step = np.inf, matrix.n_cells * matrix.n_genes, backend.SWEEP_BYTES // 4
+
+        def scan(values: Array, part: slice) -> tuple[float, int]:
+            is_zero = values[part] == 0
+            return float(backend.xp.where(is_zero, np.inf, values[part]).min()), int(backend.xp.count_nonzero(~is_zero))
+
+        lowest, n_zeros = np.inf, matrix.n_cells * matrix.n_genes
         for block in self.source.blocks():
-            for start in range(0, len(block.values), step):
-                values = block.values[start : start + step]
-                lowest = min(lowest, float(backend.xp.where(values == 0, np.inf, values).min()))
-                n_zeros -= int(backend.xp.count_nonzero(values != 0))
+            for low, n_others in backend.sweep(partial(scan, block.values), len(block.values), 8):
+                lowest, n_zeros = min(lowest, low), n_zeros - n_others
         return lowest / n_zeros if n_zeros and np.isfinite(lowest) else 0.0
 
     @cached_property

@@ -88,12 +88,14 @@ def _medians(
         _prefetch_steps(stencil, visit, stop)
         _invert_steps(stencil, cell, slots, steps)
         for first in range(0, width, LANES):
+            prefetch(dense, following * width + first)
             x = load(dense, cell * width + first)
             own = x if stand_in is None else if_equal(x, 0, stand_in, x)
             for slot in range(neighbors.shape[1]):
                 prefetch(dense, neighbors[following, slot] * width + first)
                 store(changes, slot * LANES, narrow(load(dense, max(neighbors[cell, slot], 0) * width + first) - own))
             for dim in range(n_dims):
+                prefetch(out, ((following if by_cell else visit + 1) * n_dims + dim) * width + first)
                 median = _median(changes, steps, dim, slots, stand_in is not None, work)
                 if stand_in is None:
                     median = if_equal(narrow(x), 0, np.nan, median)
