@@ -28,7 +28,7 @@ import gpurel
 from benchmarks.common import describe_cpu, peak_megabytes, print_table, seconds
 from gpurel.backends import select_backend
 from gpurel.blocks import Matrix
-from gpurel.blocks.matrix import BLOCK_VALUES
+from gpurel.blocks.memory import BLOCK_VALUES
 
 N_GENES = 2000
 planted = partial(gpurel.datasets.branching, n_genes=N_GENES, values_per_cell=250)

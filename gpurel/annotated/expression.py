@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from ..blocks import Matrix
-from ..blocks.cut import NotCountsError
+from ..blocks.counts import NotCountsError
 from ..checks import suggest
 from ._loading import aligned, check_anndata, column, host_array
 from .genes import match_names
@@ -64,7 +64,7 @@ class Expression:
         """
         if self.matrix.normalize or not (may_read or self.matrix.store.whole is not None):
             return
-        values = self.matrix.first_values()[:_COUNTS_SAMPLED]
+        values = self.matrix.store.first_values()[:_COUNTS_SAMPLED]
         if values.max(initial=0) > 20 and values.min() >= 0 and not (values % 1).any():
             warnings.warn(
                 f"{self.where} looks like raw counts, which favour abundant genes. "

@@ -59,8 +59,11 @@ class Source:
             blocks = self.matrix.blocks(self.room)
         return (load(block, self.backend, self.matrix.name, any_orientation=True) for block in blocks)
 
-    def cell_blocks(self) -> Iterator[Block]:
-        return map(self.load, self.matrix.cell_blocks(self.room)) if self.matrix.by_gene else self.blocks()
+    def cell_blocks(self, cells: np.ndarray | None = None) -> Iterator[Block]:
+        """Blocks of all genes, for all cells or these. `first_cell` is a position in `cells`."""
+        if cells is None and not self.matrix.by_gene:
+            return self.blocks()
+        return map(self.load, self.matrix.cell_blocks(self.room, cells))
 
     def gene_blocks(self, genes: np.ndarray) -> Iterator[tuple[Block, Array, np.ndarray]]:
         """Blocks of all cells, each with the columns in it that hold some of the ascending `genes`, and those genes."""

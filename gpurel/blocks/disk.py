@@ -10,10 +10,12 @@ import numpy as np
 
 from .ahead import ahead
 from .block import Block, check_indptr, damaged
-from .stores import Piece, Result, Store
+from .memory import Capacity
+from .stores import Allocate, Piece, Result, Store
 
 _SHORTEST_WINDOW = 2**16
 """Reading this many values costs about as much as starting a read."""
+_FEW_COLUMNS = 16
 
 
 class OnDisk(Store):
@@ -55,21 +57,22 @@ class OnDisk(Store):
         runs = np.split(piece, np.flatnonzero(np.diff(self.offsets[piece] // window)) + 1)
         return Block.stack([self.read(slice(int(run[0]), int(run[-1]) + 1)).along(run - run[0]) for run in runs])
 
-    def columns(self, genes: np.ndarray) -> Block:
-        """A few genes of a dense array, from only the chunks that hold them."""
-        ascending, order = np.unique(genes, return_inverse=True)
+    def few_positions(self, positions: np.ndarray) -> Block | None:
+        if self.sparse or len(positions) > _FEW_COLUMNS:
+            return None
+        ascending, order = np.unique(positions, return_inverse=True)
         with self._reading():
             return Block.of(self.container[:, ascending][:, order])
 
     def map(self, function: Callable[[Block], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
         return map(function, ahead(map(self.read, pieces)))
 
-    def stream(self, function: Callable[[Block], Block], size: int, most: int, allocate: Any) -> Iterator[Block]:
-        size = size * 8 // max(8, sum(array.dtype.itemsize for array in self._arrays))  # Wide types get fewer.
+    def stream(self, function: Callable[[Block], Block], capacity: Capacity, allocate: Allocate) -> Iterator[Block]:
+        size = capacity.usual * 8 // max(8, sum(array.dtype.itemsize for array in self._arrays))  # Less of wide types.
         band = self._chunk * self.line_length
-        if not self.sparse and band <= most:
+        if not self.sparse and band <= min(4 * capacity.usual, capacity.most):  # Whole chunks are unpacked once.
             size = max(1, size // band) * band
-        pieces: Any = self.pieces(size)
+        pieces = self.pieces(size)
         longest = max(self.offsets[piece.stop] - self.offsets[piece.start] for piece in pieces)
         # Two sets of buffers take turns: fresh memory costs as much as reading a cached file. Zarr makes its own.
         buffers = [

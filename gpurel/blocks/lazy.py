@@ -3,26 +3,33 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
+from dask import threaded
+from dask.base import get_scheduler
 from dask.delayed import Delayed
+from dask.local import get_sync
+from dask.system import CPU_COUNT
 from dask.task_spec import Alias, TaskRef
 
+from .ahead import ahead
 from .arrays import is_sparse
 from .block import Block
-from .stores import Piece, Result, Store, offsets_of, spans
+from .memory import Capacity
+from .stores import Allocate, Piece, Result, Store, offsets_of, spans
 
 
 class Lazy(Store):
     """A band is the chunks that hold the same lines. Pieces are made of whole bands."""
 
-    place = "dask"
-
     def __init__(self, container: Any, name: str) -> None:
         super().__init__(container, name)
+        self.place = "dask" if get_scheduler(collections=[container]) in (threaded.get, get_sync) else "cluster"
         self.sparse = is_sparse(container._meta)
+        self.exact_offsets = not self.sparse
         n_down, n_across = container.numblocks
         self.by_gene = n_down == 1 and (n_across > 1 or getattr(container._meta, "format", None) == "csc")
         self._edges = offsets_of(container.chunks[self.by_gene])
@@ -36,9 +43,10 @@ class Lazy(Store):
         per_line = next(self.map(_n_stored, [first])) // first.stop
         return np.arange(self.n_lines + 1, dtype=np.int64) * max(per_line + 1, self.line_length // 100)
 
-    def pieces(self, size: int, lines: np.ndarray | None = None) -> Sequence[Piece]:
-        if lines is not None:
-            return np.split(lines, np.flatnonzero(np.diff(np.searchsorted(self._edges, lines, "right"))) + 1)
+    def pieces_of(self, lines: np.ndarray, size: int) -> list[np.ndarray]:
+        return np.split(lines, np.flatnonzero(np.diff(np.searchsorted(self._edges, lines, "right"))) + 1)
+
+    def pieces(self, size: int) -> list[slice]:
         edges = np.unique(self._edges)
         # Chunks that lie on workers stay apart: a task that took several would have to fetch them.
         groups = spans(edges, 0) if len(edges) == 2 or self._persisted else spans(self.offsets[edges], size)
@@ -49,6 +57,14 @@ class Lazy(Store):
 
     def map(self, function: Callable[[Block], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
         return iter(self.run([function] * len(pieces), pieces, _unchanged))
+
+    def stream(self, function: Callable[[Block], Block], capacity: Capacity, allocate: Allocate) -> Iterator[Block]:
+        """As many pieces are made side by side as there are cores and room for."""
+        pieces = self.pieces(capacity.usual)
+        longest = int(self.sizes(np.zeros(1, np.int64))[0] * np.diff(self._edges).max())
+        count = int(np.clip(capacity.most // max(capacity.usual, longest), 1, CPU_COUNT))
+        batches = (self.map(function, pieces[start : start + count]) for start in range(0, len(pieces), count))
+        return chain.from_iterable(ahead(batches))
 
     def run(
         self, functions: Sequence[Callable[[Block], Any]], pieces: Sequence[Piece], finish: Any, merge: Any = None

@@ -2,26 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .arrays import is_sparse, namespace, on_device, to_host
 from .block import Block, float_type
-from .cut import Cut, cell_totals, check_counts, check_normalize
+from .counts import cell_totals, check_counts, check_normalize
+from .cut import Cut
 from .disk import OnDisk
-from .memory import free_memory
-from .stores import InMemory, Store, offsets_of, spans
-
-BLOCK_VALUES = 2**24
-"""Values in a block that must be copied or read: a few hundred megabytes with its conversions."""
-VALUE_BYTES = 48
-"""At most, for each value in a block: with its index, its conversions, and its like in the block before."""
-_SAMPLE_VALUES = 2**18
-_FEW_COLUMNS = 16
+from .memory import Capacity
+from .stores import Allocate, InMemory, Store, offsets_of, spans
 
 
 class Matrix:
@@ -49,6 +42,8 @@ class Matrix:
         self.store = _open(container, name)
         self.genes = None if genes is None else _unless_all(np.asarray(genes, np.int64), container.shape[1])
         self._has_counts = False
+        self._totals: np.ndarray | None = None
+        self._total = None if isinstance(self.normalize, bool) else self.normalize
         self.n_cells = int(container.shape[0])
         self.n_genes = int(container.shape[1]) if self.genes is None else len(self.genes)
 
@@ -78,140 +73,107 @@ class Matrix:
             return None
         return whole if whole.values.dtype == float_type(whole.values.dtype) else None
 
-    def blocks(self, room: int | None = None, allocate: Any = np.empty) -> Iterator[Block]:
+    def blocks(self, room: int | None = None, allocate: Allocate = np.empty) -> Iterator[Block]:
         """All values once, in the order in which they are stored: blocks of cells, or of genes if `by_gene`.
 
         Reading starts at once. A block is valid until the next is asked for.
         """
         copied = self.normalize or self.genes is not None or self.container.dtype != np.float32
-        size = block_values(room) // (2 if copied else 1)
+        capacity = Capacity.of(room).divided(2 if copied else 1)
         if self.by_gene and self.genes is not None:
-            return self._blocks_of(np.arange(self.n_genes), True, size, size)
-        cut = self.cut(None if self.by_gene else self.genes)
-        return self.store.stream(cut, size, min(4 * size, _affordable(room)), allocate)
+            return self._blocks_of(np.arange(self.n_genes), True, capacity.usual, capacity)
+        return self.store.stream(self.cut(None if self.by_gene else self.genes, capacity), capacity, allocate)
 
-    def cell_blocks(self, room: int | None = None) -> Iterator[Block]:
-        """Blocks of whole cells. If the matrix is `by_gene`, each takes a pass over it."""
-        return self._wide_blocks(np.arange(self.n_cells), False, room) if self.by_gene else self.blocks(room)
+    def cell_blocks(self, room: int | None = None, cells: np.ndarray | None = None) -> Iterator[Block]:
+        """Blocks of all genes, for all cells or these. If the matrix is `by_gene`, each takes a pass over it.
+
+        `first_cell` is a position in `cells`. The cells in a row of a two-dimensional `cells` stay in one block.
+        """
+        if cells is None and not self.by_gene:
+            return self.blocks(room)
+        capacity = Capacity.of(room)
+        size = capacity.most if self.by_gene else capacity.divided(4).usual
+        return self._blocks_of(np.arange(self.n_cells) if cells is None else cells, False, size, capacity.divided(4))
 
     def gene_blocks(self, genes: np.ndarray, room: int | None = None) -> Iterator[Block]:
-        """Blocks of all cells for these genes. `first_gene` is a position in `genes`.
+        """Blocks of all cells for these genes. Unless the matrix is `by_gene`, each takes a pass over it.
 
-        Unless the matrix is `by_gene`, each takes a pass over it.
+        `first_gene` is a position in `genes`.
         """
-        return self._wide_blocks(genes, True, room)
+        capacity = Capacity.of(room)
+        return self._blocks_of(genes, True, capacity.most, capacity.divided(4))
 
     def take_cells(self, cells: np.ndarray) -> Block:
-        """The rows of these ascending, distinct cells."""
-        block = self._take(cells, self.genes, BLOCK_VALUES)
+        """The rows of these cells."""
+        block = self._take(cells, self.genes, Capacity.of(None))
         return block.tidied() if block.by_gene and block.indices is None else block
-
-    def cut(self, positions: np.ndarray | None) -> Cut:
-        """What turns stored lines into this matrix's values at these positions along them, or all."""
-        totals = self._totals if self.normalize and self.by_gene else None
-        return Cut(
-            self.name, positions, self.total, totals if totals is None or positions is None else totals[positions]
-        )
 
     def check_counts(self) -> None:
         """If the matrix is to be normalised, refuse it unless its first values look like counts."""
         if self.normalize and not self._has_counts:
-            check_counts(self.first_values(), self.name)
+            check_counts(self.store.first_values(), self.name)
             self._has_counts = True
 
-    def first_values(self) -> np.ndarray:
-        """A flat sample on the host: what the container's first lines store, whatever `genes` and `normalize` are."""
-        store = self.store
-        start = min(int(np.searchsorted(store.offsets, 0, "right")), store.n_lines) - 1
-        stop = min(int(np.searchsorted(store.offsets, _SAMPLE_VALUES)), store.n_lines)
-        return to_host(store.read(slice(start, stop)).values)
-
     @property
-    def stored_bytes(self) -> int:
-        """What the result of `in_memory` takes. For sparse chunks in Dask it is an estimate from the first."""
-        store, value_bytes = self.store, np.dtype(self.container.dtype).itemsize
-        if not store.sparse:
-            return store.n_lines * store.line_length * value_bytes
-        n_values = int(store.offsets[-1])
-        index_bytes = 4 if max(n_values, *self.container.shape) < 2**31 else 8
-        return n_values * value_bytes + (n_values + store.n_lines + 1) * index_bytes
-
-    def in_memory(self) -> Any:
-        """The whole container as a SciPy or NumPy matrix of its own type, refused if it is damaged.
-
-        `genes` and `normalize` do not apply. What is on the host already may be shared, not copied.
-        """
-        block = self.store.read(slice(0, self.store.n_lines)).checked(self.name)
-        if block.indices is None:
-            return to_host(block.matrix())
-        layout = sparse.csc_matrix if block.by_gene else sparse.csr_matrix
-        return layout(tuple(map(to_host, (block.values, block.indices, block.indptr))), self.container.shape)
-
-    @cached_property
     def total(self) -> float | None:
-        """What each cell is scaled to, if anything. The median, as scanpy's, is that of the cells with any count."""
+        """What each cell is scaled to, if anything."""
+        return self.cut(None, Capacity.of(None)).total
+
+    def cut(self, positions: np.ndarray | None, capacity: Capacity) -> Cut:
+        """What turns stored lines into this matrix's values at these positions along them, or all.
+
+        The first call takes a pass of its own, if it needs the counts of all cells.
+        """
         self.check_counts()
-        if self.normalize is not True:
-            return self.normalize or None
-        counted = self._totals[self._totals > 0]
-        return float(np.median(counted)) if len(counted) else 1.0
+        if self._totals is None and (self.normalize is True or (self.normalize and self.by_gene)):
+            parts = self.store.map(partial(cell_totals, name=self.name), self.store.pieces(capacity.divided(4).usual))
+            self._totals = np.asarray(sum(parts)) if self.by_gene else np.concatenate(list(parts))
+            if self.normalize is True:  # The median, as scanpy's, is that of the cells with any count.
+                self._total = float(np.median(self._totals[self._totals > 0])) if self._totals.any() else 1.0
+        totals = self._totals if self.by_gene else None
+        return Cut(
+            self.name, positions, self._total, totals if totals is None or positions is None else totals[positions]
+        )
 
-    @cached_property
-    def _totals(self) -> np.ndarray:
-        """Each cell's counts, from a pass of their own."""
-        self.check_counts()
-        parts = self.store.map(partial(cell_totals, name=self.name), self.store.pieces(max(1, block_values(None) // 4)))
-        return np.asarray(sum(parts)) if self.by_gene else np.concatenate(list(parts))
-
-    def _wide_blocks(self, chosen: np.ndarray, of_genes: bool, room: int | None) -> Iterator[Block]:
-        """Blocks as large as the room allows, so that passes are few. A quarter of it is for reading."""
-        most = _affordable(room)
-        return self._blocks_of(chosen, of_genes, most, max(1, min(BLOCK_VALUES, most) // 4))
-
-    def _blocks_of(self, chosen: np.ndarray, of_genes: bool, size: int, read_size: int) -> Iterator[Block]:
+    def _blocks_of(self, chosen: np.ndarray, of_genes: bool, size: int, reading: Capacity) -> Iterator[Block]:
+        """These genes or cells, `size` values at a time."""
         chosen = self.genes[chosen] if of_genes and self.genes is not None else chosen
-        for span in spans(offsets_of(self._sizes(chosen, of_genes, size, read_size)), size):
+        sizes = self._sizes(chosen.ravel(), of_genes, size, reading).reshape(len(chosen), -1).sum(axis=1)
+        for span in spans(offsets_of(sizes), size):
             if of_genes:
-                yield replace(self._take(None, chosen[span], read_size), first_gene=span.start)
+                yield replace(self._take(None, chosen[span], reading), first_gene=span.start)
             else:
-                yield replace(self._take(chosen[span], self.genes, read_size), first_cell=span.start)
+                yield replace(self._take(chosen[span].ravel(), self.genes, reading), first_cell=span.start)
 
-    def _sizes(self, chosen: np.ndarray, of_genes: bool, size: int, read_size: int) -> np.ndarray:
+    def _sizes(self, chosen: np.ndarray, of_genes: bool, size: int, reading: Capacity) -> np.ndarray:
         """How many values these genes or cells store. They are counted only if they may exceed `size`."""
         store = self.store
         if of_genes == self.by_gene:
             return store.sizes(chosen)
         if not store.sparse or len(chosen) * store.n_lines <= size:
             return np.full(len(chosen), store.n_lines)
-        if store.place != "dask" and store.offsets[-1] <= size:
+        if store.exact_offsets and store.offsets[-1] <= size:
             return np.zeros(len(chosen), np.int64)
-        return self._sum(partial(_count_positions, name=self.name), read_size)[chosen]
+        if not of_genes and len(chosen) < self.n_cells:  # Cells, unlike genes, are alike enough to save a pass.
+            return np.full(len(chosen), store.offsets[-1] // self.n_cells + 1)
+        counts = store.map(partial(_count_positions, name=self.name), store.pieces(reading.usual))
+        return np.asarray(sum(counts))[chosen]
 
-    def _sum(self, function: Any, read_size: int) -> Any:
-        return sum(self.store.map(function, self.store.pieces(read_size)))
-
-    def _take(self, cells: np.ndarray | None, genes: np.ndarray | None, read_size: int) -> Block:
+    def _take(self, cells: np.ndarray | None, genes: np.ndarray | None, reading: Capacity) -> Block:
         """These rows and columns of the container; None stands for all."""
-        store: Any = self.store
+        store = self.store
         lines, positions = (genes, cells) if self.by_gene else (cells, genes)
-        lines, positions = _unless_all(lines, store.n_lines), _unless_all(positions, store.line_length)
-        if store.whole is not None and lines is None and positions is None and not self.normalize:
-            return store.whole
-        dense_file = isinstance(store, OnDisk) and not store.sparse and not self.normalize
-        if dense_file and lines is None and positions is not None and len(positions) <= _FEW_COLUMNS:
-            return store.columns(positions)
+        lines, cut = _unless_all(lines, store.n_lines), self.cut(_unless_all(positions, store.line_length), reading)
+        if store.whole is not None and cut.is_idle:
+            return store.whole if lines is None else store.read(lines)
+        only_chooses = lines is None and cut.total is None
+        if only_chooses and cut.positions is not None and (block := store.few_positions(cut.positions)):
+            return block
         distinct, order = (None, None) if lines is None else np.unique(lines, return_inverse=True)
-        block = Block.stack(list(store.map(self.cut(positions), store.pieces(read_size, distinct))))
+        pieces = store.pieces(reading.usual) if distinct is None else store.pieces_of(distinct, reading.usual)
+        block = Block.stack(list(store.map(cut, pieces)))
         order = _unless_all(order, block.n_lines)
         return block if order is None else block.along(order)
-
-
-def block_values(room: int | None) -> int:
-    return min(BLOCK_VALUES, _affordable(room))
-
-
-def _affordable(room: int | None) -> int:
-    return max(1, (free_memory(np) // 2 if room is None else room) // VALUE_BYTES)
 
 
 def _open(container: Any, name: str) -> Store:

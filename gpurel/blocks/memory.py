@@ -1,16 +1,38 @@
-"""How much memory a run may take."""
+"""How much memory a run may take, and how many values that makes a block."""
 
 import sys
 from functools import cache
 from numbers import Real
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import psutil
 
+BLOCK_VALUES = 2**24
+"""Values in a block that must be copied or read: a few hundred megabytes with its conversions."""
+VALUE_BYTES = 48
+"""At most, for each value in a block: with its index, its conversions, and its like in the block before."""
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+class Capacity(NamedTuple):
+    """The room for blocks, counted in stored values."""
+
+    usual: int
+    """For a block that is one of many in a pass."""
+    most: int
+    """For all that is held at once."""
+
+    @classmethod
+    def of(cls, room: int | None) -> Self:
+        """From bytes; by default, half of the host's free memory."""
+        most = max(1, (free_memory(np) // 2 if room is None else room) // VALUE_BYTES)
+        return cls(min(BLOCK_VALUES, most), most)
+
+    def divided(self, parts: int) -> Self:
+        return self._replace(usual=max(1, self.usual // parts))
 
 
 def parse_limit(limit: Any) -> int | None:

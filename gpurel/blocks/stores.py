@@ -6,13 +6,20 @@ from itertools import pairwise
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
+import scipy.sparse
 
+from .ahead import ahead
 from .arrays import is_sparse, move, namespace, on_device, to_host
 from .block import Block
+from .memory import Capacity
 
 Piece: TypeAlias = slice | np.ndarray
-"""A span of lines, or some ascending, distinct ones."""
+"""A span of lines, or some of them: ascending and distinct, unless the container is in memory."""
 Result = TypeVar("Result")
+Allocate: TypeAlias = Callable[[int, Any], np.ndarray]
+"""Makes a buffer of a length and a type."""
+
+_SAMPLE_VALUES = 2**16
 
 
 def spans(offsets: np.ndarray, size: int) -> list[slice]:
@@ -28,11 +35,16 @@ def offsets_of(sizes: Any) -> np.ndarray:
 
 
 class Store:
-    """The base: a dense container that is sliced by rows."""
+    """What all containers offer. As it stands it reads a dense one by rows; subclasses override what differs.
 
-    place: Literal["host", "device", "disk", "dask"] = "host"
+    Every size here counts stored values.
+    """
+
+    place: Literal["host", "device", "disk", "dask", "cluster"]
+    """Dask's chunks are made in this process at "dask", and by workers elsewhere at "cluster"."""
     by_gene = False
     sparse = False
+    exact_offsets = True
     whole: Block | None = None
     """All lines as a block, if that takes no copy."""
 
@@ -52,13 +64,15 @@ class Store:
         """How many values are stored before each line, and in all."""
         return np.arange(self.n_lines + 1, dtype=np.int64) * self.line_length
 
-    def pieces(self, size: int, lines: np.ndarray | None = None) -> Sequence[Piece]:
-        """These lines or all, about `size` stored values at a time."""
-        if self.whole is not None and len(self.whole.values) <= size:
-            return [slice(0, self.n_lines) if lines is None else lines]
-        if lines is None:
-            return spans(self.offsets, size)
-        return [lines[span] for span in spans(offsets_of(self.sizes(lines)), size)]
+    def pieces(self, size: int) -> list[slice]:
+        """All lines, about `size` values at a time."""
+        return [slice(0, self.n_lines)] if self._is_within(size) else spans(self.offsets, size)
+
+    def pieces_of(self, lines: np.ndarray, size: int) -> list[np.ndarray]:
+        """These ascending, distinct lines, about `size` values at a time."""
+        return (
+            [lines] if self._is_within(size) else [lines[span] for span in spans(offsets_of(self.sizes(lines)), size)]
+        )
 
     def sizes(self, lines: np.ndarray) -> np.ndarray:
         """How many values these lines store."""
@@ -67,21 +81,45 @@ class Store:
         return to_host(offsets[lines + 1] - offsets[lines])
 
     def read(self, piece: Piece) -> Block:
-        return self._placed(Block.of(self.container[piece], name=self.name), piece)
+        return Block.of(self.container[piece], piece.start if isinstance(piece, slice) else 0, name=self.name)
+
+    def few_positions(self, positions: np.ndarray) -> Block | None:
+        """These positions of all lines, if that takes less than reading the lines."""
+        return None
 
     def map(self, function: Callable[[Block], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
         """Apply a function, whose results are small or few, to each piece."""
         return (function(self.read(piece)) for piece in pieces)
 
-    def stream(self, function: Callable[[Block], Block], size: int, most: int, allocate: Any) -> Iterator[Block]:
-        """Apply a function to all lines, in pieces of `size` values, or up to `most` where that suits the container.
+    def stream(self, function: Callable[[Block], Block], capacity: Capacity, allocate: Allocate) -> Iterator[Block]:
+        """Apply a function to all lines, a piece at a time. A result is valid until the next is asked for."""
+        blocks = (function(self.read(piece)) for piece in self.pieces(capacity.usual))
+        return ahead(blocks) if self.place == "host" else blocks  # A device's stream is this thread's.
 
-        A result is valid until the next is asked for. `allocate(length, dtype)` makes any buffers.
-        """
-        return (function(self.read(piece)) for piece in self.pieces(size))
+    def first_values(self) -> np.ndarray:
+        """A flat sample on the host: what the first lines store."""
+        start = min(int(np.searchsorted(self.offsets, 0, "right")), self.n_lines) - 1
+        stop = min(int(np.searchsorted(self.offsets, _SAMPLE_VALUES)), self.n_lines)
+        return to_host(self.read(slice(start, stop)).values)
 
-    def _placed(self, block: Block, piece: Piece) -> Block:
-        return block.at(piece.start) if isinstance(piece, slice) else block
+    def in_memory(self) -> Any:
+        """The container as a SciPy or NumPy matrix, refused if it is damaged. What is on the host may be shared."""
+        block = self.read(slice(0, self.n_lines)).checked(self.name)
+        if block.indices is None:
+            return to_host(block.matrix())
+        layout = scipy.sparse.csc_matrix if block.by_gene else scipy.sparse.csr_matrix
+        return layout(tuple(map(to_host, (block.values, block.indices, block.indptr))), self.container.shape)
+
+    @property
+    def n_bytes(self) -> int:
+        """What the result of `in_memory` takes."""
+        n_values, value_bytes = int(self.offsets[-1]), np.dtype(self.container.dtype).itemsize
+        index_bytes = 4 if max(n_values, *self.container.shape) < 2**31 else 8
+        return n_values * value_bytes + self.sparse * (n_values + self.n_lines + 1) * index_bytes
+
+    def _is_within(self, size: int) -> bool:
+        """Told without `offsets`, which a device would have to send."""
+        return self.whole is not None and len(self.whole.values) <= size
 
 
 class InMemory(Store):

@@ -1,6 +1,6 @@
 """The genes' values along a path: a few rows of X, or the means of many."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,6 @@ from ..backends.cpu.launch import kernel_threads
 from ..backends.interface import GENE_PADDING, Groups, Moments, padded
 from ..backends.source import Source
 from ..blocks import Array, Block, move, to_host
-from ..blocks.matrix import BLOCK_VALUES
 
 
 @dataclass(frozen=True)
@@ -78,11 +77,12 @@ def of_groups(source: Source, cells: Array, points: Array, n_points: int) -> Pro
     seen, centres = xp.zeros(n_points, np.int64), xp.zeros((n_points, 1))
     by_point = xp.lexsort(xp.stack([rows, points]))
     rows, points = rows[by_point].astype(np.int64), points[by_point]
-    for first, block in _read(source, to_host(distinct)):
+    for block in source.cell_blocks(to_host(distinct)):
+        first = block.first_cell
         inside = (rows >= first) & (rows < first + block.n_cells)
         starts = xp.searchsorted(points[inside], xp.arange(n_points + 1)).astype(np.int64)
         places = xp.zeros((1, block.n_cells), np.float32)
-        backend.add_moments(block, Groups(rows[inside] - first, starts), places, centres, seen, sums)
+        backend.add_moments(block.at(0), Groups(rows[inside] - first, starts), places, centres, seen, sums)
         seen += xp.diff(starts)
     means = sums.mean[:, :n_genes]
     low, high = means.min(axis=0), means.max(axis=0)
@@ -90,15 +90,3 @@ def of_groups(source: Source, cells: Array, points: Array, n_points: int) -> Pro
     constant = xp.flatnonzero(high - low < 1e-12 * xp.abs(high))
     means[:, constant] = high[constant]
     return Profiles(Block.of(means.astype(block.values.dtype)), xp.arange(n_points), backend)
-
-
-def _read(source: Source, cells: np.ndarray) -> Iterator[tuple[int, Block]]:
-    """These rows in blocks of a bounded size, each with its place in `cells`."""
-    matrix = source.matrix
-    # Any row of a CSC matrix costs a pass over all of it, so its rows are taken at once.
-    first, step = 0, len(cells) if matrix.by_gene else max(1, BLOCK_VALUES // matrix.n_genes)
-    while first < len(cells):
-        block = source.load(matrix.take_cells(cells[first : first + step]))
-        yield first, block
-        first += step
-        step = max(1, min(8 * step, step * BLOCK_VALUES // max(1, len(block.values))))

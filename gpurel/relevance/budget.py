@@ -8,8 +8,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.interface import GENE_PADDING, padded
 from ..blocks import Matrix
-from ..blocks.matrix import VALUE_BYTES
-from ..blocks.memory import free_memory, parse_limit
+from ..blocks.memory import VALUE_BYTES, free_memory, parse_limit
 from ..neighbors.graph import DEFAULT_NEIGHBORS
 
 _FEWEST_BLOCK_VALUES = 2**16

@@ -13,7 +13,6 @@ from scipy import sparse, special
 from scipy.spatial import KDTree
 
 from ..blocks import Block, Matrix
-from ..blocks.matrix import BLOCK_VALUES
 from .bins import HexBins, hex_bins
 from .result import share_of_cells
 from .significance import false_discovery_rates
@@ -77,6 +76,8 @@ def contrast_conditions(
     `X`, `coords`, `top_genes` and `bins` cover all cells; each condition's top genes come from its own cells.
     """
     matrix = Matrix.of(X)
+    # Cells in the order of their bins keep the search trees' branches in the cache.
+    cells, reference = (some[np.argsort(bins.of_cell[some], kind="stable")] for some in (cells, reference))
     pairs = pair_cells(coords, cells, reference, bins.width)
     overlap = len(pairs) / min(len(cells), len(reference))
     pairs = pairs[_places_in_line(bins.of_cell[pairs[:, 0]]) < _MOST_PAIRS_PER_BIN]
@@ -132,32 +133,26 @@ def _places_in_line(labels: np.ndarray) -> np.ndarray:
     return places
 
 
-def _summing(labels: np.ndarray, n_labels: int | None = None) -> sparse.csr_array:
+def _summing(labels: np.ndarray) -> sparse.csr_array:
     """The matrix that sums rows by their labels."""
-    shape = (n_labels or labels.max() + 1, len(labels))
-    return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))), shape)
+    return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
 
 
 def _sum_differences(matrix: Matrix, pairs: np.ndarray, bin_of_pair: np.ndarray) -> np.ndarray:
     """2 × bins × genes: the sums of the differences within pairs, and of their squares."""
     totals = np.zeros((2, bin_of_pair.max() + 1, matrix.n_genes))
-    step = max(1, BLOCK_VALUES // (2 * matrix.n_genes))
-    for start in range(0, len(pairs), step):
-        cells, places = np.unique(pairs[start : start + step].ravel(), return_inverse=True)
-        rows = _host_rows(matrix.take_cells(cells))
-        differences = rows[places[::2]] - rows[places[1::2]]
-        by_bin = _summing(bin_of_pair[start : start + step], totals.shape[1])
-        totals[0] += by_bin @ differences
-        totals[1] += by_bin @ (differences * differences)
+    for block in matrix.cell_blocks(cells=pairs):
+        rows = _host_rows(block)
+        differences = rows[::2] - rows[1::2]
+        bins, local = np.unique(bin_of_pair[block.first_cell :][: differences.shape[0]], return_inverse=True)
+        totals[0, bins] += _summing(local) @ differences
+        totals[1, bins] += _summing(local) @ (differences * differences)
     return totals
 
 
 def _host_rows(block: Block) -> Any:
-    block, shape = block.to(np), (block.n_cells, block.n_genes)
-    if block.indices is None:
-        return block.values.reshape(shape)
-    block = block.checked("X").tidied()
-    return sparse.csr_array((block.values, block.indices, block.indptr), shape)
+    rows = block.to(np).checked("X").tidied().matrix()
+    return rows if block.indices is None else sparse.csr_array(rows)
 
 
 def _unevenness(counts: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

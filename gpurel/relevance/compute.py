@@ -140,7 +140,8 @@ def estimate(
     fixed = fixed_bytes(matrix, len(coords), n_tiles, cutoff, method, engine)
     source = Source(matrix, engine, room := room_for_blocks(matrix, fixed, method, memory_limit, engine))
 
-    blocks = None if matrix.store.place == "dask" else source.blocks()  # The first is read while the tiles are laid.
+    # The first block is read while the tiles are laid.
+    blocks = None if matrix.store.place == "cluster" else source.blocks()
     tiles = Tiles(coords, n_tiles, source)
 
     def sum_tiles() -> Moments:

@@ -1,12 +1,9 @@
 """Cells that are in the data twice. Their noise repeats at one place, and would pass for a pattern."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ..backends.source import Source
 from ..blocks import Array, Block, move, namespace, to_host
-from ..blocks.matrix import BLOCK_VALUES
 
 _FEWEST_VALUES = 5
 """Rows with fewer non-zero values can be equal by chance."""
@@ -24,27 +21,12 @@ def find_copies(source: Source, places: Array, order: Array) -> np.ndarray:
     if not len(steps):
         return np.zeros(0, np.int64)
     cells = np.unique(to_host(xp.concatenate([order[steps], order[steps + 1]])))
-    prints = np.concatenate([_fingerprints(rows) for rows in _rows_of(source, cells)], axis=1)
+    prints = np.concatenate([_fingerprints(rows) for rows in source.cell_blocks(cells)], axis=1)
 
     keys = np.concatenate([prints, to_host(places[:, move(cells, xp)]).view(np.uint32)])
     sorting = np.lexsort(keys)
     repeats = sorting[1:][(keys[:, sorting[1:]] == keys[:, sorting[:-1]]).all(axis=0)]
     return cells[repeats[prints[1, repeats] >= _FEWEST_VALUES]]
-
-
-def _rows_of(source: Source, cells: np.ndarray) -> Iterator[Block]:
-    """Some at a time. A matrix stored by gene takes a pass for each read, so many rows come in its largest blocks."""
-    step = max(1, BLOCK_VALUES // (4 * source.matrix.n_genes))
-
-    def parts(rows: np.ndarray) -> Iterator[np.ndarray]:
-        return (rows[start : start + step] for start in range(0, len(rows), step))
-
-    if len(cells) <= step or not source.matrix.by_gene:
-        yield from (source.load(source.matrix.take_cells(part)) for part in parts(cells))
-        return
-    for block in source.cell_blocks():
-        rows = cells - block.first_cell
-        yield from map(source.load, map(block.along, parts(rows[(rows >= 0) & (rows < block.n_cells)])))
 
 
 def _fingerprints(block: Block) -> np.ndarray:

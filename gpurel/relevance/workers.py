@@ -1,7 +1,7 @@
-"""The one pass over a Dask array: each task sums its own cells or genes, and only the sums travel."""
+"""The one pass over a Dask array on a cluster: each task sums its own cells or genes, and only the sums travel."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from ..backends.interface import Moments
 from ..backends.source import load
 from ..blocks import Array, Block, Matrix, move, namespace, to_host
 from ..blocks.cut import Cut
-from ..blocks.matrix import VALUE_BYTES, block_values
+from ..blocks.memory import Capacity
 from .tiles import Tiles, group_by_tile, no_moments
+
+if TYPE_CHECKING:
+    from ..blocks.lazy import Lazy
 
 _BLOCKS_PER_TASK = 2
 """A task's sums are as large for few cells as for many, so it should have many; more still if genes are many."""
@@ -51,24 +54,23 @@ class Summing:
 
 def moments_on_workers(matrix: Matrix, tiles: Tiles, backend: BackendName, room: int) -> Moments:
     """Each worker chooses its backend by name, so a client without a GPU can drive workers that have one."""
-    store: Any = matrix.store
-    xp = tiles.backend.xp
-    wanted = _BLOCKS_PER_TASK * max(block_values(None), tiles.n_tiles * matrix.n_genes)
-    pieces = store.pieces(max(1, min(wanted, room // VALUE_BYTES)))
+    store, xp, capacity = cast("Lazy", matrix.store), tiles.backend.xp, Capacity.of(room)
+    wanted = _BLOCKS_PER_TASK * max(capacity.usual, tiles.n_tiles * matrix.n_genes)
+    pieces = store.pieces(min(wanted, capacity.most))
     tile_of, places, centres = map(to_host, (tiles.tile_of, tiles.places, tiles.tree.centres[: tiles.n_tiles]))
     if not matrix.by_gene:
-        cut = matrix.cut(matrix.genes)
+        cut = matrix.cut(matrix.genes, capacity)
         tasks = [Summing(cut, None, tile_of[cells], places[:, cells], centres, backend) for cells in pieces]
         (sums,) = store.run(tasks, pieces, _on_host, merge)
         return Moments(*(xp.array(part) for part in sums))
 
     genes = np.arange(matrix.n_genes) if matrix.genes is None else matrix.genes
     held = [(piece, np.flatnonzero((genes >= piece.start) & (genes < piece.stop))) for piece in pieces]
-    pieces, columns = zip(*((piece, some) for piece, some in held if len(some)), strict=True)
+    pieces, columns = [piece for piece, some in held if len(some)], [some for _, some in held if len(some)]
     lines = [
         None if matrix.genes is None else genes[some] - piece.start for piece, some in zip(pieces, columns, strict=True)
     ]
-    tasks = [Summing(matrix.cut(None), some, tile_of, places, centres, backend) for some in lines]
+    tasks = [Summing(matrix.cut(None, capacity), some, tile_of, places, centres, backend) for some in lines]
     moments = no_moments(tiles.n_tiles, tiles.n_dims, matrix.n_genes, xp)
     for some, sums in zip(columns, store.run(tasks, pieces, _on_host), strict=True):
         for whole, part in zip(moments, sums, strict=True):

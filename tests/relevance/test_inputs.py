@@ -11,7 +11,7 @@ from scipy import sparse
 
 import gpurel
 from gpurel.backends import select_backend, why_no_gpu
-from gpurel.blocks import matrix, to_host
+from gpurel.blocks import memory, to_host
 from gpurel.relevance import METHODS
 from tests.samples import assert_close, assert_same, run, sample, untidy, with_wide_indices
 
@@ -37,7 +37,7 @@ def test_container_and_block_size_change_nothing(backend, monkeypatch, method, c
     X, coords, neighbors = sample()
     X[10:14] = 0
     expected = run(X, coords, method, neighbors, n_tiles=32, backend="cpu")
-    monkeypatch.setattr(matrix, "BLOCK_VALUES", block_values)
+    monkeypatch.setattr(memory, "BLOCK_VALUES", block_values)
     monkeypatch.setattr(select_backend(backend), "WORKSPACE_BYTES", 2 * block_values)
     given = CONTAINERS[container](X)
     before = {name: np.copy(part) for name, part in getattr(given, "__dict__", {}).items() if np.ndim(part)}
@@ -139,7 +139,7 @@ def test_few_cells_and_duplicate_cells_work(backend, method, n_cells, copies):
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix, sparse.csc_matrix, untidy])
 @pytest.mark.parametrize("block_values", [10_000, 2**24])
 def test_copies_of_cells_count_once(backend, monkeypatch, container, block_values):
-    monkeypatch.setattr("gpurel.relevance.copies.BLOCK_VALUES", block_values)
+    monkeypatch.setattr(memory, "BLOCK_VALUES", block_values)
     X, coords, _ = sample(200)
     coords[1] = coords[0]  # Other cells at one place are no copies.
     drawn = np.r_[np.arange(200), np.random.default_rng(0).integers(200, size=300)]

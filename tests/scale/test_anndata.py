@@ -8,7 +8,7 @@ from scipy import sparse
 
 import gpurel
 from gpurel import annotated, get, tl
-from gpurel.blocks import disk, matrix
+from gpurel.blocks import disk, memory
 from tests.samples import assert_close
 from tests.scale.containers import LAYOUTS, counts_of, dask_array, on_disk
 
@@ -100,4 +100,6 @@ def test_a_stored_result_reads_the_matrix_again_within_its_memory_limit(tmp_path
     monkeypatch.setattr(disk, "_read", measured)
     np.testing.assert_array_equal(stored.expression(7), adata.X[:, 7].toarray()[:, 0])
     stored.estimate()
-    assert 0 < max(sizes) * matrix.VALUE_BYTES <= 8_000_000
+    counts = on_disk(adata.X.ceil(), tmp_path)
+    gpurel.gene_relevance(counts, adata.obsm["X_umap"], n_tiles=16, normalize=True, memory_limit="8MB", backend="cpu")
+    assert 0 < max(sizes) * memory.VALUE_BYTES <= 8_000_000

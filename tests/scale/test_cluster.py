@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gpurel.blocks import matrix
+from gpurel.blocks import memory
 from gpurel.relevance import METHODS
 from tests.samples import assert_same, run
 from tests.scale.containers import CONTAINERS, ODD_ROWS, in_dask, scene
@@ -28,7 +28,7 @@ def client():
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(matrix, "BLOCK_VALUES", 200)
+    monkeypatch.setattr(memory, "BLOCK_VALUES", 200)
 
 
 def fetched(client):

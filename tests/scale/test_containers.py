@@ -9,7 +9,7 @@ from scipy import sparse
 import gpurel
 from gpurel.backends import select_backend
 from gpurel.backends.source import Source
-from gpurel.blocks import Matrix, matrix, to_host
+from gpurel.blocks import Matrix, memory, to_host
 from gpurel.blocks.disk import OnDisk
 from gpurel.relevance import METHODS
 from tests.samples import assert_same, run, sample
@@ -33,7 +33,7 @@ def dense(block):
 @pytest.mark.parametrize("kind", CONTAINERS)
 @pytest.mark.parametrize(("method", "size"), [("regression", 1), ("regression", 2**24), ("paper", 900)])
 def test_results_equal_those_in_memory(backend, monkeypatch, tmp_path, kind, method, size):
-    monkeypatch.setattr(matrix, "BLOCK_VALUES", size if backend == "cpu" else max(size, 900))
+    monkeypatch.setattr(memory, "BLOCK_VALUES", size if backend == "cpu" else max(size, 900))
     found = run(CONTAINERS[kind](X, tmp_path), COORDS, method, NEIGHBORS, n_tiles=16, backend=backend)
     assert_same(found, expected(method))
 
@@ -41,7 +41,7 @@ def test_results_equal_those_in_memory(backend, monkeypatch, tmp_path, kind, met
 @pytest.mark.parametrize("kind", ["h5 csr", "h5 csc", "zarr dense", "dask csr", "fortran"])
 @pytest.mark.parametrize("method", METHODS)
 def test_little_room_changes_nothing(monkeypatch, tmp_path, kind, method):
-    monkeypatch.setattr(matrix, "VALUE_BYTES", 2**18)
+    monkeypatch.setattr(memory, "VALUE_BYTES", 2**18)
     options = {"n_tiles": 16, "backend": "cpu", "memory_limit": "200MB"}
     assert_same(run(CONTAINERS[kind](X, tmp_path), COORDS, method, NEIGHBORS, **options), expected(method))
 
@@ -51,7 +51,7 @@ def test_little_room_changes_nothing(monkeypatch, tmp_path, kind, method):
 def test_every_way_of_reading_sees_the_same_normalised_genes(tmp_path, kind, genes):
     wanted = plainly_normalised(COUNTS)[:, slice(None) if genes is None else genes]
     given = Matrix(CONTAINERS[kind](COUNTS, tmp_path), genes=genes, normalize=True)
-    room, cells, some = 1200 * matrix.VALUE_BYTES, np.array([0, 1, 11, 50, 89]), np.array([7, 0, 3])
+    room, cells, some = 1200 * memory.VALUE_BYTES, np.array([0, 1, 11, 50, 89]), np.array([7, 0, 3])
     found = np.zeros_like(wanted)
     for block in given.blocks(room):
         found[block.first_cell :, block.first_gene :][: block.n_cells, : block.n_genes] += dense(block)
@@ -59,6 +59,25 @@ def test_every_way_of_reading_sees_the_same_normalised_genes(tmp_path, kind, gen
     np.testing.assert_allclose(np.vstack([dense(block) for block in given.cell_blocks(room)]), wanted, rtol=1e-5)
     np.testing.assert_allclose(np.hstack([*map(dense, given.gene_blocks(some, room // 9))]), wanted[:, some], rtol=1e-5)
     np.testing.assert_allclose(dense(given.take_cells(cells)), wanted[cells], rtol=1e-5)
+    pairs = np.random.default_rng(0).permutation(90)[:60].reshape(30, 2)
+    for block in (blocks := list(given.cell_blocks(room, pairs))):
+        some = pairs[block.first_cell :][: block.n_cells // 2]
+        np.testing.assert_allclose(dense(block), wanted[some.ravel()], rtol=1e-5)
+    assert sum(block.n_cells for block in blocks) == pairs.size
+
+
+@pytest.mark.parametrize("kind", [kind for kind in CONTAINERS if kind.startswith(("dask", "lazy"))])
+@pytest.mark.parametrize("genes", [None, GENES[:7]])
+def test_sums_made_by_tasks_equal_those_made_here(backend, monkeypatch, tmp_path, kind, genes):
+    """A scheduler that gpurel does not know counts as a cluster."""
+    dask, counts = pytest.importorskip("dask"), CONTAINERS[kind](COUNTS, tmp_path)
+    monkeypatch.setattr(memory, "BLOCK_VALUES", 400)
+    with dask.config.set(scheduler=lambda graph, keys, **_: dask.get(graph, keys)):
+        given = Matrix(counts, genes=genes, normalize=True)
+        found = run(given, COORDS, n_tiles=16, backend=backend)
+    assert (given.store.place, Matrix(counts).store.place) == ("cluster", "dask")
+    logs = plainly_normalised(COUNTS)[:, slice(None) if genes is None else genes]
+    assert_same(found, run(logs, COORDS, n_tiles=16, backend="cpu"))
 
 
 @pytest.mark.parametrize("kind", ["csc", "h5 csr", "lazy csr", "lazy csc"])
@@ -112,7 +131,7 @@ def test_own_neighbours_are_the_same_from_disk(tmp_path):
 def test_passes_over_a_file_are_few(monkeypatch, tmp_path):
     given, read, cells = on_disk(sparse.csr_matrix(X), tmp_path), OnDisk._read_span, []
     monkeypatch.setattr(OnDisk, "_read_span", lambda *args: cells.append(args[1].stop - args[1].start) or read(*args))
-    monkeypatch.setattr(matrix, "BLOCK_VALUES", 200)
+    monkeypatch.setattr(memory, "BLOCK_VALUES", 200)
 
     def passes(work):
         cells.clear()
@@ -121,7 +140,7 @@ def test_passes_over_a_file_are_few(monkeypatch, tmp_path):
 
     for method, count in zip(METHODS, (1, 2, 3), strict=True):
         assert passes(lambda m=method: gpurel.gene_relevance(given, COORDS, m, NEIGHBORS, backend="cpu")) == count
-    halves = Source(Matrix(given), select_backend("cpu"), int(0.6 * np.count_nonzero(X)) * matrix.VALUE_BYTES)
+    halves = Source(Matrix(given), select_backend("cpu"), int(0.6 * np.count_nonzero(X)) * memory.VALUE_BYTES)
     assert passes(lambda: list(halves.gene_blocks(np.arange(37)))) == 1 + 2
     assert passes(lambda: Matrix(given).take_cells(np.array([4]))) == 1 / len(X)
 

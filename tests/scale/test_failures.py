@@ -15,7 +15,7 @@ from scipy import sparse
 import gpurel
 from gpurel.backends import select_backend
 from gpurel.backends.source import load
-from gpurel.blocks import Block, Matrix, matrix, memory
+from gpurel.blocks import Block, Matrix, memory
 from gpurel.relevance import budget
 from tests.samples import assert_same, run
 from tests.scale.containers import CONTAINERS, counts_of, dask_array, in_dask, on_disk, scene
@@ -74,7 +74,7 @@ def test_ctrl_c_stops_the_reading_and_leaves_the_anndata_as_it_was(monkeypatch):
             return values[cells]
 
     values = adata.X.toarray()
-    monkeypatch.setattr(matrix, "BLOCK_VALUES", 40)
+    monkeypatch.setattr(memory, "BLOCK_VALUES", 40)
     monkeypatch.setattr("gpurel.annotated.Expression._whole", Interrupted())
     before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
@@ -175,7 +175,7 @@ def test_a_missing_zarr_chunk_is_refused_by_every_way_of_reading(tmp_path, part,
         int(lost) * (getattr(array, "shards", None) or array.chunks)[0]
     )  # A file holds a shard, or else a chunk.
     cell = np.array([5 if chunk > 16 else first_lost if part == "indptr" else first_lost // X.shape[1]])
-    for work in (Matrix.in_memory, Matrix.first_values, lambda matrix: matrix.take_cells(cell)):
+    for work in (lambda m: m.store.in_memory(), lambda m: m.store.first_values(), lambda m: m.take_cells(cell)):
         with pytest.raises((OSError, ValueError), match="damaged"):
             work(Matrix(given))
 
@@ -183,17 +183,17 @@ def test_a_missing_zarr_chunk_is_refused_by_every_way_of_reading(tmp_path, part,
 @pytest.mark.parametrize("values", [np.eye(40, 3, -37), np.zeros((40, 3)), np.eye(3)[[0] * 40]])
 def test_chunks_of_zeros_that_zarr_never_wrote_are_not_missed(tmp_path, values):
     given = on_disk(sparse.csr_matrix(values), tmp_path, "zarr", chunks=(16,))
-    np.testing.assert_array_equal(Matrix(given).in_memory().toarray(), values)
+    np.testing.assert_array_equal(Matrix(given).store.in_memory().toarray(), values)
 
 
 @pytest.mark.parametrize("kind", CONTAINERS)
 def test_a_container_is_read_whole_as_it_is_stored(tmp_path, kind):
-    given = Matrix(CONTAINERS[kind](COUNTS, tmp_path), genes=[3, 1], normalize=True)
+    given = Matrix(CONTAINERS[kind](COUNTS, tmp_path), genes=[3, 1], normalize=True).store
     whole = given.in_memory()
     np.testing.assert_array_equal(whole.toarray() if sparse.issparse(whole) else whole, COUNTS)
     parts = (whole.data, whole.indices, whole.indptr) if sparse.issparse(whole) else (whole,)
-    estimated = given.store.place == "dask" and given.store.sparse
-    assert given.stored_bytes == pytest.approx(sum(part.nbytes for part in parts), rel=0.5 if estimated else 0)
+    estimated = given.place == "dask" and given.sparse
+    assert given.n_bytes == pytest.approx(sum(part.nbytes for part in parts), rel=0.5 if estimated else 0)
     assert given.first_values().sum() == COUNTS.sum()
 
 
