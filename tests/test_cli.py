@@ -10,6 +10,7 @@ import pytest
 
 import gpurel
 from gpurel.backends import why_no_gpu
+from gpurel.backends.source import Source
 from gpurel.cli import inputs, main
 
 CORNERS = np.array([[0, 0], [-1.4, 4.7], [-2, 8]])
@@ -61,6 +62,15 @@ def test_run_writes_the_library_s_ranking(adata, monkeypatch, file, streamed, ra
     np.testing.assert_allclose(column("a/b/relevance.csv", "relevance", genes), expected)
     assert len(listing("a/b")) == (2 if plots == "none" else 6)
     assert Path("cells.h5ad").read_bytes() == before
+
+
+def test_run_and_its_plots_share_one_pass_over_x(adata, monkeypatch):
+    passes, blocks = [], Source.blocks
+    monkeypatch.setattr(Source, "blocks", lambda source: passes.append(source) or blocks(source))
+    assert main(["run", "cells.h5ad", "--out", "out"]) == 0
+    assert len(passes) == 1
+    with pytest.raises(ValueError, match="gene_relevance"):
+        gpurel.pl.relevance_map(adata)
 
 
 @pytest.mark.parametrize(("flags", "total"), [(["--normalize"], None), (["--normalize-to", "5000"], 5000)])

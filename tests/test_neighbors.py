@@ -93,8 +93,9 @@ def test_approximate_neighbours_are_mostly_right_whatever_the_threads_and_the_or
     np.testing.assert_array_equal(order[shuffled], found[order])
 
 
-def test_default_neighbours_come_from_principal_components(backend):
-    X, coords, _ = sample(120, 80)
+@pytest.mark.parametrize("shape", [(120, 80), (70, 130), (40, 130)])
+def test_default_neighbours_come_from_principal_components(backend, shape):
+    X, coords, _ = sample(*shape)
     centred = X - X.mean(axis=0, dtype=float)
     components = centred @ np.linalg.svd(centred, full_matrices=False)[2][:50].T
     found = to_host(gpurel.gene_relevance(sparse.csr_matrix(X), coords, backend=backend).neighbors)

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -27,6 +29,17 @@ from .writing import StaleError
 _TOLERANCE = 1e-3
 """Relative. Well above the rounding between backends or orders of cells."""
 _N_CHECKED_CELLS = 2000
+_kept: ContextVar[dict[str, tuple[Expression, Estimate]] | None] = ContextVar("kept", default=None)
+
+
+@contextmanager
+def keeping_estimates() -> Iterator[None]:
+    """Spare the plots their passes over X, for a caller that has one AnnData and leaves it as `tl` does."""
+    token = _kept.set({})
+    try:
+        yield
+    finally:
+        _kept.reset(token)
 
 
 def store_relevance(
@@ -47,6 +60,8 @@ def store_relevance(
         obsm={f"{key}_top_norms": to_host(result.top_norms)},
         n_copies=result.n_copies,
     )
+    if (kept := _kept.get()) is not None:
+        kept[key] = expression, result
 
 
 def load_relevance(
@@ -147,6 +162,8 @@ class StoredRelevance(StoredRanks):
 
     @cached_property
     def _analysed(self) -> tuple[Expression, Estimate]:
+        if kept := (_kept.get() or {}).get(self.key):
+            return kept
         if not self.has_all_cells:
             raise self._stale(
                 f"its derivatives need the {int(self._entry['n_cells']):,} cells that were analysed, "

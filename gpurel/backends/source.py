@@ -75,7 +75,7 @@ class Source:
             yield block, xp.arange(block.n_genes, dtype=np.int64), genes[block.first_gene :][: block.n_genes]
 
     def dense_rows(self, genes: np.ndarray) -> Iterator[Array]:
-        """All cells in order, some at a time, as cells × the ascending `genes`."""
+        """All cells in order, some at a time, as new arrays of cells × the ascending `genes`."""
         columns = move(genes, self.backend.xp, np.int64)
         step = max(1, self.backend.WORKSPACE_BYTES // (8 * len(genes)))
         for block in self.cell_blocks():

@@ -15,6 +15,7 @@ from .outputs import Folder, show, writing
 _RELEVANCE_FILES = ("relevance", "regions", "global_relevance", "relevance_map", "overview")
 
 
+@annotated.keeping_estimates()
 def demo(arguments: Namespace) -> None:
     with writing(arguments.out, arguments.plots, _RELEVANCE_FILES) as folder:
         from scanpy.datasets import pbmc68k_reduced
@@ -27,6 +28,7 @@ def demo(arguments: Namespace) -> None:
         _report_relevance(adata, folder, "cell type", None, None, arguments.backend)
 
 
+@annotated.keeping_estimates()
 def run(arguments: Namespace) -> None:
     check_count("--smoothing", arguments.smoothing or 0, 0)
     output = writing(arguments.out, arguments.plots, _RELEVANCE_FILES, (arguments.file, arguments.embedding))

@@ -1,9 +1,11 @@
 """Neighbours for users who bring no graph: in the principal components of X, found block by block."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..backends.source import Source
-from ..blocks import Array, move, to_host
+from ..blocks import Array, move, namespace, to_host
 from .graph import DEFAULT_NEIGHBORS
 from .search import search
 
@@ -13,17 +15,34 @@ _MOST_GENES = 2000
 
 
 def expression_neighbors(source: Source, means: Array, variances: Array) -> Array:
-    xp = source.backend.xp
     genes = np.sort(np.argsort(-to_host(variances), kind="stable")[:_MOST_GENES])
-    if len(genes) <= N_COMPONENTS:
-        return search(xp.concatenate(list(source.dense_rows(genes))), DEFAULT_NEIGHBORS, source.backend)
+    return search(_components(source, genes, means), DEFAULT_NEIGHBORS, source.backend)
 
-    def centred(rows: Array) -> Array:
-        return (rows - means[move(genes, xp)].astype(rows.dtype)).astype(np.float32, copy=False)
 
+def _components(source: Source, genes: np.ndarray, means: Array) -> Array:
+    xp, n_cells = source.backend.xp, source.matrix.n_cells
+    if min(n_cells, len(genes)) <= N_COMPONENTS:
+        return xp.concatenate(list(source.dense_rows(genes)))
+    means = means[move(genes, xp)]
+
+    def centred() -> Iterator[Array]:
+        for rows in source.dense_rows(genes):
+            rows -= means.astype(rows.dtype)
+            yield rows.astype(np.float32, copy=False)
+
+    if n_cells < len(genes):  # The cells' products are the smaller matrix, and have the same eigenvalues.
+        rows = xp.concatenate(list(centred()))
+        squares, directions = _leading((rows @ rows.T).astype(np.float64))
+        return directions * xp.sqrt(xp.maximum(squares, 0)).astype(np.float32)
     scatter = xp.zeros((len(genes), len(genes)), np.float64)
-    for rows in map(centred, source.dense_rows(genes)):
+    for rows in centred():
         scatter += rows.T @ rows
-    axes = move(xp.linalg.eigh(scatter)[1][:, -N_COMPONENTS:], xp, np.float32)
-    components = xp.concatenate([centred(rows) @ axes for rows in source.dense_rows(genes)])
-    return search(components, DEFAULT_NEIGHBORS, source.backend)
+    axes = _leading(scatter)[1]
+    return xp.concatenate([rows @ axes for rows in centred()])
+
+
+def _leading(products: Array) -> tuple[Array, Array]:
+    """The highest eigenvalues, and their vectors in float32."""
+    xp = namespace(products)
+    values, vectors = xp.linalg.eigh(products)
+    return values[-N_COMPONENTS:], move(vectors[:, -N_COMPONENTS:], xp, np.float32)
