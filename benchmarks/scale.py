@@ -22,7 +22,6 @@ import psutil
 import zarr
 from distributed import Client, LocalCluster
 from scipy import sparse
-from sklearn.neighbors import NearestNeighbors
 
 import gpurel
 from benchmarks.common import describe_cpu, peak_megabytes, print_table, seconds
@@ -179,19 +178,6 @@ def atlas(folder, sized):
     )
 
 
-def recall(_, sized):
-    print("\n## Approximate neighbours in 50 principal components: the share of the exact 20 found, for 2,000 cells")
-    X = planted(sized(100_000), n_genes=500, values_per_cell=125).X.toarray()
-    X -= X.mean(axis=0)
-    points = X @ np.linalg.eigh(X.T @ X)[1][:, -50:]
-    start = time.perf_counter()
-    found = gpurel.nearest_neighbors(points, exact=False, backend="cpu")[:2000]
-    taken = time.perf_counter() - start
-    exact = NearestNeighbors(n_neighbors=21).fit(points).kneighbors(points[:2000], return_distance=False)
-    share = np.mean([np.isin(own, true).mean() for own, true in zip(found, exact, strict=True)])
-    print_table(["Cells", "Recall", "Seconds, with compiling"], [(f"{len(points):,}", f"{share:.3f}", f"{taken:.0f}")])
-
-
 def upload(_, sized):
     print("\n## X on the host, kernels on the GPU. Goal: at most 1.3 × copying the same blocks")
     cupy, data = select_backend("gpu").xp, planted(sized(1_000_000))
@@ -203,7 +189,7 @@ def upload(_, sized):
 
 def main():
     # The atlas goes first, while this process holds nothing that would count towards its peak.
-    parts = {part.__name__: part for part in (atlas, disk, workers, growth, containers, recall, upload)}
+    parts = {part.__name__: part for part in (atlas, disk, workers, growth, containers, upload)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts)[:-1])
     parser.add_argument("--scale", type=float, default=1, help="a factor on all numbers of cells")

@@ -1,0 +1,1 @@
+"""Every public function, command and explorer action, on every container and shape."""

@@ -1,0 +1,160 @@
+"""Time all that a user can call, on the CPU backend: python -m benchmarks.sweep [PART ...]
+
+Each time stands beside that of a peer, or of one read of the same X (`X.T @ ones`). The worst ratios come last.
+It takes about 20 minutes and 16 GB.
+"""
+
+import sys
+import warnings
+from functools import partial
+from itertools import product
+from tempfile import TemporaryDirectory
+
+import anndata
+import dask.array
+import numpy as np
+from matplotlib import pyplot
+from sklearn.neighbors import NearestNeighbors
+
+import gpurel
+from benchmarks.common import describe_cpu, peak_megabytes, print_table, seconds
+from benchmarks.sweep.case import MOST_DENSE, Case, python, timed
+from benchmarks.sweep.operations import operations, relevance
+
+CELLS, GENES = (300, 30_000, 1_000_000), (13, 2000, 30_000)
+NOTICED = 0.1
+"""Seconds. Nobody waits for what is quicker, whatever its ratio."""
+waits = []
+
+
+def beside(time, reference, *what):
+    """A table's entry, noted for the list of the worst."""
+    if time > NOTICED:
+        waits.append((time / reference, time, ", ".join(map(str, what))))
+    return f"{time * 1e3:,.0f} ms, {time / reference:,.{int(time < 10 * reference)}f}×"
+
+
+def containers():
+    forms = {
+        "CSR": lambda case: case.data.X,
+        "CSC": lambda case: case.data.X.tocsc(),
+        "Dense": lambda case: case.data.X.toarray() if case.size <= MOST_DENSE else None,
+        "On disk": lambda case: anndata.read_h5ad(case.file, backed="r").X,
+        "Dask": lambda case: dask.array.from_array(case.data.X, chunks=(100_000, -1), asarray=False, name=False),
+    }
+
+    def entry(case, name):
+        if (X := forms[name](case)) is None:
+            return "–"
+        read = timed(partial(X.T.dot, np.ones(len(X), X.dtype))) if name == "Dense" else case.read
+        return beside(timed(partial(relevance, X, case.data.coords)), read, "the default", name, case)
+
+    cases = (Case(*shape) for shape in product(CELLS, GENES))
+    print_table(("The default, in reads", *forms), ((case, *(entry(case, name) for name in forms)) for case in cases))
+
+
+def parameters():
+    case, methods = Case(30_000, 2000), gpurel.relevance.METHODS
+    wide = np.c_[case.data.coords, case.components[:, 2:10]]
+
+    def row(n_dims, k):
+        inputs, neighbors, name = (case.data.X, wide[:, :n_dims]), case.neighbors(k), f"{n_dims} dimensions, k = {k}"
+        times = {method: timed(partial(relevance, *inputs, method, neighbors)) for method in methods}
+        return name, *(beside(time, case.read, method, name) for method, time in times.items())
+
+    print_table((f"{case}, in reads", *methods), (row(*each) for each in [(2, 5), (2, 20), (2, 100), (10, 20)]))
+
+
+def functions():
+    shapes, yardsticks = [(300, 2000), (30_000, 13), (30_000, 30_000), (1_000_000, 2000)], {}
+
+    def column(case):
+        for name, call, yardsticks[name], measure, _ in operations(case):
+            time = timed(call)
+            print(f"{case}: {name}, {time:.3f} s", file=sys.stderr)
+            yield name, beside(time, measure() if measure else case.read, name, case)
+
+    columns = {str(case): dict(column(case)) for case in (Case(*shape) for shape in shapes)}
+    rows = ((name, kind, *(each.get(name, "–") for each in columns.values())) for name, kind in yardsticks.items())
+    print_table(("CSR", "Beside", *columns), rows)
+
+
+def growth():
+    """Goals: at most 12× the time, and 11× the memory. Ten times the genes store ten times the values."""
+
+    def costs(*shape):
+        return {
+            each.name: np.array([timed(each.call), peak_megabytes(each.call) if each.in_process else np.nan])
+            for each in operations(Case(*shape))
+        }
+
+    def entry(name, before, after):
+        if name not in after:
+            return "–"
+        time, memory = after[name] / before[name]
+        return f"{time:.1f}×" + (f", {memory:.1f}×" if np.isfinite(memory) else "")
+
+    small, medium, large = (costs(n_cells, 2000) for n_cells in (10_000, 100_000, 1_000_000))
+    steps = {
+        "10,000 to 100,000 cells": (small, medium),
+        "100,000 to 1,000,000": (medium, large),
+        "2,000 to 20,000 genes": (small, costs(10_000, 20_000, 1500)),
+    }
+    print_table(("Time, memory", *steps), ((name, *(entry(name, *step) for step in steps.values())) for name in small))
+
+
+def neighbors():
+    """Recall is that of 1,000 cells. pynndescent is timed once it has compiled, which it does in every process."""
+    from pynndescent import NNDescent
+
+    def descent(points):
+        return NNDescent(points, n_neighbors=30, random_state=0).neighbor_graph[0][:, 1:21]
+
+    def row(n_cells):
+        case, found = Case(n_cells, 2000), []
+        points = case.components
+        true = NearestNeighbors(n_neighbors=21).fit(points).kneighbors(points[:1000], return_distance=False)[:, 1:]
+
+        def entry(search):
+            time = timed(lambda: found.append(search(points)[:1000].copy()))
+            return f"{time:.2f} s, {(found[-1][:, :, None] == true[:, None]).any(axis=2).mean():.3f}"
+
+        ours = partial(gpurel.nearest_neighbors, backend="cpu")
+        exact = entry(partial(ours, exact=True)) if n_cells <= 100_000 else "–"
+        return f"{n_cells:,}", exact, f"{case.exact_search:,.2f} s", entry(partial(ours, exact=False)), entry(descent)
+
+    header = "Cells × 50, k = 20: time, recall", "Exact", "scikit-learn", "Approximate", "pynndescent"
+    print(f"\npynndescent's first call takes {seconds(partial(descent, Case(5000, 2000).components), 1, False):.0f} s.")
+    print_table(header, map(row, (3000, 10_000, 100_000, 1_000_000)))
+
+
+def starting():
+    def fresh(*arguments, repeats=5, **environment):
+        return seconds(partial(python, *arguments, **environment), repeats, warm=not environment)
+
+    first_call = (
+        "import gpurel; d = gpurel.datasets.branching(3000, 2000); gpurel.gene_relevance(d.X, d.coords, backend='cpu')"
+    )
+    with TemporaryDirectory() as folder:
+        times = {
+            "import scipy.sparse": fresh("-c", "import scipy.sparse"),
+            "import anndata": fresh("-c", "import anndata"),
+            "import gpurel": fresh("-c", "import gpurel"),
+            "gpurel --help": fresh("-m", "gpurel", "--help"),
+            "gpurel info": fresh("-m", "gpurel", "info"),
+            "gpurel demo": fresh("-m", "gpurel", "demo", "--out", folder, repeats=1),
+            "a first call on 3,000 cells, compiling": fresh("-c", first_call, repeats=1, NUMBA_CACHE_DIR=folder),
+            "the same, compiled before": fresh("-c", first_call, repeats=1),
+        }
+    print_table(("In a new process", "Seconds"), ((name, f"{time:.2f}") for name, time in times.items()))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    pyplot.switch_backend("agg")
+    parts = {part.__name__: part for part in (containers, parameters, functions, growth, neighbors, starting)}
+    print(describe_cpu())
+    for name in sys.argv[1:] or parts:
+        parts[name]()
+    worst = ((what, f"{time:.2f} s", f"{ratio:,.0f}×") for ratio, time, what in sorted(waits, reverse=True)[:15])
+    print_table((f"The worst ratios above {NOTICED} s", "Time", "Ratio"), worst)

@@ -1,0 +1,130 @@
+"""One data set in all the forms that operations take, and the yardsticks that they are timed beside."""
+
+import io
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import scanpy
+from matplotlib import pyplot
+from scipy.spatial import KDTree
+from sklearn.neighbors import NearestNeighbors
+
+import gpurel
+from benchmarks.common import seconds
+from benchmarks.path import along_a_branch
+from benchmarks.relevance import as_graph
+
+SEED = 23
+"""No other benchmark or test has it."""
+MOST_DENSE = 2e9
+"""Cells × genes, for dense copies and for "destiny", whose work is that product."""
+MOST_IN_TABLES = 2e7
+
+
+def timed(call):
+    """The best of five, of which the first may compile. What is slow runs twice, or once if it takes over 12 s."""
+    times = [seconds(call, 1, warm=False)]
+    while len(times) < (1 if times[0] > 12 else 2 if min(times) > 0.7 else 5):
+        times.append(seconds(call, 1, warm=False))
+    return min(times)
+
+
+def python(*arguments, **environment):
+    return subprocess.check_output([sys.executable, *map(str, arguments)], env=os.environ | environment)
+
+
+def drawn(plot, *arguments, **options):
+    """Draw and save. Returns the number of panels, which colour bars are not."""
+    figure = plot(*arguments, **options, show=False, return_fig=True)
+    figure.savefig(io.BytesIO(), dpi=100)
+    pyplot.close(figure)
+    return sum(ax.get_label() != "<colorbar>" for ax in figure.axes)
+
+
+@dataclass
+class Case:
+    n_cells: int
+    n_genes: int
+    values_per_cell: float = 150
+    _folder: TemporaryDirectory = field(default_factory=TemporaryDirectory)
+
+    def __str__(self):
+        return f"{self.n_cells:,} × {self.n_genes:,}"
+
+    @property
+    def size(self):
+        return self.n_cells * self.n_genes
+
+    @property
+    def folder(self):
+        return Path(self._folder.name)
+
+    @cached_property
+    def data(self):
+        stored = self.values_per_cell if self.n_genes > 2 * self.values_per_cell else None
+        return gpurel.datasets.branching(self.n_cells, self.n_genes, values_per_cell=stored, seed=SEED)
+
+    @cached_property
+    def path(self):
+        return along_a_branch(self.data)
+
+    def neighbors(self, k=20):
+        coords = self.data.coords
+        return KDTree(coords).query(coords, k + 1, workers=-1)[1][:, 1:].astype(np.int32)
+
+    @cached_property
+    def components(self):
+        """Cells × 50 principal components, of up to 500 genes with the drivers among them."""
+        genes = np.union1d(self.data.drivers, np.arange(min(self.n_genes, 434)))
+        X = self.data.X[:, genes].toarray()
+        X -= X.mean(axis=0)
+        return X @ np.linalg.eigh(X.T @ X)[1][:, :-51:-1]
+
+    @cached_property
+    def adata(self):
+        adata = self.data.to_anndata()
+        adata.obsp["distances"] = as_graph(self.neighbors())
+        adata.obs["half"] = pd.Categorical.from_codes(np.arange(self.n_cells) % 2, ["a", "b"])
+        return adata
+
+    @cached_property
+    def file(self):
+        self.data.to_anndata().write_h5ad(self.folder / "cells.h5ad")
+        return self.folder / "cells.h5ad"
+
+    @cached_property
+    def tables(self):
+        """The features' file, and the embedding's."""
+        self.adata.to_df().to_csv(self.folder / "features.csv", index=False, float_format="%.4g")
+        pd.DataFrame(self.data.coords, columns=["x", "y"]).to_csv(self.folder / "embedding.csv", index=False)
+        return self.folder / "features.csv", self.folder / "embedding.csv"
+
+    @cached_property
+    def read(self):
+        """Seconds, as all below are."""
+        return timed(partial(self.data.X.T.dot, np.ones(self.n_cells, np.float32)))
+
+    @cached_property
+    def exact_search(self):
+        """scikit-learn's, for up to 2,000 of the cells, and scaled to all."""
+        index, queries = NearestNeighbors(n_neighbors=21).fit(self.components), self.components[:2000]
+        return timed(partial(index.kneighbors, queries)) * self.n_cells / len(queries)
+
+    @cached_property
+    def scanpy_panel(self):
+        return timed(partial(drawn, scanpy.pl.umap, self.data.to_anndata(), color="time"))
+
+    @cached_property
+    def read_h5ad(self):
+        return timed(partial(python, "-c", "import anndata, sys; anndata.read_h5ad(sys.argv[1])", self.file))
+
+    @cached_property
+    def read_csv(self):
+        return timed(lambda: [*map(pd.read_csv, self.tables)])

@@ -1,0 +1,175 @@
+"""What a user can call, in an order in which each call finds what it needs."""
+
+import io
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+import gpurel
+from benchmarks.sweep.case import MOST_DENSE, MOST_IN_TABLES, drawn, python, timed
+from gpurel import get, pl, tl
+from gpurel.explorer import Session
+
+
+class Operation(NamedTuple):
+    name: str
+    call: Callable
+    yardstick: str = "one read"
+    measure: Callable | None = None
+    """The yardstick's seconds, unless it is one read of X."""
+    in_process: bool = True
+
+
+def relevance(X, coords, *arguments, **options):
+    return gpurel.gene_relevance(X, coords, *arguments, backend="cpu", progress=False, **options).global_relevance
+
+
+def operations(case):
+    for group in (_arrays, _paths, _annotated, _plots, _tables, _explorer, _commands):
+        yield from group(case)
+
+
+def _called(function, *arguments, note="", **options):
+    module = function.__module__.split(".")[1]
+    return Operation(f"{module}.{function.__name__}{note}", partial(function, *arguments, **options))
+
+
+def _arrays(case):
+    data, neighbors = case.data, case.neighbors()
+    stored = data.X.nnz / case.n_cells if case.n_genes > 100 else None
+    yield _called(gpurel.datasets.branching, case.n_cells, case.n_genes, values_per_cell=stored)
+    for method in gpurel.relevance.METHODS:
+        if method != "destiny" or case.size <= MOST_DENSE:
+            yield Operation(f'gene_relevance, "{method}"', partial(relevance, data.X, data.coords, method, neighbors))
+    search = "scikit-learn's search", lambda: case.exact_search
+    yield Operation('gene_relevance, "paper", no graph', partial(relevance, data.X, data.coords, "paper"), *search)
+    counts = data.X.expm1().rint()
+    yield Operation("gene_relevance, normalize", partial(relevance, counts, data.coords, normalize=True))
+    del counts
+    yield Operation("nearest_neighbors", partial(gpurel.nearest_neighbors, case.components, backend="cpu"), *search)
+
+    result = gpurel.gene_relevance(data.X, data.coords, neighbors=neighbors, backend="cpu")
+    yield Operation("Relevance.derivatives, 10 genes", partial(result.derivatives, slice(10)))
+    yield Operation("Relevance.relevance_map", partial(result.relevance_map, data.drivers[:10]))
+    yield Operation("Relevance.local_relevance", partial(result.local_relevance, data.branch == 0))
+    yield Operation("Relevance.rank, 100", partial(result.rank, 100))
+
+
+def _paths(case):
+    data, path, paths = case.data, case.path, gpurel.path
+    rank = partial(gpurel.path_ranking, data.X, data.coords, path, backend="cpu")
+    yield Operation("path_ranking", rank)
+    yield Operation("path_ranking, autocorrelation", partial(rank, "autocorrelation"))
+    yield Operation("path_ranking, width", partial(rank, width=0.5))
+    ranking = rank()
+    yield Operation("PathRanking.profiles, 10 genes", partial(ranking.profiles, slice(10)))
+    yield Operation("PathRanking.trends", ranking.trends)
+
+    saved, exported = paths.path_to_json(path), paths.to_slowmoman(path, data.coords)
+    (case.folder / "line.json").write_text(saved)
+    yield _called(paths.path_through, data.coords, data.branch, [0, 1, 2])
+    yield _called(paths.path_to_json, path)
+    yield _called(paths.parse_path, saved)
+    yield _called(paths.load_path, case.folder / "line.json")
+    yield _called(paths.to_slowmoman, path, data.coords)
+    yield _called(paths.from_slowmoman, exported, data.coords)
+
+
+def _annotated(case):
+    adata = case.adata
+    tl.gene_relevance(adata, cutoff=5, key_added="top5")
+    yield _called(tl.gene_relevance, adata)
+    yield _called(tl.path_ranking, adata, case.path)
+    yield _called(tl.compare_conditions, adata, "half")
+    yield _called(get.relevance, adata, "branch")
+    yield _called(get.derivatives, adata, adata.var_names[case.data.drivers[0]])
+    for function in (get.relevance_map, get.compare_conditions, get.overlap, get.path, get.path_cells):
+        yield _called(function, adata)
+    yield _called(get.path_profiles, adata)
+
+
+def _plots(case):
+    yield _called(pl.distinct_colors, 20)
+    plots = [pl.global_relevance, pl.relevance_map, pl.local_relevance, pl.differential_map, pl.overview, pl.regions]
+    plots += [pl.compare_conditions, pl.overlap, pl.path, pl.path_profiles, pl.path_heatmap, pl.path_overview]
+    for plot in plots:
+        draw = partial(drawn, plot, case.adata, *["branch"] * (plot is pl.regions))
+        yield Operation(f"pl.{plot.__name__}", draw, "scanpy's panels", lambda draw=draw: draw() * case.scanpy_panel)
+
+
+def _tables(case):
+    table = get.relevance(case.adata, "branch")
+    yield _called(gpurel.tables.to_csv, table)._replace(yardstick="pandas", measure=partial(timed, table.to_csv))
+    points = "\n".join(f"{x},{y}" for x, y in case.path).encode()
+    yield Operation("tables.read_points", lambda: gpurel.tables.read_points(io.BytesIO(points)))
+    if case.size <= MOST_IN_TABLES:
+        yield _called(gpurel.tables.read_tables, *case.tables)._replace(
+            yardstick="pandas", measure=lambda: case.read_csv
+        )
+
+
+def _explorer(case):
+    """Requests differ from call to call where the session would remember the answer."""
+    session, turns = Session(case.adata), count(1)
+    pen, gene = {"path": case.path.tolist()}, int(case.data.drivers[0])
+
+    def ask(kind, *buffers, of=session, **message):
+        reply, _ = of.handle({"type": kind, "revision": of.revision, **message}, buffers)
+        assert "error" not in reply, reply
+
+    def moved(points):
+        return (np.array(points) + next(turns) * 1e-3).tolist()
+
+    def first_relevance():
+        ask("relevance", region=[], of=Session(case.adata))
+
+    actions = {
+        "open": partial(Session, case.adata),
+        "describe": partial(ask, "describe"),
+        "embed": partial(ask, "embed", basis="X_umap"),
+        "rank": lambda: ask("rank", pen={"path": moved(case.path)}),
+        "rank, width": lambda: ask("rank", pen={"path": moved(case.path), "width": 0.5}),
+        "rank, search": partial(ask, "rank", pen=pen, query="branch0"),
+        "relevance, the first": first_relevance,
+        "relevance, a lasso": lambda: ask("relevance", region=moved([[-5, 0], [5, 0], [0, 12]])),
+        "colors, a class": partial(ask, "colors", column="branch"),
+        "colors, a gene": lambda: ask("colors", gene=next(turns) % case.n_genes),
+        "colors, the map": lambda: ask("colors", map=[gene, (gene + 1 + next(turns) % 5) % case.n_genes]),
+        "arrows": partial(ask, "arrows", gene=gene),
+        "cell": partial(ask, "cell", point=pen["path"][2], radius=0.1),
+        "import_path": partial(ask, "import_path", gpurel.path.path_to_json(case.path).encode(), name="line.json"),
+        "code": partial(ask, "code", pen=pen),
+        "export, a table": partial(ask, "export", file="ranking.csv", pen=pen),
+        "open_demo": partial(ask, "open_demo", of=Session()),
+    }
+    yield from (Operation(f"explorer: {name}", call) for name, call in actions.items())
+    figure = partial(ask, "export", file="figure.png", pen=pen, plotted=[gene])
+    yield Operation("explorer: export, a figure", figure, "scanpy's panels", lambda: 2 * case.scanpy_panel)
+    if case.size <= MOST_IN_TABLES:
+        files = [file.read_bytes() for file in case.tables[::-1]]
+        upload = partial(ask, "open_tables", *files, names=["embedding.csv", "features.csv"], of=Session())
+        yield Operation("explorer: open_tables", upload, "pandas", lambda: case.read_csv)
+
+
+def _commands(case):
+    command, out = partial(python, "-m", "gpurel"), ("--out", case.folder / "out")
+    calls = {
+        "run": partial(command, "run", case.file, *out),
+        "run --plots none": partial(command, "run", case.file, *out, "--plots", "none"),
+        "path": partial(command, "path", case.file, *out, "--path", case.folder / "line.json"),
+        "explore, until it serves": partial(_until_served, case.file),
+    }
+    for name, call in calls.items():
+        yield Operation(f"gpurel {name}", call, "`read_h5ad` in a new process", lambda: case.read_h5ad, False)
+
+
+def _until_served(file):
+    command = [sys.executable, "-u", "-m", "gpurel", "explore", file, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        next(line for line in server.stdout if "http://" in line)
+        server.terminate()
