@@ -64,6 +64,15 @@ def test_run_writes_the_library_s_ranking(adata, monkeypatch, file, streamed, ra
     assert Path("cells.h5ad").read_bytes() == before
 
 
+def test_a_closed_pipe_is_no_error_and_tables_need_no_matplotlib(adata):
+    program = "import sys, gpurel.cli; sys.exit(gpurel.cli.main() or 'matplotlib' in sys.modules)"
+    command = [sys.executable, "-c", program, "run", "cells.h5ad", "--out", "out", "--plots", "none"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+    assert listing("out") == ["relevance.csv"]
+
+
 def test_run_and_its_plots_share_one_pass_over_x(adata, monkeypatch):
     passes, blocks = [], Source.blocks
     monkeypatch.setattr(Source, "blocks", lambda source: passes.append(source) or blocks(source))

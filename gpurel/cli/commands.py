@@ -5,12 +5,10 @@ from contextlib import nullcontext
 
 from anndata import AnnData
 
-import gpurel
-
 from .. import annotated, get, tl
 from ..checks import check_count
 from .inputs import basis_of, loading_code, matrix_options, opened
-from .outputs import Folder, show, writing
+from .outputs import Folder, say, show, writing
 
 _RELEVANCE_FILES = ("relevance", "regions", "global_relevance", "relevance_map", "overview")
 
@@ -24,7 +22,7 @@ def demo(arguments: Namespace) -> None:
         # Some kinds of T cell have only a handful of members.
         adata.obs["cell type"] = adata.obs["bulk_labels"].str.replace(r"^(CD[48]\+).*", r"\1 T", regex=True)
         tl.gene_relevance(adata, backend=arguments.backend)
-        print("Blood cells of Zheng et al. (2017), as scanpy ships them, on their UMAP.")
+        say("Blood cells of Zheng et al. (2017), as scanpy ships them, on their UMAP.")
         _report_relevance(adata, folder, "cell type", None, None, arguments.backend)
 
 
@@ -61,7 +59,7 @@ def path(arguments: Namespace) -> None:
         folder.table("path_cells.csv", cells)
         looks = {"color": arguments.groupby, "gene_symbols": arguments.gene_symbols, "backend": arguments.backend}
         if table["score"].any():
-            folder.plot("path", gpurel.pl.path_overview, adata, **looks)
+            folder.plot("path", "path_overview", adata, **looks)
 
 
 def explore(arguments: Namespace) -> None:
@@ -98,11 +96,11 @@ def _report_relevance(
     if groupby:
         folder.table("regions.csv", get.relevance(adata, groupby, gene_symbols=gene_symbols))
     if not table["relevance"].any():
-        print("No gene is relevant anywhere, so there is nothing to plot.")
+        say("No gene is relevant anywhere, so there is nothing to plot.")
         return
     mapping = {"smoothing": smoothing, "gene_symbols": gene_symbols, "backend": backend}
-    folder.plot("global_relevance", gpurel.pl.global_relevance, adata, gene_symbols=gene_symbols)
-    folder.plot("relevance_map", gpurel.pl.relevance_map, adata, **mapping)
-    folder.plot("overview", gpurel.pl.overview, adata, color=groupby, **mapping)
+    folder.plot("global_relevance", "global_relevance", adata, gene_symbols=gene_symbols)
+    folder.plot("relevance_map", "relevance_map", adata, **mapping)
+    folder.plot("overview", "overview", adata, color=groupby, **mapping)
     if groupby:
-        folder.plot("regions", gpurel.pl.regions, adata, groupby, gene_symbols=gene_symbols)
+        folder.plot("regions", "regions", adata, groupby, gene_symbols=gene_symbols)

@@ -2,8 +2,9 @@
 
 import errno
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,13 +25,16 @@ class Folder:
     def table(self, name: str, table: pd.DataFrame) -> None:
         (self.staging / name).write_text(to_csv(table), "utf-8", newline="")
 
-    def plot(self, name: str, draw: Callable[..., Any], *arguments: Any, **options: Any) -> None:
+    def plot(self, name: str, function: str, *arguments: Any, **options: Any) -> None:
+        """`function` is named, so that a run without plots need not import matplotlib."""
         if self.plots == "none":
             return
         from matplotlib import pyplot
 
+        from .. import pl
+
         pyplot.switch_backend("agg")
-        figure = draw(*arguments, **options, show=False, return_fig=True)
+        figure = getattr(pl, function)(*arguments, **options, show=False, return_fig=True)
         figure.savefig(self.staging / f"{name}.{self.plots}", dpi=200)
         pyplot.close(figure)
 
@@ -61,9 +65,9 @@ def writing(out: Path, plots: str, stems: Collection[str], inputs: Iterable[Any]
             raise IsADirectoryError(f"{blocked[0]} is a folder, so it cannot be written. Choose another --out.")
         for file in files:
             file.replace(out / file.name)
-    print(f"\nWrote to {out}: {', '.join(file.name for file in files)}")
+    say(f"\nWrote to {out}: {', '.join(file.name for file in files)}")
     if older := {target.name for target in targets if target.exists()} - {file.name for file in files}:
-        print(f"Left there from an earlier run: {', '.join(sorted(older))}")
+        say(f"Left there from an earlier run: {', '.join(sorted(older))}")
 
 
 def _unwritable(out: Path, error: OSError) -> OSError:
@@ -73,5 +77,11 @@ def _unwritable(out: Path, error: OSError) -> OSError:
 def show(title: str, table: pd.DataFrame, n_rows: int = 15) -> None:
     # Names come from the user's file, and must not steer the terminal.
     rows = table.head(n_rows).map(lambda cell: cell if not isinstance(cell, str) or cell.isprintable() else ascii(cell))
-    with suppress(BrokenPipeError):  # As after `| head`. The files are still wanted.
-        print(f"{title}\n\n{rows.to_string(index=False, float_format='{:.3g}'.format)}")
+    say(f"{title}\n\n{rows.to_string(index=False, float_format='{:.3g}'.format)}")
+
+
+def say(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # As after `| head`. The files are still wanted.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -134,8 +134,8 @@ class PathRanker:
         if not len(cells):
             raise ValueError("No cell lies within `width` of the path. Raise it; its units are those of the embedding.")
         empty = xp.flatnonzero(xp.bincount(points, minlength=len(nearest)) == 0)
+        _require_cells(len(xp.unique(xp.concatenate([cells[:MIN_CELLS], nearest[empty]]))))
         cells, points = xp.concatenate([cells, nearest[empty]]), xp.concatenate([points, empty])
-        _require_cells(len(xp.unique(cells)))
         return profiles.of_groups(self._source, cells, points, len(nearest))
 
     def _require_near(self, distances: np.ndarray) -> None:

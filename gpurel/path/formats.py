@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..blocks import move
 from ..checks import as_array
 from .line import check_corners
 
@@ -69,7 +68,7 @@ def load_path(source: str | os.PathLike[str], coords: Any = None) -> SavedPath:
     if not os.path.isfile(source):  # noqa: PTH113  Path.is_file raises for a long text.
         raise FileNotFoundError(
             f"The path {str(source)[:200]!r} is neither a file nor a string exported by SlowMoMan. "
-            "Give one of those, or coordinates."
+            "Check its name and folder."
         )
     with Path(source).open(encoding="utf-8-sig", errors="replace") as file:
         if is_path_text(head := file.read(1000)):
@@ -121,7 +120,7 @@ def _extent(coords: Any) -> tuple[np.ndarray, np.ndarray]:
     coords = as_array(coords() if callable(coords) else coords)
     if coords.ndim != 2 or coords.shape[1] != 2:
         raise ValueError("SlowMoMan's paths are for embeddings of two dimensions. Choose the two that it shows.")
-    low, high = (move(end, np, np.float64) for end in (coords.min(axis=0), coords.max(axis=0)))
+    low, high = np.array([(float(axis.min()), float(axis.max())) for axis in coords.T]).T
     if not (np.isfinite(high - low) & (high > low)).all():
         raise ValueError("SlowMoMan's canvas needs finite coordinates that vary along both axes. Check coords.")
     return low, high

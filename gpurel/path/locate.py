@@ -12,6 +12,7 @@ from ..blocks import Array, move, namespace
 
 SAMPLE_CELLS = 2048
 MAX_ANCHORS = 2048
+STAND_INS = 64
 RIVALS = 4
 """Float32 may misjudge which point is nearest to a cell, so this many are compared again."""
 ROUNDING = 1e-6
@@ -57,8 +58,7 @@ class Locator:
         for start in range(0, points.shape[1], MAX_ANCHORS):
             some = points[:, start : start + MAX_ANCHORS]
             anchors = self._scaled(some)
-            squares = self._backend.nearest_anchors(self._places, anchors, 1)[1][:, 0]
-            cells = xp.flatnonzero(squares <= min(reach / self.diagonal + 10 * ROUNDING, 1e9) ** 2)
+            cells = self._roughly_within(anchors, reach / self.diagonal)
             if not len(cells):
                 continue
             places = xp.ascontiguousarray(self._places[:, cells])
@@ -69,6 +69,14 @@ class Locator:
             owner[cells[closer]] = start + rivals[closer, chosen[closer]]
         inside = xp.flatnonzero(best <= reach)
         return inside, owner[inside]
+
+    def _roughly_within(self, anchors: Array, reach: float) -> Array:
+        """All cells within `reach` of an anchor, and a few more. Some anchors stand in for those around them."""
+        xp, nearest_anchors = self._backend.xp, self._backend.nearest_anchors
+        stand_ins = xp.ascontiguousarray(anchors[:, :: -(-anchors.shape[1] // STAND_INS)])
+        reach += float(nearest_anchors(anchors, stand_ins, 1)[1].max()) ** 0.5
+        squares = nearest_anchors(self._places, stand_ins, 1)[1][:, 0]
+        return xp.flatnonzero(squares <= min(reach * (1 + ROUNDING) + 10 * ROUNDING, 1e9) ** 2)
 
     def _decide(self, points: Array, candidates: Array) -> Array:
         """Each point's nearest of these cells."""
