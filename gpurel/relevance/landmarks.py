@@ -1,6 +1,5 @@
 """Landmarks that cover an embedding, whatever the order of its cells, and the hierarchy above them."""
 
-import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +26,11 @@ def choose_landmarks(places: Array, order: Array, n_wanted: int) -> Landmarks:
     `order` is the `sweep_order` of the cells that count.
     """
     pool = _even_sample(places, order, _POOL_PER_LANDMARK * n_wanted)
-    spans, split_nodes, central = _halve(pool, n_wanted)
+    n_most = 2 * n_wanted - 1
+    spans, central = np.zeros((n_most, 2), np.int64), np.zeros(n_most, np.int64)
+    split_nodes = np.zeros(n_wanted, np.int64)
+    n_splits = _halve(pool, spans, split_nodes, central, np.zeros(n_most), *np.zeros((2, n_most, len(places))))
+    spans, split_nodes = spans[: 2 * n_splits + 1], split_nodes[:n_splits]
 
     leaves = np.setdiff1d(np.arange(len(spans)), split_nodes)
     leaves = leaves[np.argsort(spans[leaves, 0])]
@@ -56,41 +59,46 @@ def _even_sample(places: Array, order: Array, size: int) -> np.ndarray:
 
 
 @kernel
-def _halve(pool: np.ndarray, n_leaves: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Split number `i` makes the nodes `2i + 1` and `2i + 2`, and sorts their rows of `pool` apart.
+def _halve(
+    pool: np.ndarray,
+    spans: np.ndarray,
+    split_nodes: np.ndarray,
+    central: np.ndarray,
+    claims: np.ndarray,
+    means: np.ndarray,
+    variances: np.ndarray,
+) -> int:
+    """Fill the arrays after `pool`, and count the splits.
 
-    The group to split next is the one with most cells × √extent, so sparse islands get more than their share.
+    Split number `i` makes the nodes `2i + 1` and `2i + 2`, and sorts their rows of `pool` apart. The group to split
+    next is the one with most cells × √extent, so sparse islands get more than their share.
     """
-    n_most, n_dims = 2 * n_leaves - 1, pool.shape[1]
-    spans, split_nodes = np.zeros((n_most, 2), np.int64), np.zeros(n_leaves, np.int64)
-    means, variances = np.zeros((n_most, n_dims)), np.zeros((n_most, n_dims))
     spans[0, 1] = len(pool)
-    queue = [(-_measure(pool, spans, 0, means, variances), 0)]
-    n_splits = 0
-    while n_splits < n_leaves - 1 and queue[0][0] < 0:
-        node = heapq.heappop(queue)[1]
-        widest = 0
-        for dim in range(1, n_dims):
+    n_splits = n_measured = 0
+    while True:
+        for node in range(n_measured, 2 * n_splits + 1):
+            claims[node] = _measure(pool, spans, node, means, variances)
+        n_measured, node, strongest = 2 * n_splits + 1, 0, 0.0
+        for other in range(n_measured):
+            if claims[other] > strongest:
+                node, strongest = other, claims[other]
+        if n_splits == len(split_nodes) - 1 or not strongest:
+            break
+        start, stop, widest = spans[node, 0], spans[node, 1], 0
+        for dim in range(1, pool.shape[1]):
             if variances[node, dim] > variances[node, widest] * (1 + _NUDGE):
                 widest = dim
-        edge = means[node, widest] + _NUDGE * np.sqrt(variances[node, widest] / (spans[node, 1] - spans[node, 0]))
-        middle = _partition(pool, spans[node, 0], spans[node, 1], widest, edge)
-        left, right = 2 * n_splits + 1, 2 * n_splits + 2
-        spans[left, 0], spans[left, 1], spans[right, 0], spans[right, 1] = (
-            spans[node, 0],
-            middle,
-            middle,
-            spans[node, 1],
-        )
-        split_nodes[n_splits] = node
+        edge = means[node, widest] + _NUDGE * np.sqrt(variances[node, widest] / (stop - start))
+        middle = _partition(pool, start, stop, widest, edge)
+        spans[n_measured, 0], spans[n_measured, 1] = start, middle
+        spans[n_measured + 1, 0], spans[n_measured + 1, 1] = middle, stop
+        split_nodes[n_splits], claims[node] = node, -1
         n_splits += 1
-        for child in (left, right):
-            heapq.heappush(queue, (-_measure(pool, spans, child, means, variances), child))
 
-    central = np.zeros(n_most, np.int64)
-    for _, leaf in queue:
-        central[leaf] = _most_central(pool, spans, leaf, means, variances)
-    return spans[: 2 * n_splits + 1], split_nodes[:n_splits], central
+    for node in range(n_measured):
+        if claims[node] != -1:
+            central[node] = _most_central(pool, spans, node, means, variances)
+    return n_splits
 
 
 @inlined
