@@ -75,7 +75,7 @@ def test_a_closed_pipe_is_no_error_and_tables_need_no_matplotlib(adata):
 
 def test_run_and_its_plots_share_one_pass_over_x(adata, monkeypatch):
     passes, blocks = [], Source.blocks
-    monkeypatch.setattr(Source, "blocks", lambda source: passes.append(source) or blocks(source))
+    monkeypatch.setattr(Source, "blocks", lambda *given: passes.append(given) or blocks(*given))
     assert main(["run", "cells.h5ad", "--out", "out"]) == 0
     assert len(passes) == 1
     with pytest.raises(ValueError, match="gene_relevance"):

@@ -6,7 +6,7 @@ It takes about 20 minutes and 16 GB.
 
 import sys
 import warnings
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from tempfile import TemporaryDirectory
 
@@ -80,27 +80,33 @@ def functions():
 
 
 def growth():
-    """Goals: at most 12× the time, and 11× the memory. Ten times the genes store ten times the values."""
+    """Ten times the genes store ten times the values. What is over the goals is listed again, with its sizes."""
+    over = []
 
-    def costs(*shape):
+    @cache
+    def costs(n_cells, n_genes):
         return {
             each.name: np.array([timed(each.call), peak_megabytes(each.call) if each.in_process else np.nan])
-            for each in operations(Case(*shape))
+            for each in operations(Case(n_cells, n_genes, 150 * n_genes / 2000))
         }
 
-    def entry(name, before, after):
-        if name not in after:
+    def entry(name, step):
+        if name not in costs(*step[1]):
             return "–"
-        time, memory = after[name] / before[name]
-        return f"{time:.1f}×" + (f", {memory:.1f}×" if np.isfinite(memory) else "")
+        before, after = (costs(*shape)[name] for shape in step)
+        for unit, goal, small, large in zip(("s", "MB"), (12, 11), before, after, strict=True):
+            if large > goal * small:
+                over.append((name, title(step), f"{small:.3g} to {large:.3g} {unit}", f"{large / small:.1f}×"))
+        return ", ".join(f"{ratio:.1f}×" for ratio in after / before if np.isfinite(ratio))
 
-    small, medium, large = (costs(n_cells, 2000) for n_cells in (10_000, 100_000, 1_000_000))
-    steps = {
-        "10,000 to 100,000 cells": (small, medium),
-        "100,000 to 1,000,000": (medium, large),
-        "2,000 to 20,000 genes": (small, costs(10_000, 20_000, 1500)),
-    }
-    print_table(("Time, memory", *steps), ((name, *(entry(name, *step) for step in steps.values())) for name in small))
+    def title(step):
+        return " to ".join(f"{n_cells:,} × {n_genes:,}" for n_cells, n_genes in step)
+
+    steps = [((n_cells, 2000), (10 * n_cells, 2000)) for n_cells in (1000, 10_000, 100_000)]
+    steps += [((n_cells, 2000), (n_cells, 20_000)) for n_cells in (1000, 10_000)]
+    rows = [(name, *(entry(name, step) for step in steps)) for name in costs(1000, 2000)]
+    print_table(("Time, memory", *map(title, steps)), rows)
+    print_table(("Over 12× the time or 11× the memory", "Step", "Sizes", "Ratio"), over)
 
 
 def neighbors():

@@ -91,8 +91,8 @@ class StoredRanks(StoredResult):
 
     def local_relevance(self, cells: Any = None) -> np.ndarray:
         """Per gene: the share of these cells (a mask or indices; by default all) that have it among their top genes."""
-        chosen = slice(None) if cells is None else check_selection(cells, self.adata.n_obs, "cells", np)
-        return share_of_cells(self.top_genes[chosen], len(self.names))
+        chosen = None if cells is None else check_selection(cells, self.adata.n_obs, "cells", np)
+        return share_of_cells(self.top_genes, len(self.names), chosen)
 
     def is_relevant(self, gene: str | int) -> np.ndarray:
         """Per cell: whether this gene is among its top genes."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..blocks import Array, Block, Matrix, move
 from ..blocks.block import damaged
+from ..blocks.memory import VALUE_BYTES
 from .interface import Backend
 from .upload import pinned, uploaded
 
@@ -28,10 +29,6 @@ class Source:
     backend: Backend
     room: int | None = None
 
-    def __post_init__(self) -> None:
-        if self.matrix.store.place == "host" and self.backend.xp is np:
-            self.room = min(self.room or _ROOM_BESIDE_MEMORY, _ROOM_BESIDE_MEMORY)
-
     @cached_property
     def _whole(self) -> Block | None:
         """The matrix itself, in either orientation, if it needs no copy."""
@@ -46,24 +43,24 @@ class Source:
         """Whether all of the matrix has been checked where it lies. Otherwise each block is, as it is read."""
         return self._whole is not None
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, ample: int = 0) -> Iterator[Block]:
         """All values once, for `add_moments`, in blocks of whole cells or of whole genes.
 
-        Reading starts at once. A block is valid until the next is asked for.
+        Reading starts at once. A block is valid until the next is asked for, and has `ample` values if they fit.
         """
         if self._whole is not None:
             return iter([self._whole])
         if self.backend.xp is not np and self.matrix.store.place in ("host", "disk"):
             blocks = uploaded(self.matrix.blocks(self.room, pinned), self.backend.xp)
         else:
-            blocks = self.matrix.blocks(self.room)
+            blocks = self.matrix.blocks(self._room_for(ample), ample=ample)
         return (load(block, self.backend, self.matrix.name, any_orientation=True) for block in blocks)
 
     def cell_blocks(self, cells: np.ndarray | None = None) -> Iterator[Block]:
         """Blocks of all genes, for all cells or these. `first_cell` is a position in `cells`."""
         if cells is None and not self.matrix.by_gene:
             return self.blocks()
-        return map(self.load, self.matrix.cell_blocks(self.room, cells))
+        return map(self.load, self.matrix.cell_blocks(self._room_for(0), cells))
 
     def gene_blocks(self, genes: np.ndarray) -> Iterator[tuple[Block, Array, np.ndarray]]:
         """Blocks of all cells, each with the columns in it that hold some of the ascending `genes`, and those genes."""
@@ -71,7 +68,7 @@ class Source:
         if not self.matrix.by_gene and self._whole is not None:
             yield self._whole, move(genes, xp, np.int64), genes
             return
-        for block in map(self.load, self.matrix.gene_blocks(genes, self.room)):
+        for block in map(self.load, self.matrix.gene_blocks(genes, self._room_for(0))):
             yield block, xp.arange(block.n_genes, dtype=np.int64), genes[block.first_gene :][: block.n_genes]
 
     def dense_rows(self, genes: np.ndarray) -> Iterator[Array]:
@@ -84,6 +81,12 @@ class Source:
 
     def load(self, block: Block) -> Block:
         return load(block, self.backend, self.matrix.name)
+
+    def _room_for(self, n_values: int) -> int | None:
+        if self.matrix.store.place != "host" or self.backend.xp is not np:
+            return self.room
+        wanted = max(_ROOM_BESIDE_MEMORY, n_values * VALUE_BYTES)
+        return min(self.room or wanted, wanted)
 
 
 def load(block: Block, backend: Backend, name: str, *, any_orientation: bool = False) -> Block:

@@ -73,13 +73,13 @@ class Matrix:
             return None
         return whole if whole.values.dtype == float_type(whole.values.dtype) else None
 
-    def blocks(self, room: int | None = None, allocate: Allocate = np.empty) -> Iterator[Block]:
+    def blocks(self, room: int | None = None, allocate: Allocate = np.empty, ample: int = 0) -> Iterator[Block]:
         """All values once, in the order in which they are stored: blocks of cells, or of genes if `by_gene`.
 
-        Reading starts at once. A block is valid until the next is asked for.
+        Reading starts at once. A block is valid until the next is asked for, and has `ample` values if they fit.
         """
         copied = self.normalize or self.genes is not None or self.container.dtype != np.float32
-        capacity = Capacity.of(room).divided(2 if copied else 1)
+        capacity = Capacity.of(room).divided(2 if copied else 1).at_least(ample)
         if self.by_gene and self.genes is not None:
             return self._blocks_of(np.arange(self.n_genes), True, capacity.usual, capacity)
         return self.store.stream(self.cut(None if self.by_gene else self.genes, capacity), capacity, allocate)

@@ -8,7 +8,6 @@ from types import ModuleType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import psutil
 
 BLOCK_VALUES = 2**24
 """Values in a block that must be copied or read: a few hundred megabytes with its conversions."""
@@ -34,6 +33,10 @@ class Capacity(NamedTuple):
     def divided(self, parts: int) -> Self:
         return self._replace(usual=max(1, self.usual // parts))
 
+    def at_least(self, values: int) -> Self:
+        """With blocks of that many, if they fit, but not over twice the ordinary size."""
+        return self._replace(usual=max(self.usual, min(values, 2 * BLOCK_VALUES, self.most)))
+
 
 def parse_limit(limit: Any) -> int | None:
     """A `memory_limit` in bytes."""
@@ -53,13 +56,25 @@ def parse_limit(limit: Any) -> int | None:
 def free_memory(xp: ModuleType) -> int:
     """The bytes that arrays of `xp` can still take."""
     if xp is np:
-        return int(min(psutil.virtual_memory().available, _cgroup_limit() - psutil.Process().memory_info().rss))
+        return _free_on_host()
     free, total = xp.cuda.runtime.memGetInfo()
     if "rmm" in sys.modules:
         # What is spare in an RMM pool counts as taken, and the pool does not tell how much that is.
         free = max(free, total // 4)
     pool = xp.get_default_memory_pool()
     return min(free + pool.free_bytes(), (pool.get_limit() or total) - pool.used_bytes())
+
+
+def _free_on_host() -> int:
+    if sys.platform != "linux":
+        import psutil
+
+        return psutil.virtual_memory().available
+    return int(min(_reported("meminfo", "MemAvailable"), _cgroup_limit() - _reported("self/status", "VmRSS")))
+
+
+def _reported(file: str, name: str) -> int:
+    return 1024 * int(Path("/proc", file).read_bytes().partition(f"{name}:".encode())[2].split()[0])
 
 
 @cache

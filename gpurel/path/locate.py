@@ -40,7 +40,9 @@ class Locator:
         self._tie = 1e-9 * self.diagonal + 1e-15 * float(np.abs(self.bounds).max())
         self._places = self._scaled(coords)
         # A GPU scans a million cells faster than it could walk a tree.
-        self._tree = cKDTree(coords.T, balanced_tree=False) if index and xp is np else None
+        self._tree = (
+            cKDTree(coords.T, leafsize=64, compact_nodes=False, balanced_tree=False) if index and xp is np else None
+        )
 
     def nearest_cells(self, points: Array) -> tuple[Array, Array]:
         """Each point's nearest cell and the distance to it. Ties go to the lowest coordinates, then the lowest cell."""

@@ -27,6 +27,11 @@ def fixed_bytes(matrix: Matrix, n_dims: int, n_tiles: int, cutoff: int, method: 
     return per_cell + max(sums, n_cells * 4 * DEFAULT_NEIGHBORS + dense)
 
 
+def ample_values(matrix: Matrix, n_tiles: int) -> int:
+    """For a block of cells. Merging its sums takes as long for few cells as for many, and longer if genes are many."""
+    return 0 if matrix.by_gene else n_tiles * matrix.n_genes
+
+
 def dense_genes(n_cells: int, n_dims: int, backend: Backend, spare_bytes: int = 0) -> int:
     """How many genes Eq. 2 takes at a time. Each time costs as much per cell as a vector or two of genes do."""
     wanted = min(_AMPLE_GENES, spare_bytes // _dense_gene_bytes(n_cells, n_dims))

@@ -95,8 +95,8 @@ def contrast_conditions(
     return Contrast(
         len(pairs),
         overlap,
-        share_of_cells(top_genes[pairs[:, 0]], matrix.n_genes),
-        share_of_cells(top_genes[pairs[:, 1]], matrix.n_genes),
+        share_of_cells(top_genes, matrix.n_genes, pairs[:, 0]),
+        share_of_cells(top_genes, matrix.n_genes, pairs[:, 1]),
         sums.sum(axis=0) / len(pairs),
         np.max(effects, axis=0),
         p,

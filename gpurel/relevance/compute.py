@@ -15,7 +15,7 @@ from ..blocks import Array, Block, Matrix, to_host
 from ..checks import check_choice, check_coords, check_count
 from ..neighbors import check_graph, expression_neighbors
 from ..progress import progress_bar
-from .budget import dense_genes, fixed_bytes, room_for_blocks
+from .budget import ample_values, dense_genes, fixed_bytes, room_for_blocks
 from .differences import Destiny, Paper
 from .estimator import Estimator
 from .regression import Regression
@@ -141,7 +141,7 @@ def estimate(
     source = Source(matrix, engine, room := room_for_blocks(matrix, fixed, method, memory_limit, engine))
 
     # The first block is read while the tiles are laid.
-    blocks = None if matrix.store.place == "cluster" else source.blocks()
+    blocks = None if matrix.store.place == "cluster" else source.blocks(ample_values(matrix, n_tiles))
     tiles = Tiles(coords, n_tiles, source)
 
     def sum_tiles() -> Moments:

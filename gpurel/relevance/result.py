@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import Backend
-from ..backends.interface import Ranks
+from ..backends.interface import Ranks, slices
 from ..blocks import Array, move, namespace, to_host
 from ..checks import check_count, check_selection
 from .estimator import Estimator
@@ -141,13 +141,14 @@ class Relevance(Estimate):
     def local_relevance(self, cells: Any) -> Array:
         """Per gene: the share of these cells in which it is among the top genes (Eq. 4)."""
         chosen = check_selection(cells, self.n_cells, "cells", self._backend.xp)
-        return share_of_cells(self.top_genes[chosen], self.n_genes)
+        return share_of_cells(self.top_genes, self.n_genes, chosen)
 
 
-def share_of_cells(top_genes: Array, n_genes: int) -> Array:
-    """Eq. 4 over the rows of `top_genes`."""
-    xp = namespace(top_genes)
-    counts, step = xp.zeros(n_genes + 1, np.int64), 2**14 if xp is np else 2**22
-    for start in range(0, len(top_genes), step):
-        counts += xp.bincount(top_genes[start : start + step].ravel() + 1, minlength=n_genes + 1)
-    return counts[1:] / len(top_genes)
+def share_of_cells(top_genes: Array, n_genes: int, cells: Array = None) -> Array:
+    """Eq. 4 over these rows of `top_genes`, or all."""
+    xp, n_cells = namespace(top_genes), len(top_genes if cells is None else cells)
+    counts = xp.zeros(n_genes + 1, np.int64)
+    for part in slices(n_cells, 2**14 if xp is np else 2**22):
+        rows = top_genes[part] if cells is None else xp.take(top_genes, cells[part], axis=0)
+        counts += xp.bincount(rows.ravel() + 1, minlength=n_genes + 1)
+    return counts[1:] / n_cells

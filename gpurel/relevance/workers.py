@@ -12,13 +12,11 @@ from ..backends.source import load
 from ..blocks import Array, Block, Matrix, move, namespace, to_host
 from ..blocks.cut import Cut
 from ..blocks.memory import Capacity
+from .budget import ample_values
 from .tiles import Tiles, group_by_tile, no_moments
 
 if TYPE_CHECKING:
     from ..blocks.lazy import Lazy
-
-_BLOCKS_PER_TASK = 2
-"""A task's sums are as large for few cells as for many, so it should have many; more still if genes are many."""
 
 
 class Sums(NamedTuple):
@@ -55,8 +53,8 @@ class Summing:
 def moments_on_workers(matrix: Matrix, tiles: Tiles, backend: BackendName, room: int) -> Moments:
     """Each worker chooses its backend by name, so a client without a GPU can drive workers that have one."""
     store, xp, capacity = cast("Lazy", matrix.store), tiles.backend.xp, Capacity.of(room)
-    wanted = _BLOCKS_PER_TASK * max(capacity.usual, tiles.n_tiles * matrix.n_genes)
-    pieces = store.pieces(min(wanted, capacity.most))
+    # A task's sums must travel too, so it takes twice as much.
+    pieces = store.pieces(min(2 * max(capacity.usual, ample_values(matrix, tiles.n_tiles)), capacity.most))
     tile_of, places, centres = map(to_host, (tiles.tile_of, tiles.places, tiles.tree.centres[: tiles.n_tiles]))
     if not matrix.by_gene:
         cut = matrix.cut(matrix.genes, capacity)

@@ -1,5 +1,7 @@
 """What only the GPU backend does."""
 
+import sys
+from contextlib import contextmanager
 from importlib import import_module
 
 import numpy as np
@@ -8,6 +10,7 @@ from scipy import sparse
 
 import gpurel
 from gpurel.backends import why_no_gpu
+from gpurel.blocks import namespace, to_host
 from gpurel.relevance import METHODS
 from tests.harness import transfers
 from tests.samples import assert_same, run, sample, untidy, with_wide_indices
@@ -35,23 +38,39 @@ def test_x_on_the_device_works_with_the_rest_on_the_host(cupy, method, container
     assert_same(found, run(X, coords, method, neighbors, backend="cpu"))
 
 
+@contextmanager
+def bytes_to_host():
+    """Two counts: of `to_host`, through which gpurel copies arrays, and of all copies where the stand-in sees them."""
+    counts, before = [0, 0], transfers.to_host
+
+    def watch(frame, event, returned):
+        if event == "return" and frame.f_code is to_host.__code__ and namespace(frame.f_locals["array"]) is not np:
+            counts[0] += returned.nbytes
+
+    sys.setprofile(watch)
+    try:
+        yield counts
+    finally:
+        sys.setprofile(None)
+    counts[1] = transfers.to_host - before
+    assert not counts[1] or counts[1] - counts[0] < 500, "an array reached the host in another way"
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_graph_tensor_and_ranks_stay_on_the_device(cupy, method):
     def copied(n_cells):
         X, coords, _ = sample(n_cells, 16)
         X, coords = on_device(cupy, sparse.csr_matrix(X)), cupy.asarray(coords)
-        before = transfers.to_host
-        result = gpurel.gene_relevance(X, coords, method, n_tiles=16)
-        arrays = [result.neighbors, result.top_genes, result.top_norms, result.global_relevance, result.fdr]
-        arrays += [result.derivatives(), result.relevance_map([0, 1]), result.local_relevance(coords[:, 0] > 0)]
+        with bytes_to_host() as counts:
+            result = gpurel.gene_relevance(X, coords, method, n_tiles=16)
+            arrays = [result.neighbors, result.top_genes, result.top_norms, result.global_relevance, result.fdr]
+            arrays += [result.derivatives(), result.relevance_map([0, 1]), result.local_relevance(coords[:, 0] > 0)]
         assert all(isinstance(array, cupy.ndarray) for array in arrays)
-        return transfers.to_host - before
+        return max(counts)
 
     fewer, more = copied(600), copied(1200)
-    if why_no_gpu() is None and not fewer:
-        pytest.skip("only the stand-in counts the bytes copied")
     # A sample of the coordinates, to choose the landmarks from, and some numbers per tile and gene.
-    assert fewer == more < 6000
+    assert 0 < fewer == more < 6000
 
 
 @pytest.mark.parametrize("method", METHODS)

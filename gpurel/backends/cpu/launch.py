@@ -15,9 +15,12 @@ import numpy as np
 
 from ..interface import Result, slices
 
-# Helpers allocate nothing, so they need not count references to their arrays, which takes atomic instructions.
-_HELPER: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-inlined: Any = numba.njit(error_model="numpy", **_HELPER)
+# Wrappers that nothing calls only take time to compile.
+_KERNEL: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_HELPER: dict[str, Any] = {**_KERNEL, "no_cpython_wrapper": True}
+# Most helpers allocate nothing, so they need not count references to their arrays, which takes atomic instructions.
+_INLINED: dict[str, Any] = {**_HELPER, "forceinline": True, "_nrt": False}
+inlined: Any = numba.njit(**_INLINED)
 
 SWEEP_BYTES = 2**21
 _SPANS_PER_THREAD = 8
@@ -25,7 +28,7 @@ _SPANS_PER_THREAD = 8
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, and cache the result if there is anywhere to write it."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled: Any = numba.njit(nogil=True, **_KERNEL)(function)
     with suppress(RuntimeError):
         compiled.enable_caching()
     return compiled
@@ -74,7 +77,7 @@ def aligned(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., np.ndarr
     return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size].reshape(shape)
 
 
-@numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@numba.njit(**_HELPER)
 def scratch(size: int, dtype: Any) -> np.ndarray:
     """Aligned zeros inside a kernel."""
     spare = np.zeros(size + 16, dtype)

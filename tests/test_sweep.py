@@ -1,0 +1,25 @@
+"""The benchmark of everything still runs, and leaves nothing out."""
+
+import inspect
+from typing import get_args
+
+import pytest
+
+import gpurel
+from benchmarks.sweep.case import Case
+from benchmarks.sweep.operations import operations
+from gpurel.explorer.messages import Request
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_every_function_and_request_is_timed():
+    names = set()
+    for operation in operations(Case(300, 60)):
+        names.add(operation.name.split(",")[0])
+        if operation.in_process:
+            operation.call()
+    wanted = {"gene_relevance", "nearest_neighbors", "path_ranking"}
+    for module in ("tl", "get", "pl", "path", "tables", "datasets"):
+        wanted |= {f"{module}.{name}" for name, _ in inspect.getmembers(getattr(gpurel, module), inspect.isfunction)}
+    wanted |= {f"explorer: {get_args(kind.model_fields['type'].annotation)[0]}" for kind in get_args(Request)}
+    assert wanted - names == {"path.path_ranking"}  # The same as the one at the top.
