@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -19,11 +20,19 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 # A job started in the background inherits an ignored SIGINT, and some tests press Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# A GPU node may have only CuPy, NumPy, SciPy, Numba and pytest. The array level is tested there all the same.
+_ABOVE_ARRAYS = ["annotated", "explorer", "pl", "scale", "tables", "path/test_[!r]*", "test_cli.py", "test_docs.py"]
+collect_ignore_glob = [] if find_spec("anndata") else [*_ABOVE_ARRAYS, "test_invariants.py", "test_sweep.py"]
+
 NO_GPU = why_no_gpu()
 if NO_GPU:
     # anndata accepts device arrays only if it finds CuPy when it is first imported.
     with contextlib.suppress(ImportError, pytest.skip.Exception), emulated_gpu():
         import anndata  # noqa: F401
+
+
+def pytest_report_header():
+    return "anndata is not installed, so only the array level is tested" if collect_ignore_glob else []
 
 
 @pytest.fixture(params=["cpu", "emulated", pytest.param("gpu", marks=pytest.mark.gpu)])

@@ -80,6 +80,7 @@ def test_no_island():
 
 
 def test_to_anndata():
+    pytest.importorskip("anndata")
     data = branching(50, 13)
     adata = data.to_anndata()
     assert_array_equal(adata.X.toarray(), data.X.toarray())

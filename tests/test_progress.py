@@ -4,6 +4,8 @@ import gpurel
 from gpurel import progress
 from tests.samples import sample
 
+pytest.importorskip("tqdm")
+
 
 @pytest.mark.parametrize(
     ("show", "terminal", "shown"), [(None, True, True), (None, False, False), (False, True, False)]

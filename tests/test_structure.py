@@ -1,7 +1,10 @@
 """Imports follow the table in docs/architecture.md."""
 
 import ast
+import os
 import re
+import subprocess
+import sys
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -44,3 +47,12 @@ def test_imports_point_down_the_table():
 
 def test_no_package_imports_the_private_names_of_another():
     assert not [(file, parts) for file, _, parts in IMPORTS if any(re.match("_(?!_)", part) for part in parts)]
+
+
+def test_the_gpu_tests_need_only_the_array_level_s_libraries():
+    absent = ["anndata", "dask", "h5py", "hypothesis", "matplotlib", "pandas", "psutil", "scanpy", "sklearn", "zarr"]
+    program = f"import sys, pytest; sys.modules.update(dict.fromkeys({absent})); sys.exit(pytest.main())"
+    command = [sys.executable, "-c", program, "--collect-only", "-q", "-m", "gpu", "-p", "no:cacheprovider"]
+    listed = subprocess.check_output(command, cwd=ROOT, env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+    for file in (b"cuda/test_device.py", b"relevance/test_equations.py", b"path/test_ranking.py", b"test_neighbors.py"):
+        assert file in listed

@@ -1,8 +1,6 @@
 import subprocess
 import sys
 
-import anndata
-import h5py
 import numpy as np
 import pytest
 from scipy import sparse
@@ -147,6 +145,7 @@ def test_members_are_in_order(backend, width):
 
 
 def _on_disk(X, folder):
+    anndata, h5py = map(pytest.importorskip, ("anndata", "h5py"))
     with h5py.File(folder / "x.h5", "w") as file:
         anndata.io.write_elem(file, "X", X)
     stored = h5py.File(folder / "x.h5")["X"]

@@ -114,7 +114,7 @@ def test_the_gpu_agrees_with_the_cpu(cupy, n_dims):
     ("name", "basis"), [("paul15", "X_umap_slowmoman"), ("kang2018_pbmc", "X_umap"), ("visium_dlpfc_151510", "spatial")]
 )
 def test_shuffled_genes_take_few_places(real_data, name, basis):
-    import scanpy as sc
+    sc = pytest.importorskip("scanpy")
 
     adata = sc.read_h5ad(real_data / f"{name}.h5ad")
     sc.pp.normalize_total(adata)
