@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 import gpurel
 from gpurel.backends import select_backend
-from gpurel.backends.cpu.launch import kernel_threads
+from gpurel.backends.host import kernel_threads
 from gpurel.backends.networks import MAX_NEIGHBORS, middle_network, network_size
 from gpurel.blocks import to_host
 from gpurel.neighbors import check_graph

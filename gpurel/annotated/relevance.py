@@ -15,6 +15,7 @@ from anndata import AnnData
 from ..backends import BackendName, select_backend
 from ..blocks import move, to_host
 from ..checks import check_count
+from ..neighbors import check_graph
 from ..relevance import Estimate, Relevance, estimate, leaders
 from ..relevance.votes import majority
 from ._loading import host_array
@@ -34,7 +35,7 @@ _kept: ContextVar[dict[str, tuple[Expression, Estimate]] | None] = ContextVar("k
 
 @contextmanager
 def keeping_estimates() -> Iterator[None]:
-    """Spare the plots their passes over X, for a caller that has one AnnData and leaves it as `tl` does."""
+    """Spare the plots their passes over X, for a caller that leaves its AnnData as `tl` does."""
     token = _kept.set({})
     try:
         yield
@@ -162,7 +163,7 @@ class StoredRelevance(StoredRanks):
 
     @cached_property
     def _analysed(self) -> tuple[Expression, Estimate]:
-        if kept := (_kept.get() or {}).get(self.key):
+        if (kept := (_kept.get() or {}).get(self.key)) and kept[0].adata is self.adata:
             return kept
         if not self.has_all_cells:
             raise self._stale(
@@ -232,15 +233,16 @@ class StoredRelevance(StoredRanks):
         )
 
     def _map_from_ranks(self, genes: np.ndarray, smoothing: int) -> np.ndarray:
-        wanted = np.full(len(self.names) + 1, -1, np.int32)
-        wanted[genes] = genes
         labels = np.full(self.adata.n_obs, -1, np.int32)
         for ranked in self.top_genes.T:
-            labels = np.where(labels < 0, wanted[ranked], labels)
+            labels = np.where(labels < 0, leaders.relabelled(ranked, genes, genes, len(self.names)), labels)
         if not smoothing or self.adata.n_obs < 3:
             return labels
         engine = select_backend(self.backend)
-        neighbors = self._estimate_from(next(self._candidates(), self._expression), "regression").neighbors
+        if graph := find_graph(self.adata, self.params.get("neighbors_key"), self.backend):
+            neighbors = check_graph(graph, self.adata.n_obs)(engine.xp)
+        else:
+            neighbors = self._estimate_from(next(self._candidates(), self._expression), "paper").neighbors
         for _ in range(smoothing):
             # Subsetting can leave a cell with no neighbours, and then it keeps its label.
             voted = to_host(majority(move(labels, engine.xp), neighbors, engine))

@@ -1,7 +1,7 @@
 """The hot primitives that each backend implements, and the arrays that they exchange.
 
-Arrays are C-contiguous and belong to the backend's namespace. Blocks have a line per cell, sorted and distinct
-indices, and float32 or float64 values. Kernels trust all of that: callers check it.
+Arrays are C-contiguous and belong to the backend's namespace. Blocks have sorted and distinct indices, float32
+or float64 values, and unless stated a line per cell. Kernels trust all of that: callers check it.
 """
 
 from collections.abc import Callable
@@ -29,12 +29,6 @@ def gene_mask(width: int) -> np.uint32:
     return np.uint32((1 << (width - 1).bit_length()) - 1)
 
 
-def slices(size: int, step: int) -> list[slice]:
-    """They cover `range(size)`, with `step` items each, or at least one."""
-    step = max(1, step)
-    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
-
-
 class Findings(NamedTuple):
     """What one read of a block tells about it."""
 
@@ -49,6 +43,12 @@ class Moments(NamedTuple):
     mean: Array  # tiles × padded genes, float64
     scatter: Array  # tiles × padded genes: Σ (x − mean)²
     cross: Array  # tiles × dims × padded genes: Σ x (s − the tile's centre)
+
+    @classmethod
+    def zeros(cls, n_tiles: int, n_dims: int, n_genes: int, xp: ModuleType) -> Self:
+        width = padded(n_genes)
+        cross = xp.zeros((n_tiles, n_dims, width), np.float32)
+        return cls(xp.zeros((n_tiles, width), np.float64), xp.zeros((n_tiles, width), np.float32), cross)
 
 
 class Groups(NamedTuple):
@@ -153,12 +153,18 @@ class Backend(Protocol):
         """
 
     def nearest_rows(self, points: Array, k: int, exact: bool) -> Array:
-        """Cells × `k`, int32: the nearest other rows of cells × features, nearest first. There are at least `k`."""
+        """Cells × `k`, int32: the nearest other rows of cells × features, nearest first. There are at least `k`.
+
+        cuML's approximate search may leave -1 at the end of a row.
+        """
 
     def add_moments(
         self, block: Block, groups: Groups, places: Array, centres: Array, seen: Array, to: Moments
     ) -> None:
-        """Merge a block into moments that hold `seen` (int64) cells per tile already. `places` covers all cells."""
+        """Merge a block into moments that hold `seen` (int64) cells per tile already. `places` covers all cells.
+
+        The CPU also takes a block with a line per gene, for all cells.
+        """
 
     def summarise(self, moments: Moments, tree: Tree, weights: Array) -> Summary:
         """Reduce over the tree, with 2 × nodes float32 weights: in the sums, and on each mean in its score."""

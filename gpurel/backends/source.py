@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..blocks import Array, Block, Matrix, move
+from ..blocks import Array, Block, Matrix, move, slices
 from ..blocks.block import damaged
 from ..blocks.memory import VALUE_BYTES
 from .interface import Backend
@@ -46,7 +46,7 @@ class Source:
     def blocks(self, ample: int = 0) -> Iterator[Block]:
         """All values once, for `add_moments`, in blocks of whole cells or of whole genes.
 
-        Reading starts at once. A block is valid until the next is asked for, and has `ample` values if they fit.
+        A file's reading starts at once. A block is valid until the next is asked for, and has `ample` values if it can.
         """
         if self._whole is not None:
             return iter([self._whole])
@@ -74,10 +74,9 @@ class Source:
     def dense_rows(self, genes: np.ndarray) -> Iterator[Array]:
         """All cells in order, some at a time, as new arrays of cells × the ascending `genes`."""
         columns = move(genes, self.backend.xp, np.int64)
-        step = max(1, self.backend.WORKSPACE_BYTES // (8 * len(genes)))
         for block in self.cell_blocks():
-            for start in range(0, block.n_cells, step):
-                yield self.backend.densify(block.lines(start, start + step), columns)[:, : len(genes)]
+            for some in slices(block.n_cells, self.backend.WORKSPACE_BYTES // (8 * len(genes))):
+                yield self.backend.densify(block.lines(some.start, some.stop), columns)[:, : len(genes)]
 
     def load(self, block: Block) -> Block:
         return load(block, self.backend, self.matrix.name)

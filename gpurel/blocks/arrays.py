@@ -37,3 +37,9 @@ def move(array: Any, xp: ModuleType, dtype: Any = None) -> Array:
     if xp is np or not on_device(array):
         array = to_host(array)
     return xp.asarray(array, dtype=dtype, order="C")
+
+
+def slices(size: int, step: int) -> list[slice]:
+    """They cover `range(size)`, with `step` items each, or at least one."""
+    step = max(1, step)
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]

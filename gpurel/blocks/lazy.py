@@ -16,10 +16,10 @@ from dask.system import CPU_COUNT
 from dask.task_spec import Alias, TaskRef
 
 from .ahead import ahead
-from .arrays import is_sparse
+from .arrays import is_sparse, to_host
 from .block import Block
 from .memory import Capacity
-from .stores import Allocate, Piece, Result, Store, offsets_of, spans
+from .stores import SAMPLE_VALUES, Allocate, Piece, Result, Store, offsets_of, spans
 
 
 class Lazy(Store):
@@ -33,24 +33,33 @@ class Lazy(Store):
         n_down, n_across = container.numblocks
         self.by_gene = n_down == 1 and (n_across > 1 or getattr(container._meta, "format", None) == "csc")
         self._edges = offsets_of(container.chunks[self.by_gene])
+        self._starts = np.unique(self._edges)  # Of the bands that hold any line, and then the end.
 
     @cached_property
     def offsets(self) -> np.ndarray:
-        """For sparse chunks, an estimate from the first band."""
+        """For sparse chunks, an estimate from the densest of the first, the middle and the last band."""
         if not self.sparse:
             return super().offsets
-        first = slice(0, int(self._edges[self._edges > 0][0]))
-        per_line = next(self.map(_n_stored, [first])) // first.stop
-        return np.arange(self.n_lines + 1, dtype=np.int64) * max(per_line + 1, self.line_length // 100)
+        bands = self._grouped(self._starts, self._starts, 0)
+        sampled = [bands[band] for band in sorted({0, len(bands) // 2, len(bands) - 1})]
+        return np.arange(self.n_lines + 1, dtype=np.int64) * max(self.map(_values_per_line, sampled))
+
+    def first_values(self) -> np.ndarray:
+        parts = []
+        for band in self._grouped(self._starts, self._starts, 0):
+            parts.append(to_host(self.read(band).values))
+            if sum(map(len, parts)) >= SAMPLE_VALUES:
+                break
+        return np.concatenate(parts)
 
     def pieces_of(self, lines: np.ndarray, size: int) -> list[np.ndarray]:
         return np.split(lines, np.flatnonzero(np.diff(np.searchsorted(self._edges, lines, "right"))) + 1)
 
     def pieces(self, size: int) -> list[slice]:
-        edges = np.unique(self._edges)
         # Chunks that lie on workers stay apart: a task that took several would have to fetch them.
-        groups = spans(edges, 0) if len(edges) == 2 or self._persisted else spans(self.offsets[edges], size)
-        return [slice(int(edges[group.start]), int(edges[group.stop])) for group in groups]
+        if len(self._starts) == 2 or self._persisted:
+            return self._grouped(self._starts, self._starts, 0)
+        return self._grouped(self._starts, self.offsets[self._starts], size)
 
     def read(self, piece: Piece) -> Block:
         return next(self.map(_unchanged, [piece]))
@@ -59,12 +68,9 @@ class Lazy(Store):
         return iter(self.run([function] * len(pieces), pieces, _unchanged))
 
     def stream(self, function: Callable[[Block], Block], capacity: Capacity, allocate: Allocate) -> Iterator[Block]:
-        """As many pieces are made side by side as there are cores and room for."""
-        pieces = self.pieces(capacity.usual)
-        longest = int(self.sizes(np.zeros(1, np.int64))[0] * np.diff(self._edges).max())
-        count = int(np.clip(capacity.most // max(capacity.usual, longest), 1, CPU_COUNT))
-        batches = (self.map(function, pieces[start : start + count]) for start in range(0, len(pieces), count))
-        return chain.from_iterable(ahead(batches))
+        """Computing starts with the first request: Dask's callbacks would get lost if it overlapped other reads."""
+        batches = self._batches(function, capacity)
+        yield from chain.from_iterable(ahead(batches) if self.place == "dask" else batches)
 
     def run(
         self, functions: Sequence[Callable[[Block], Any]], pieces: Sequence[Piece], finish: Any, merge: Any = None
@@ -89,10 +95,31 @@ class Lazy(Store):
             graph.update({key: (merge, *pair) for key, pair in zip(merged, pairs, strict=True)})
             results = merged + results[2 * len(pairs) :]
         graph[token] = (list, [(finish, result) for result in results])
+        if self.place != "cluster":
+            return Delayed(token, graph).compute()
         with warnings.catch_warnings():
             # Per-cell arguments must be in the graph: scattered ones would be lost with their worker.
             warnings.filterwarnings("ignore", "Sending large graph")
             return Delayed(token, graph).compute()
+
+    def _batches(self, function: Callable[[Block], Block], capacity: Capacity) -> Iterator[Sequence[Block]]:
+        """As many pieces side by side as there are cores and room for.
+
+        A sparse chunk's size shows only once it is made, so pieces start small, and grow as far as the last allow.
+        """
+        starts, per_line, densest = self._starts, self.line_length, 0
+        while len(starts) > 1:
+            longest = max(capacity.usual, per_line * int(np.diff(starts).max()))
+            pieces = self._grouped(starts, starts * per_line, capacity.usual)
+            pieces = pieces[: int(np.clip(capacity.most // longest, 1, CPU_COUNT))]
+            found, blocks = zip(*self.map(partial(_measured, function), pieces), strict=True)
+            densest = max(densest, *found)
+            starts, per_line = starts[starts >= pieces[-1].stop], max(densest, per_line // 4)
+            yield blocks
+
+    @staticmethod
+    def _grouped(starts: np.ndarray, offsets: np.ndarray, size: int) -> list[slice]:
+        return [slice(int(starts[group.start]), int(starts[group.stop])) for group in spans(offsets, size)]
 
     @cached_property
     def _persisted(self) -> bool:
@@ -144,8 +171,13 @@ def _turned(block: Block) -> Block:
     return block.tidied() if block.by_gene else block.flipped().tidied().flipped()
 
 
-def _n_stored(block: Block) -> int:
-    return len(block.values)
+def _values_per_line(block: Block) -> int:
+    """At least a hundredth of a line, since a few thin chunks say little of the rest."""
+    return max(-(-len(block.values) // block.n_lines), block.line_length // 100, 1)
+
+
+def _measured(function: Callable[[Block], Block], block: Block) -> tuple[int, Block]:
+    return _values_per_line(block), function(block)
 
 
 def _unchanged(result: Result) -> Result:

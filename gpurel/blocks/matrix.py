@@ -76,10 +76,10 @@ class Matrix:
     def blocks(self, room: int | None = None, allocate: Allocate = np.empty, ample: int = 0) -> Iterator[Block]:
         """All values once, in the order in which they are stored: blocks of cells, or of genes if `by_gene`.
 
-        Reading starts at once. A block is valid until the next is asked for, and has `ample` values if they fit.
+        A block is valid until the next is asked for, and has `ample` values if they fit.
         """
         copied = self.normalize or self.genes is not None or self.container.dtype != np.float32
-        capacity = Capacity.of(room).divided(2 if copied else 1).at_least(ample)
+        capacity = (Capacity.of(room).for_copies() if copied else Capacity.of(room)).at_least(ample)
         if self.by_gene and self.genes is not None:
             return self._blocks_of(np.arange(self.n_genes), True, capacity.usual, capacity)
         return self.store.stream(self.cut(None if self.by_gene else self.genes, capacity), capacity, allocate)
@@ -92,8 +92,10 @@ class Matrix:
         if cells is None and not self.by_gene:
             return self.blocks(room)
         capacity = Capacity.of(room)
-        size = capacity.most if self.by_gene else capacity.divided(4).usual
-        return self._blocks_of(np.arange(self.n_cells) if cells is None else cells, False, size, capacity.divided(4))
+        size = capacity.most if self.by_gene else capacity.for_gathering().usual
+        return self._blocks_of(
+            np.arange(self.n_cells) if cells is None else cells, False, size, capacity.for_gathering()
+        )
 
     def gene_blocks(self, genes: np.ndarray, room: int | None = None) -> Iterator[Block]:
         """Blocks of all cells for these genes. Unless the matrix is `by_gene`, each takes a pass over it.
@@ -101,7 +103,7 @@ class Matrix:
         `first_gene` is a position in `genes`.
         """
         capacity = Capacity.of(room)
-        return self._blocks_of(genes, True, capacity.most, capacity.divided(4))
+        return self._blocks_of(genes, True, capacity.most, capacity.for_gathering())
 
     def take_cells(self, cells: np.ndarray) -> Block:
         """The rows of these cells."""
@@ -126,7 +128,9 @@ class Matrix:
         """
         self.check_counts()
         if self._totals is None and (self.normalize is True or (self.normalize and self.by_gene)):
-            parts = self.store.map(partial(cell_totals, name=self.name), self.store.pieces(capacity.divided(4).usual))
+            parts = self.store.map(
+                partial(cell_totals, name=self.name), self.store.pieces(capacity.for_gathering().usual)
+            )
             self._totals = np.asarray(sum(parts)) if self.by_gene else np.concatenate(list(parts))
             if self.normalize is True:  # The median, as scanpy's, is that of the cells with any count.
                 self._total = float(np.median(self._totals[self._totals > 0])) if self._totals.any() else 1.0

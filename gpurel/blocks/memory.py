@@ -30,8 +30,13 @@ class Capacity(NamedTuple):
         most = max(1, (free_memory(np) // 2 if room is None else room) // VALUE_BYTES)
         return cls(min(BLOCK_VALUES, most), most)
 
-    def divided(self, parts: int) -> Self:
-        return self._replace(usual=max(1, self.usual // parts))
+    def for_copies(self) -> Self:
+        """For blocks that are converted on the way, and so exist twice."""
+        return self._replace(usual=max(1, self.usual // 2))
+
+    def for_gathering(self) -> Self:
+        """For blocks that are read only to keep a part, beside the parts so far."""
+        return self._replace(usual=max(1, self.usual // 4))
 
     def at_least(self, values: int) -> Self:
         """With blocks of that many, if they fit, but not over twice the ordinary size."""

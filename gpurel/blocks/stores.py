@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 Allocate: TypeAlias = Callable[[int, Any], np.ndarray]
 """Makes a buffer of a length and a type."""
 
-_SAMPLE_VALUES = 2**16
+SAMPLE_VALUES = 2**16
 
 
 def spans(offsets: np.ndarray, size: int) -> list[slice]:
@@ -99,7 +99,7 @@ class Store:
     def first_values(self) -> np.ndarray:
         """A flat sample on the host: what the first lines store."""
         start = min(int(np.searchsorted(self.offsets, 0, "right")), self.n_lines) - 1
-        stop = min(int(np.searchsorted(self.offsets, _SAMPLE_VALUES)), self.n_lines)
+        stop = min(int(np.searchsorted(self.offsets, SAMPLE_VALUES)), self.n_lines)
         return to_host(self.read(slice(start, stop)).values)
 
     def in_memory(self) -> Any:

@@ -44,7 +44,7 @@ def opened(arguments: Namespace) -> Iterator[AnnData]:
 
 
 def _read(root: Any, arguments: Namespace) -> AnnData:
-    """Matrices stay on disk, except the one to be analysed if it is small: plots read it again."""
+    """Matrices stay on disk, except the one to be analysed if it is small: some methods and plots read it again."""
     chosen = "raw/X" if "raw/X" in root and arguments.use_raw is not False else "X"
     chosen = chosen if arguments.layer is None else f"layers/{arguments.layer}"
     room = _LOADED_WHOLE_BYTES if getattr(arguments, "memory_limit", None) is None else 0

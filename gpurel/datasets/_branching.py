@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse, special
 
+from ..checks import check_count
 from ._counts import draw_matrix
 from ._genes import Genes, calibrate, draw_genes, expression_per_count
 
@@ -119,14 +120,10 @@ def branching(
         Start at this row. A row depends on neither `n_cells` nor the other rows, so a large
         data set can be made block by block.
     """
-    for name, value, least in [
-        ("n_cells", n_cells, 1),
-        ("n_genes", n_genes, 2),
-        ("n_branches", n_branches, 1),
-        ("first_cell", first_cell, 0),
-    ]:
-        if not isinstance(value, int | np.integer) or value < least:
-            raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
+    check_count("n_cells", n_cells, 1)
+    check_count("n_genes", n_genes, 2)
+    check_count("n_branches", n_branches, 1)
+    check_count("first_cell", first_cell, 0)
     if not 0 <= rare_share < 1:
         raise ValueError(f"rare_share must be at least 0 and below 1, not {rare_share!r}.")
 

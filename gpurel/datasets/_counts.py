@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ..backends.cpu.launch import inlined, kernel, run
+from ..backends.host import inlined, kernel, run
 from ._genes import LOG1P, Genes, zero_chance
 
 

@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 from ..annotated.cells import MOST_GROUPS
 from ..blocks import to_host
 from ..pl.colors import category_colors, distinct_colors
-from ..relevance.leaders import default_smoothing
+from ..relevance.leaders import default_smoothing, relabelled
 from .messages import Coloring
 from .view import View
 
@@ -59,7 +59,5 @@ def _of_numbers(title: str, values: np.ndarray) -> CellColors:
 def _of_map(view: View, genes: np.ndarray, smoothing: int | None) -> CellColors:
     smoothing = default_smoothing(view.data.method) if smoothing is None else smoothing
     names = view.data.genes
-    code_of_gene = np.full(len(names) + 1, -1, np.int32)  # The last entry answers for -1.
-    code_of_gene[genes] = np.arange(len(genes))
-    codes = code_of_gene[to_host(view.relevance_map(tuple(genes), smoothing))]
+    codes = relabelled(to_host(view.relevance_map(tuple(genes), smoothing)), genes, np.arange(len(genes)), len(names))
     return CellColors("Most relevant gene", codes, distinct_colors(len(genes)), list(names[genes]))

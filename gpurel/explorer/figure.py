@@ -10,7 +10,7 @@ from ..blocks import to_host
 from ..path import PathRanking
 from ..pl.colors import CellLabels, apply_palette
 from ..pl.figure import set_title
-from ..pl.path_panels import Profiles, draw_path
+from ..pl.path_panels import ProfilePanels, draw_path
 from .colors import cell_colors
 from .messages import Export
 from .view import View
@@ -43,7 +43,7 @@ def draw_figure(view: View, ranking: PathRanking, request: Export) -> bytes:
     return file.getvalue()
 
 
-def _profiles(view: View, ranking: PathRanking, genes: np.ndarray) -> Profiles:
+def _profiles(view: View, ranking: PathRanking, genes: np.ndarray) -> ProfilePanels:
     scores, peaks = to_host(ranking.scores)[genes], to_host(ranking.trends(genes).peaks)
     table = pd.DataFrame({"gene": view.data.genes[genes], "score": scores, "peak": peaks})
-    return Profiles(table, to_host(ranking.profiles(genes)))
+    return ProfilePanels(table, to_host(ranking.profiles(genes)))

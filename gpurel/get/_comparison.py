@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from .. import annotated
 from ..checks import check_count
-from ..relevance.comparison import rank_biased_overlap
+from ..relevance.overlap import rank_biased_overlap
 
 
 def compare_conditions(

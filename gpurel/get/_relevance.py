@@ -9,6 +9,7 @@ from anndata import AnnData
 from .. import annotated
 from ..backends import BackendName
 from ..checks import check_count
+from ..relevance.leaders import relabelled
 
 _MOST_UNASKED_ROWS = 10**7
 
@@ -129,6 +130,5 @@ def relevance_map(
 
 def _gene_labels(names: pd.Index, genes: np.ndarray, labels: np.ndarray) -> pd.Categorical:
     """`labels`, which are among `genes` or -1, by name."""
-    codes = np.full(len(names) + 1, -1)
-    codes[genes], categories = names[genes].factorize()
-    return pd.Categorical.from_codes(codes[labels], categories)
+    codes, categories = names[genes].factorize()
+    return pd.Categorical.from_codes(relabelled(labels, genes, codes, len(names)), categories)

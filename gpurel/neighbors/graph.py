@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backends.networks import MAX_NEIGHBORS
-from ..blocks import Array, Block, is_sparse, move, namespace
+from ..blocks import Array, Block, is_sparse, move, namespace, slices
 from ..blocks.arrays import sparse_namespace
 from ..checks import as_array
 
@@ -19,7 +19,10 @@ def check_graph(graph: Any, n_cells: int) -> Callable[[ModuleType], Array]:
     """Check a graph now, and return the function that converts it, which many runs never need.
 
     That gives int32 indices in the namespace passed to it, without the cell itself, and with -1 for none.
+    A `graph` that is a function is not even called until then.
     """
+    if callable(graph):
+        return lambda xp: check_graph(graph(), n_cells)(xp)
     graph = graph.tocsr() if is_sparse(graph) else as_array(graph)
     holds_indices = not is_sparse(graph) and graph.dtype.kind in "iu"
     if graph.ndim != 2 or graph.shape[0] != n_cells or not (holds_indices or graph.shape[1] == n_cells):
@@ -62,9 +65,9 @@ def _from_dense(distances: Array, xp: ModuleType) -> Array:
     """Every cell is listed, so the default number of nearest are taken."""
     here, n_cells = namespace(distances), len(distances)
     nearest = []
-    for start in range(0, n_cells, 256):
-        rows = distances[start : start + 256].astype(np.float64)
-        rows[here.arange(len(rows)), here.arange(start, start + len(rows))] = np.inf
+    for some in slices(n_cells, 256):
+        rows = distances[some].astype(np.float64)
+        rows[here.arange(len(rows)), here.arange(some.start, some.stop)] = np.inf
         nearest.append(here.argsort(rows, axis=1, kind="stable")[:, :DEFAULT_NEIGHBORS].astype(np.int32))
     return _from_indices(here.concatenate(nearest), xp)
 
@@ -75,10 +78,9 @@ def _from_sparse(rows: Block, xp: ModuleType) -> Array:
     lengths = here.diff(rows.indptr)
     longest = int(lengths.max())
     neighbors = here.full((rows.n_cells, max(1, min(longest, MAX_NEIGHBORS))), -1, np.int32)
-    step = max(1, 2**22 // max(1, longest))
-    for start in range(0, rows.n_cells if longest else 0, step):
-        part = rows.lines(start, start + step)
-        stored = here.arange(longest) < lengths[start : start + step, None]
+    for some in slices(rows.n_cells, 2**22 // longest) if longest else ():
+        part = rows.lines(some.start, some.stop)
+        stored = here.arange(longest) < lengths[some, None]
         indices = here.full(stored.shape, -1, np.int32)
         indices[stored] = part.indices
         if longest > MAX_NEIGHBORS:
@@ -86,5 +88,5 @@ def _from_sparse(rows: Block, xp: ModuleType) -> Array:
             distances[stored] = part.values
             nearest = here.argsort(distances, axis=1, kind="stable")[:, :MAX_NEIGHBORS]
             indices = here.take_along_axis(indices, nearest, axis=1)
-        neighbors[start : start + step] = indices
+        neighbors[some] = indices
     return _from_indices(neighbors, xp)

@@ -28,9 +28,9 @@ def nearest_neighbors(
     data
         Cells × features, usually principal components. It is made dense.
     k
-        How many. With no more than `k` cells, each gets all the others.
+        How many, up to 128. With no more than `k` cells, each gets all the others.
     metric
-        "rankcor" is Spearman's rank correlation, as in the gene relevance paper.
+        "euclidean", "cosine" or "rankcor", which is Spearman's rank correlation, as in the gene relevance paper.
     exact
         By default the search is exact up to 100,000 cells on the CPU and 2,000,000 on a GPU, and approximate above.
         A GPU without cuML always searches exactly.
@@ -39,7 +39,8 @@ def nearest_neighbors(
 
     Returns
     -------
-    Cells × k indices, int32, nearest first; a CuPy array on the GPU backend.
+    Cells × k indices, int32, nearest first; a CuPy array on the GPU backend. Which of more than `k` identical cells
+    are listed may differ between backends.
     """
     check_choice("metric", metric, ("euclidean", "cosine", "rankcor"))
     k = check_count("k", k, 1, MAX_NEIGHBORS)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ..backends import Backend
-from ..blocks import Array, move, namespace
+from ..blocks import Array, move, namespace, slices
 
 SAMPLE_CELLS = 2048
 MAX_ANCHORS = 2048
@@ -48,8 +48,7 @@ class Locator:
         """Each point's nearest cell and the distance to it. Ties go to the lowest coordinates, then the lowest cell."""
         xp = self._backend.xp
         search = self._scan if self._tree is None else self._look_up
-        starts = range(0, points.shape[1], MAX_ANCHORS)
-        cells = xp.concatenate([search(points[:, start : start + MAX_ANCHORS]) for start in starts])
+        cells = xp.concatenate([search(points[:, part]) for part in slices(points.shape[1], MAX_ANCHORS)])
         return cells, xp.sqrt(((self.coords[:, cells] - points) ** 2).sum(axis=0))
 
     def corridor(self, points: Array, width: float) -> tuple[Array, Array]:
@@ -57,8 +56,8 @@ class Locator:
         xp = self._backend.xp
         reach = width + self._tie
         best, owner = xp.full(self.coords.shape[1], np.inf), xp.zeros(self.coords.shape[1], np.int64)
-        for start in range(0, points.shape[1], MAX_ANCHORS):
-            some = points[:, start : start + MAX_ANCHORS]
+        for part in slices(points.shape[1], MAX_ANCHORS):
+            some = points[:, part]
             anchors = self._scaled(some)
             cells = self._roughly_within(anchors, reach / self.diagonal)
             if not len(cells):
@@ -68,7 +67,7 @@ class Locator:
             chosen, distances = self._first_nearest(self.coords[:, cells, None], some[:, rivals])
             closer = xp.flatnonzero(distances < best[cells] - self._tie)
             best[cells[closer]] = distances[closer]
-            owner[cells[closer]] = start + rivals[closer, chosen[closer]]
+            owner[cells[closer]] = part.start + rivals[closer, chosen[closer]]
         inside = xp.flatnonzero(best <= reach)
         return inside, owner[inside]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends import Backend
-from ..backends.cpu.launch import kernel_threads
+from ..backends.host import kernel_threads
 from ..backends.interface import GENE_PADDING, Groups, Moments, padded
 from ..backends.source import Source
 from ..blocks import Array, Block, move, to_host
@@ -71,9 +71,8 @@ def of_groups(source: Source, cells: Array, points: Array, n_points: int) -> Pro
     """The profiles that average, at each point, the `cells` that are paired with it in `points`."""
     backend, xp, n_genes = source.backend, source.backend.xp, source.matrix.n_genes
     distinct, rows = xp.unique(cells, return_inverse=True)
-    shape = (n_points, padded(n_genes))
     # The regression's pass gives means per tile. Here the points are the tiles, and its other sums go unused.
-    sums = Moments(xp.zeros(shape), xp.zeros(shape, np.float32), xp.zeros((n_points, 1, shape[1]), np.float32))
+    sums = Moments.zeros(n_points, 1, n_genes, xp)
     seen, centres = xp.zeros(n_points, np.int64), xp.zeros((n_points, 1))
     by_point = xp.lexsort(xp.stack([rows, points]))
     rows, points = rows[by_point].astype(np.int64), points[by_point]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter
 
 from .. import get
 from ..annotated import StoredConditions, find_regions, load_conditions, load_relevance
@@ -18,7 +18,7 @@ from ._genes import named_genes
 from ._hexagons import Hexagons
 from ._panels import check_panels, plane_of
 from .colors import group_colors
-from .figure import INK, NORMAL, PLAIN, Drawn, finish, panels, set_title, top_right
+from .figure import INK, NORMAL, PLAIN, Drawn, finish, panels, percent, set_title, top_right
 
 _MAX_COLUMNS = 300
 
@@ -66,7 +66,7 @@ def regions(
     if len(chosen) > _MAX_COLUMNS:
         raise ValueError(f"That would be {len(chosen):,} genes, and at most {_MAX_COLUMNS} fit. Choose fewer.")
     table = pd.DataFrame(shares[:, chosen], names, stored.names[chosen])
-    ax = draw_heat_map(ax, table, "Local relevance", cmap, ticks=[0, 0.5, 1], format=PercentFormatter(1))
+    ax = draw_heat_map(ax, table, "Local relevance", cmap, ticks=[0, 0.5, 1], format=FuncFormatter(percent))
     if groupby is not None:
         mark_rows(ax, group_colors(adata, groupby, names))
     set_title(ax, title)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from ..annotated import StoredRanks, StoredRelevance, StoredResult
 from ..checks import check_count
+from ..relevance.leaders import relabelled
 from ._cells import draw_categories, draw_values
 from ._charts import draw_bars
 from ._hexagons import Hexagons
@@ -49,9 +50,7 @@ def draw_ranking(ax: Axes, stored: StoredRelevance, genes: np.ndarray, colors: l
 
 def map_codes(stored: StoredRelevance, genes: np.ndarray, smoothing: int | None, named: bool) -> np.ndarray:
     """Each cell's most relevant gene as a place in `genes`, or -1. Genes that the user `named` are missed aloud."""
-    places = np.full(len(stored.names) + 1, -1)
-    places[genes] = np.arange(len(genes))
-    codes = places[stored.relevance_map(genes, smoothing)]
+    codes = relabelled(stored.relevance_map(genes, smoothing), genes, np.arange(len(genes)), len(stored.names))
     if named and len(absent := genes[count_codes(codes, len(genes)) == 0]):
         warnings.warn(
             f"Not on the map, as nowhere the most relevant of these genes: {', '.join(stored.names[absent])}. "

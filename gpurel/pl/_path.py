@@ -14,7 +14,7 @@ from ._charts import room_for
 from ._panels import check_panels, plane_of
 from .colors import cell_labels
 from .figure import Drawn, axes_or_new, finish, new_figure, one_or_all, panels, set_title
-from .path_panels import MAX_NAMED_ROWS, Profiles, draw_path
+from .path_panels import MAX_NAMED_ROWS, ProfilePanels, draw_path
 
 _ROW_INCHES = 0.16
 
@@ -165,8 +165,8 @@ def path_overview(
     return finish([left, right, *lines], show, return_fig)
 
 
-def _profiles(stored: StoredPath, genes: np.ndarray) -> Profiles:
-    return Profiles(stored.table.iloc[genes], stored.profiles(genes).to_numpy())
+def _profiles(stored: StoredPath, genes: np.ndarray) -> ProfilePanels:
+    return ProfilePanels(stored.table.iloc[genes], stored.profiles(genes).to_numpy())
 
 
 def _heat_map_height(n_genes: int) -> float:

@@ -67,7 +67,7 @@ def draw_path(
     plane.frame(ax)
 
 
-class Profiles:
+class ProfilePanels:
     """Some genes' values along the path.
 
     Parameters

@@ -1,28 +1,22 @@
-"""From the user's arrays to a result: checks, the pass over X, and the choice of method."""
+"""From the user's arrays to a result: checks, and the choice of method."""
 
-from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any, Literal, TypeAlias, get_args
 
-import numba
 import numpy as np
 
 from ..backends import BackendName, select_backend
-from ..backends.cpu.launch import kernel_threads
-from ..backends.interface import Moments, Stencil
+from ..backends.interface import Stencil
 from ..backends.source import Source
-from ..blocks import Array, Block, Matrix, to_host
+from ..blocks import Matrix, to_host
 from ..checks import check_choice, check_coords, check_count
-from ..neighbors import check_graph, expression_neighbors
-from ..progress import progress_bar
-from .budget import ample_values, dense_genes, fixed_bytes, room_for_blocks
+from ..neighbors import check_graph
+from .budget import plan_memory
 from .differences import Destiny, Paper
 from .estimator import Estimator
 from .regression import Regression
 from .result import MAX_CUTOFF, Estimate, Relevance
-from .significance import Statistics
-from .tiles import MAX_TILES, Tiles
-from .workers import moments_on_workers
+from .survey import Survey
+from .tiles import MAX_TILES
 
 Method: TypeAlias = Literal["regression", "paper", "destiny"]
 METHODS: tuple[Method, ...] = get_args(Method)
@@ -135,46 +129,22 @@ def estimate(
     matrix, engine = Matrix.of(X, normalize), select_backend(backend)
     coords = check_coords(coords, matrix.n_cells, engine.xp)
     weights = _check_weights(weights, len(coords))
-    read_graph = None if neighbors is None or callable(neighbors) else check_graph(neighbors, matrix.n_cells)
-
-    fixed = fixed_bytes(matrix, len(coords), n_tiles, cutoff, method, engine)
-    source = Source(matrix, engine, room := room_for_blocks(matrix, fixed, method, memory_limit, engine))
-
-    # The first block is read while the tiles are laid.
-    blocks = None if matrix.store.place == "cluster" else source.blocks(ample_values(matrix, n_tiles))
-    tiles = Tiles(coords, n_tiles, source)
-
-    def sum_tiles() -> Moments:
-        if blocks is None:
-            return moments_on_workers(matrix, tiles, backend, room)
-        return _read_moments(matrix, blocks, tiles, progress)
-
-    @cache
-    def find_neighbors() -> Array:
-        if neighbors is None:
-            return expression_neighbors(source, statistics().means, statistics().variances)
-        return (read_graph or check_graph(neighbors(), matrix.n_cells))(engine.xp)
+    read_graph = None if neighbors is None else check_graph(neighbors, matrix.n_cells)
+    budget = plan_memory(matrix, len(coords), n_tiles, cutoff, method, memory_limit, engine)
+    survey = Survey(Source(matrix, engine, budget.room), coords, n_tiles, read_graph, backend, progress)
 
     estimator: Estimator
-    statistics: Callable[[], Statistics]
     if method == "regression":
-        moments = sum_tiles()
-        found = Statistics(moments, tiles, matrix.n_genes)
-        estimator, statistics = Regression(tiles, moments, found), lambda: found
+        estimator = Regression(survey.tiles, survey.sum_tiles(), survey.statistics)
     else:
         # Eq. 2 needs no sums, so they wait until they are asked for, unless their pass is what checks X.
-        statistics = cache(lambda: Statistics(sum_tiles(), tiles, matrix.n_genes))
-        if not source.is_checked:
-            statistics()
-        stencil = Stencil(tiles.groups.order, find_neighbors(), tiles.coords)
-        # A matrix that is read where it lies leaves the room for blocks unused.
-        n_dense = dense_genes(matrix.n_cells, len(coords), engine, room * source.is_checked)
-        estimator = Paper(source, stencil, n_dense, progress)
-        if method == "destiny":
-            estimator = Destiny(source, stencil, n_dense, progress, smooth, statistics().varies)
-    return Estimate(
-        method, matrix.n_cells, matrix.n_genes, weights, engine, estimator, tiles.unit, find_neighbors, statistics
-    )
+        if not survey.source.is_checked:
+            survey.sum_tiles()
+        stencil = Stencil(survey.tiles.groups.order, survey.neighbors, survey.tiles.coords)
+        inputs = survey.source, stencil, budget.n_dense, progress
+        estimator = Paper(*inputs) if method == "paper" else Destiny(*inputs, smooth, survey.statistics.varies)
+    survey.release_tiles()
+    return Estimate(method, matrix.n_cells, matrix.n_genes, weights, engine, estimator, survey)
 
 
 def _check_weights(weights: Any, n_dims: int) -> np.ndarray:
@@ -185,17 +155,3 @@ def _check_weights(weights: Any, n_dims: int) -> np.ndarray:
             f"got {weights}."
         )
     return weights
-
-
-def _read_moments(matrix: Matrix, blocks: Iterator[Block], tiles: Tiles, progress: bool | None) -> Moments:
-    def counted() -> Iterator[Block]:
-        for block in blocks:
-            yield block
-            bar.update(block.n_cells * block.n_genes)
-
-    n_readers = matrix.store.place == "disk"
-    with (
-        progress_bar("Reading X", matrix.n_cells * matrix.n_genes, progress) as bar,
-        kernel_threads(max(1, numba.get_num_threads() - n_readers)),
-    ):
-        return tiles.moments(counted(), matrix.n_genes)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..backends import Backend
 from ..backends.source import Source
 from ..blocks import Array, Block, move, namespace, to_host
 
@@ -21,12 +22,20 @@ def find_copies(source: Source, places: Array, order: Array) -> np.ndarray:
     if not len(steps):
         return np.zeros(0, np.int64)
     cells = np.unique(to_host(xp.concatenate([order[steps], order[steps + 1]])))
-    prints = np.concatenate([_fingerprints(rows) for rows in source.cell_blocks(cells)], axis=1)
+    prints = np.concatenate(
+        [part for rows in source.cell_blocks(cells) for part in _in_parts(rows, source.backend)], axis=1
+    )
 
     keys = np.concatenate([prints, to_host(places[:, move(cells, xp)]).view(np.uint32)])
     sorting = np.lexsort(keys)
     repeats = sorting[1:][(keys[:, sorting[1:]] == keys[:, sorting[:-1]]).all(axis=0)]
     return cells[repeats[prints[1, repeats] >= _FEWEST_VALUES]]
+
+
+def _in_parts(block: Block, backend: Backend) -> list[np.ndarray]:
+    """Fingerprints take several times the memory of their block."""
+    cell_bytes = 32 * (1 + len(block.values) // block.n_cells)
+    return backend.sweep(lambda cells: _fingerprints(block.lines(cells.start, cells.stop)), block.n_cells, cell_bytes)
 
 
 def _fingerprints(block: Block) -> np.ndarray:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.interface import N_WAVES, Ranks, Stencil, Waves, slices
+from ..backends.interface import N_WAVES, Ranks, Stencil, Waves
 from ..backends.source import Source
-from ..blocks import Array, Block, move, to_host
+from ..blocks import Array, Block, move, slices, to_host
 from ..progress import progress_bar
 
 

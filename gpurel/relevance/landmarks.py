@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.cpu.launch import inlined, kernel
+from ..backends.host import inlined, kernel
 from ..blocks import Array, move, namespace, to_host
 
 _POOL_PER_LANDMARK = 32

@@ -49,6 +49,13 @@ def first_relevant(order: np.ndarray, relevance: np.ndarray, n_genes: int) -> np
     return first[relevance[first] > 0]
 
 
+def relabelled(labels: np.ndarray, genes: np.ndarray, codes: np.ndarray, n_genes: int) -> np.ndarray:
+    """Labels that are among `genes` as their `codes`, and all others as -1."""
+    table = np.full(n_genes + 1, -1, np.int32)  # The last entry answers for -1.
+    table[genes] = codes
+    return table[labels]
+
+
 def _strengths(
     coords: np.ndarray, top_genes: np.ndarray, top_norms: np.ndarray, n_genes: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,5 @@
 """What gene relevance returns."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..backends import Backend
-from ..backends.interface import Ranks, slices
-from ..blocks import Array, move, namespace, to_host
+from ..backends.interface import Ranks
+from ..blocks import Array, move, namespace, slices, to_host
 from ..checks import check_count, check_selection
 from .estimator import Estimator
-from .significance import Statistics, false_discovery_rates
+from .significance import false_discovery_rates
+from .survey import Survey
 from .votes import majority
 
 MAX_CUTOFF = 500
@@ -34,9 +34,7 @@ class Estimate:
     """Each dimension's factor in the norms."""
     _backend: Backend
     _estimator: Estimator
-    _unit: float
-    _find_neighbors: Callable[[], Array]
-    _statistics: Callable[[], Statistics]
+    _survey: Survey
 
     @property
     def backend(self) -> str:
@@ -46,32 +44,32 @@ class Estimate:
     @property
     def neighbors(self) -> Array:
         """Cells × k, -1 where there is none. Unless they were given, the regression searches on first use."""
-        return self._find_neighbors()
+        return self._survey.neighbors
 
     @property
     def n_copies(self) -> int:
         """How many cells repeat another's place and values. They are ranked, but add nothing to fits and tests."""
-        return self._statistics().n_copies
+        return self._survey.statistics.n_copies
 
     @property
     def means(self) -> Array:
         """Each gene's mean over all cells but copies."""
-        return self._statistics().means
+        return self._survey.statistics.means
 
     @property
     def variances(self) -> Array:
         """Each gene's variance over all cells but copies."""
-        return self._statistics().variances
+        return self._survey.statistics.variances
 
     @property
     def p_values(self) -> Array:
         """Per gene: the chance of this much variation along the embedding if its cells were shuffled."""
-        return self._statistics().p_values[: self.n_genes]
+        return self._survey.statistics.p_values[: self.n_genes]
 
     @cached_property
     def fdr(self) -> Array:
         """Per gene: `p_values` adjusted after Benjamini and Hochberg, constant genes left out."""
-        return false_discovery_rates(self.p_values, self._statistics().varies[: self.n_genes])
+        return false_discovery_rates(self.p_values, self._survey.statistics.varies[: self.n_genes])
 
     def derivatives(self, genes: Any = None, cells: Any = None) -> Array:
         """Cells × genes × dims (Eq. 1), float32, NaN where undefined.
@@ -81,7 +79,7 @@ class Estimate:
         xp = self._backend.xp
         distinct, places = np.unique(self._select_genes(genes), return_inverse=True)
         derivatives = self._estimator.derivatives(distinct, check_selection(cells, self.n_cells, "cells", xp))
-        derivatives /= np.float32(self._unit)
+        derivatives /= np.float32(self._survey.unit)
         return derivatives if (np.diff(places) > 0).all() else derivatives[:, move(places, xp)]
 
     def rank(self, cutoff: int, genes: Any = None) -> Ranks:
@@ -90,7 +88,7 @@ class Estimate:
         ranks = Ranks(xp.full(shape, -1, np.int32), xp.zeros(shape, np.float32))
         heaviest = self.weights.max()
         self._estimator.rank(np.unique(self._select_genes(genes)), move(self.weights / heaviest, xp, np.float32), ranks)
-        ranks.norms[...] *= np.float32(heaviest / self._unit)
+        ranks.norms[...] *= np.float32(heaviest / self._survey.unit)
         return ranks
 
     def relevance_map(self, genes: Any, smoothing: int = 2) -> Array:

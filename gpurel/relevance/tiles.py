@@ -1,11 +1,10 @@
 """The embedding as tiles around landmarks, and the one pass that sums X over them."""
 
 from collections.abc import Iterable
-from types import ModuleType
 
 import numpy as np
 
-from ..backends.interface import Groups, Moments, Tree, padded
+from ..backends.interface import Groups, Moments, Tree
 from ..backends.source import Source
 from ..blocks import Array, Block, move, namespace, to_host
 from .copies import find_copies
@@ -66,7 +65,7 @@ class Tiles:
         """Sum blocks that hold each value once."""
         xp = self.backend.xp
         centres = self.tree.centres if centres is None else centres
-        moments = no_moments(self.n_tiles, self.n_dims, n_genes, xp)
+        moments = Moments.zeros(self.n_tiles, self.n_dims, n_genes, xp)
         seen = xp.zeros(self.n_tiles, np.int64)
         for block in blocks:
             all_cells = block.n_cells == self.n_cells
@@ -103,15 +102,6 @@ def group_by_tile(tile_of: Array, n_tiles: int) -> Groups:
     starts = xp.zeros(n_tiles + 1, np.int64)
     starts[1:] = xp.cumsum(xp.bincount(tile_of, minlength=n_tiles)[:n_tiles])
     return Groups(xp.argsort(tile_of, kind="stable"), starts)
-
-
-def no_moments(n_tiles: int, n_dims: int, n_genes: int, xp: ModuleType) -> Moments:
-    width = padded(n_genes)
-    return Moments(
-        xp.zeros((n_tiles, width), np.float64),
-        xp.zeros((n_tiles, width), np.float32),
-        xp.zeros((n_tiles, n_dims, width), np.float32),
-    )
 
 
 def outer(vectors: Array) -> Array:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from ..backends import BackendName, select_backend
-from ..backends.cpu.launch import kernel_threads
+from ..backends.host import kernel_threads
 from ..backends.interface import Moments
-from ..backends.source import load
-from ..blocks import Array, Block, Matrix, move, namespace, to_host
+from ..backends.source import Source, load
+from ..blocks import Array, Block, move, namespace, to_host
 from ..blocks.cut import Cut
 from ..blocks.memory import Capacity
 from .budget import ample_values
-from .tiles import Tiles, group_by_tile, no_moments
+from .tiles import Tiles, group_by_tile
 
 if TYPE_CHECKING:
     from ..blocks.lazy import Lazy
@@ -43,16 +43,17 @@ class Summing:
             block = self.cut(block if self.lines is None else block.along(self.lines)).at(0)
             block = load(block, backend, self.cut.name, any_orientation=True)
             groups = group_by_tile(move(self.tile_of, xp), n_tiles)
-            moments = no_moments(n_tiles, len(self.places), block.n_genes, xp)
+            moments = Moments.zeros(n_tiles, len(self.places), block.n_genes, xp)
             # Copies, because arrays that came over a network may be read-only, which Numba would compile for anew.
             places, centres = xp.array(self.places, order="C"), xp.array(self.centres)
             backend.add_moments(block, groups, places, centres, xp.zeros(n_tiles, np.int64), moments)
         return Sums(moments, xp.diff(groups.starts))
 
 
-def moments_on_workers(matrix: Matrix, tiles: Tiles, backend: BackendName, room: int) -> Moments:
+def moments_on_workers(source: Source, tiles: Tiles, backend: BackendName) -> Moments:
     """Each worker chooses its backend by name, so a client without a GPU can drive workers that have one."""
-    store, xp, capacity = cast("Lazy", matrix.store), tiles.backend.xp, Capacity.of(room)
+    matrix = source.matrix
+    store, xp, capacity = cast("Lazy", matrix.store), tiles.backend.xp, Capacity.of(source.room)
     # A task's sums must travel too, so it takes twice as much.
     pieces = store.pieces(min(2 * max(capacity.usual, ample_values(matrix, tiles.n_tiles)), capacity.most))
     tile_of, places, centres = map(to_host, (tiles.tile_of, tiles.places, tiles.tree.centres[: tiles.n_tiles]))
@@ -69,7 +70,7 @@ def moments_on_workers(matrix: Matrix, tiles: Tiles, backend: BackendName, room:
         None if matrix.genes is None else genes[some] - piece.start for piece, some in zip(pieces, columns, strict=True)
     ]
     tasks = [Summing(matrix.cut(None, capacity), some, tile_of, places, centres, backend) for some in lines]
-    moments = no_moments(tiles.n_tiles, tiles.n_dims, matrix.n_genes, xp)
+    moments = Moments.zeros(tiles.n_tiles, tiles.n_dims, matrix.n_genes, xp)
     for some, sums in zip(columns, store.run(tasks, pieces, _on_host), strict=True):
         for whole, part in zip(moments, sums, strict=True):
             whole[..., move(some, xp)] = move(part[..., : len(some)], xp)

@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 
-from gpurel.tables._layout import ROW_NAME_HEADER, Layout
-from gpurel.tables._numbers import counts_up, is_fraction, is_word
+from ._layout import ROW_NAME_HEADER, Layout
+from ._numbers import counts_up, is_fraction, is_word
 
 LABEL_HEADERS = ("class", "desc")
 

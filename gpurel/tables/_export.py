@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from gpurel.tables._numbers import is_number
+from ._numbers import is_number
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 

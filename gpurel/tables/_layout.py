@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from statistics import multimode
 
-from gpurel.tables._numbers import counts_up, is_fraction, is_number, is_word
-from gpurel.tables._source import Row, Source
+from ._numbers import counts_up, is_fraction, is_number, is_word
+from ._source import Row, Source
 
 _HEAD_ROWS = 40
 _SEPARATORS = "\t;, "

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gpurel.tables._layout import Layout
-from gpurel.tables._numbers import counts_up
-from gpurel.tables._parse import line_of
+from ._layout import Layout
+from ._numbers import counts_up
+from ._parse import line_of
 
 
 @dataclass(frozen=True)

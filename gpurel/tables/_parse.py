@@ -8,9 +8,9 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from gpurel.tables._layout import Layout
-from gpurel.tables._numbers import is_number, may_group_thousands
-from gpurel.tables._source import Row
+from ._layout import Layout
+from ._numbers import is_number, may_group_thousands
+from ._source import Row
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 

@@ -7,12 +7,12 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from gpurel.tables._columns import LABEL_HEADERS, coordinate_columns, refuse_counter, row_name_columns
-from gpurel.tables._layout import Layout, find_layout
-from gpurel.tables._match import match_rows, rows_of
-from gpurel.tables._numbers import counts_up, is_word
-from gpurel.tables._parse import parse
-from gpurel.tables._source import File, load
+from ._columns import LABEL_HEADERS, coordinate_columns, refuse_counter, row_name_columns
+from ._layout import Layout, find_layout
+from ._match import match_rows, rows_of
+from ._numbers import counts_up, is_word
+from ._parse import parse
+from ._source import File, load
 
 _MAX_SPARSE_DENSITY = 0.2
 _MIN_FLOAT32_STEPS = 10_000  # across a gene's range

@@ -11,7 +11,8 @@ from scipy.spatial.distance import cdist
 import gpurel
 from gpurel import annotated, get, tl
 from gpurel.relevance.bins import hex_bins
-from gpurel.relevance.comparison import pair_cells, rank_biased_overlap
+from gpurel.relevance.comparison import pair_cells
+from gpurel.relevance.overlap import rank_biased_overlap
 
 rankings = st.lists(st.integers(0, 20), min_size=1, unique=True)
 

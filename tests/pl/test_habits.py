@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 import gpurel
 from gpurel import pl
 from gpurel.annotated import relevance
-from gpurel.relevance import compute
+from gpurel.relevance import survey
 
 from . import drawn
 
@@ -134,7 +134,7 @@ def test_overview_estimates_and_searches_once(square, method, monkeypatch):
         return function(*args, **options)
 
     monkeypatch.setattr(relevance, "estimate", partial(counted, relevance.estimate))
-    monkeypatch.setattr(compute, "expression_neighbors", partial(counted, compute.expression_neighbors))
+    monkeypatch.setattr(survey, "expression_neighbors", partial(counted, survey.expression_neighbors))
     pl.overview(square, smoothing=3, show=False)
     assert calls == ["estimate", "expression_neighbors"]
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numba
 import numpy as np
@@ -236,3 +237,15 @@ def test_the_array_level_loads_no_heavy_library():
         "gpurel.path_ranking; print({'anndata', 'scanpy', 'cuml', 'matplotlib', 'pandas', 'dask'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_deferred_statistics_survive_an_interruption_and_a_second_thread(monkeypatch):
+    X, coords, neighbors = sample(2000)
+    interrupted, shared = (gpurel.gene_relevance(X, coords, "paper", neighbors, backend="cpu") for _ in range(2))
+    with monkeypatch.context() as patch:
+        patch.setattr(select_backend("cpu"), "add_moments", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            _ = interrupted.p_values
+    with ThreadPoolExecutor(4) as pool:
+        for means in [interrupted.means, *pool.map(lambda _: shared.means, range(4))]:
+            np.testing.assert_allclose(means, X.mean(axis=0, dtype=float), rtol=1e-5)

@@ -4,6 +4,7 @@ import re
 import signal
 import sys
 import threading
+import time
 import tracemalloc
 
 import h5py
@@ -112,6 +113,49 @@ def test_the_memory_that_a_refusal_asks_for_is_enough_and_is_kept(tmp_path, meth
         assert tracemalloc.get_traced_memory()[1] < limit
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("kind", ["thin first chunks", "tied csc", "tied fortran", "paper", "destiny"])
+def test_awkward_inputs_keep_to_the_memory_limit(kind):
+    rng = np.random.default_rng(0)
+    values, coords = rng.random((20_000, 256), np.float32), rng.normal(size=(20_000, 2))
+    options = {"n_tiles": 16, "backend": "cpu", "memory_limit": 30_000_000}
+    if kind == "thin first chunks":
+        values[:1000] = 0
+        values = in_dask(values, (250, -1), sparse.csr_matrix)
+    elif kind.startswith("tied"):
+        coords[1::2] = coords[::2]
+        values = sparse.csc_matrix(values) if kind == "tied csc" else np.asfortranarray(values)
+    else:
+        options |= {"method": kind, "neighbors": (np.arange(20_000)[:, None] + np.arange(1, 9)) % 20_000}
+    gpurel.gene_relevance(values, coords, **options)
+    tracemalloc.start()
+    try:
+        gpurel.gene_relevance(values, coords, **options)
+        assert tracemalloc.get_traced_memory()[1] < options["memory_limit"]
+    finally:
+        tracemalloc.stop()
+
+
+def test_dask_computes_one_thing_at_a_time():
+    """Its callbacks, such as a progress bar, are taken out of a global for as long as it computes."""
+    running, most = [], []
+
+    def watched(graph, keys, **options):
+        running.append(keys)
+        most.append(len(running))
+        time.sleep(0.02)
+        try:
+            return compute(graph, keys, **options)
+        finally:
+            running.pop()
+
+    dask, lazy, coords = pytest.importorskip("dask"), in_dask(X, (30, -1)), COORDS.copy()
+    coords[1], compute = coords[0], dask.threaded.get
+    given = Matrix(lazy)
+    with dask.config.set(scheduler=watched):
+        gpurel.gene_relevance(given, coords, backend="cpu")
+    assert len(most) > 1 == max(most)
 
 
 def test_too_little_free_memory_is_refused(backend, monkeypatch):

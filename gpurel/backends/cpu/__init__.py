@@ -2,13 +2,13 @@
 
 import numpy as xp
 
+from .anchors import nearest_anchors
 from .differences import medians, rank_sparse_medians
 from .launch import SWEEP_BYTES, sweep
 from .moments import add_moments
 from .neighbors import nearest_rows
 from .ranks import rank_blends, rank_dense
 from .reading import densify, inspect
-from .search import nearest_anchors
 from .slopes import fit_slopes, summarise
 from .smoothing import smooth
 

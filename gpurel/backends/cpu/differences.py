@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ...blocks import Array, Block
+from ..host import inlined, kernel, run
 from ..interface import Ranks, Stencil, padded
 from ..networks import network_size
-from .launch import aligned, constant, inlined, kernel, run, scratch
+from .launch import aligned, constant, scratch
 from .ranks import add_square, offer_row, prefetch_ranks
 from .reading import prefetch_row
 from .simd import LANES, if_equal, if_greater, load, middle_pair, narrow, prefetch, spread, sqrt, store

@@ -1,64 +1,16 @@
-"""Compiling loops once, and running them on threads.
-
-Kernels release the GIL and run on Python's threads. Unlike Numba's `parallel=True`, that compiles quickly, is safe
-inside other thread pools and after a fork, and lets Ctrl-C through between spans.
-"""
+"""What the CPU's kernels are launched with: sizes that are known when compiling, and aligned memory."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
-from ..interface import Result, slices
-
-# Wrappers that nothing calls only take time to compile.
-_KERNEL: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_HELPER: dict[str, Any] = {**_KERNEL, "no_cpython_wrapper": True}
-# Most helpers allocate nothing, so they need not count references to their arrays, which takes atomic instructions.
-_INLINED: dict[str, Any] = {**_HELPER, "forceinline": True, "_nrt": False}
-inlined: Any = numba.njit(**_INLINED)
+from ...blocks import slices
+from ..host import helper, on_threads
+from ..interface import Result
 
 SWEEP_BYTES = 2**21
-_SPANS_PER_THREAD = 8
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first use, and cache the result if there is anywhere to write it."""
-    compiled: Any = numba.njit(nogil=True, **_KERNEL)(function)
-    with suppress(RuntimeError):
-        compiled.enable_caching()
-    return compiled
-
-
-@contextmanager
-def kernel_threads(count: int) -> Iterator[None]:
-    """Let the kernels that this thread starts use so many threads."""
-    before = numba.get_num_threads()
-    numba.set_num_threads(count)
-    try:
-        yield
-    finally:
-        numba.set_num_threads(before)
-
-
-def on_threads(work: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
-    """The result for each item. Kernels that `work` starts get no further threads."""
-    n_threads = min(numba.get_num_threads(), len(items))
-    if n_threads <= 1:
-        return list(map(work, items))
-    with ThreadPoolExecutor(n_threads, initializer=numba.set_num_threads, initargs=(1,)) as pool:
-        return list(pool.map(work, items))
-
-
-def run(function: Callable[..., Result], size: int, *arguments: Any, grain: int = 1) -> list[Result]:
-    """Call `function(start, stop, *arguments)` on spans that cover `range(size)`, of at least `grain` each."""
-    n_threads = numba.get_num_threads()
-    step = size if n_threads == 1 else max(grain, -(-size // (n_threads * _SPANS_PER_THREAD)))
-    return on_threads(lambda span: function(span.start, span.stop, *arguments), slices(size, step) or [slice(0, 0)])
 
 
 def sweep(work: Callable[[slice], Result], size: int, item_bytes: int) -> list[Result]:
@@ -77,7 +29,7 @@ def aligned(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., np.ndarr
     return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size].reshape(shape)
 
 
-@numba.njit(**_HELPER)
+@helper
 def scratch(size: int, dtype: Any) -> np.ndarray:
     """Aligned zeros inside a kernel."""
     spare = np.zeros(size + 16, dtype)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ...blocks import Array, Block
+from ..host import inlined, kernel, run
 from ..interface import Groups, Moments
-from .launch import constant, inlined, kernel, run, scratch
+from .launch import constant, scratch
 from .reading import prefetch_row
 from .simd import four, load4, prefetch, store
 
@@ -15,7 +16,6 @@ _PANEL_GENES, _PANEL_CELLS = 16, 2**15
 
 
 def add_moments(block: Block, groups: Groups, places: Array, centres: Array, seen: Array, to: Moments) -> None:
-    """Unlike the GPU's, this also takes a block with a line per gene, for all cells."""
     # A gene's sums are x, x², then x·s per dimension, padded to whole vectors of four.
     quads = constant((len(places) + 5) // 4)
     if block.by_gene:

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...blocks import Array
+from ..host import on_threads
 from ..interface import padded
-from .launch import aligned, on_threads
+from .launch import aligned
 from .pairs import Nearest, compare, rounding
 from .trees import Forest
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ...blocks import Array
-from .launch import inlined, kernel, scratch
+from ..host import inlined, kernel
+from .launch import scratch
 from .simd import LANES, first_lane, lanes_at_least, load, maximum, narrow, prefetch, spread, store, total, widen
 
 _ROWS, _PANEL = 6, 2 * LANES

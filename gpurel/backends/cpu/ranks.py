@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from ...blocks import Array
+from ..host import inlined, kernel, run
 from ..interface import Ranks, gene_mask
-from .launch import constant, inlined, kernel, run, scratch
-from .search import kth_lowest
-from .simd import LANES, first_lane, if_equal, lanes_at_least, load, maximum, prefetch, spread, sqrt, store
+from .launch import constant, scratch
+from .simd import LANES, first_lane, if_equal, kth_lowest, lanes_at_least, load, maximum, prefetch, spread, sqrt, store
 
 _TINY = np.finfo(np.float32).tiny
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ...blocks import Array, Block
+from ..host import inlined, kernel, run
 from ..interface import Findings, padded
-from .launch import aligned, inlined, kernel, run
+from .launch import aligned
 from .simd import prefetch
 
 

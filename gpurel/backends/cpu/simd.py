@@ -8,11 +8,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
+from ..host import inlined
 from ..interface import GENE_PADDING
 from ..networks import middle_network
 
@@ -238,3 +240,13 @@ _define_operator(operator.add, operator.iadd, "fadd")
 _define_operator(operator.sub, operator.isub, "fsub")
 _define_operator(operator.mul, operator.imul, "fmul")
 _define_operator(operator.truediv, operator.itruediv, "fdiv")
+
+
+@inlined
+def kth_lowest(vector: Any, k: int, spare: np.ndarray, at: int) -> Any:
+    """Infinity if there are fewer lanes. `spare[at:]` is overwritten with the vector."""
+    store(spare, at, vector)
+    n_not_above = spread(0)
+    for lane in range(LANES):
+        n_not_above += if_greater(spare[at + lane], vector, 0, 1)
+    return lowest(if_greater(k, n_not_above, np.inf, vector))

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...blocks import Array
+from ..host import inlined, kernel, run
 from ..interface import Moments, Summary, Tree, Windows
-from .launch import constant, inlined, kernel, run, scratch
+from .launch import constant, scratch
 from .simd import LANES, if_greater, lanes_at_least, load, maximum, narrow, prefetch, spread, sqrt, store, widen
 
 _WEIGHTLESS = 1e-9

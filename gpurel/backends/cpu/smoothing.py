@@ -3,8 +3,9 @@
 import numpy as np
 
 from ...blocks import Array
+from ..host import kernel, run
 from ..interface import Waves
-from .launch import kernel, run, scratch
+from .launch import scratch
 from .simd import LANES, if_equal, if_greater, load, narrow, prefetch, spread, store, widen
 
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from ...blocks import Array
+from ..host import kernel, run
 from ..networks import MAX_NEIGHBORS
-from .launch import kernel, run
 from .simd import LANES, load, narrow, spread, total
 
 _LEAF_ROWS = 2048

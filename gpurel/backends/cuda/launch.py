@@ -9,9 +9,9 @@ from typing import Any
 import cupy
 import numpy as np
 
-from ...blocks import Block
+from ...blocks import Block, slices
 from ...checks import MAX_DIMS
-from ..interface import Result, slices
+from ..interface import Result
 from ..networks import middle_network
 
 THREADS, WARP = 128, 32

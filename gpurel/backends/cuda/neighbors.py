@@ -7,8 +7,8 @@ import cupy
 import numpy as np
 
 from ...blocks import Array, move
+from .anchors import nearest_anchors
 from .launch import sweep
-from .search import nearest_anchors
 
 _SPARE_CANDIDATES = 8
 """Searches round their distances, so a few more are fetched and then measured exactly."""

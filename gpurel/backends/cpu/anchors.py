@@ -1,13 +1,12 @@
 """The nearest of a few anchors in the embedding."""
 
-from typing import Any
-
 import numpy as np
 
 from ...blocks import Array
+from ..host import inlined, kernel, run
 from ..interface import padded
-from .launch import constant, inlined, kernel, run, scratch
-from .simd import LANES, first_lane, if_greater, lanes_at_least, load, lowest, minimum, spread, store
+from .launch import constant, scratch
+from .simd import LANES, first_lane, kth_lowest, lanes_at_least, load, minimum, spread, store
 
 
 def nearest_anchors(points: Array, anchors: Array, k: int) -> tuple[Array, Array]:
@@ -50,16 +49,6 @@ def _nearest_anchors(
                 lanes &= lanes - 1
                 _insert(nearest, squares, index, n_found, anchor, distances[anchor])
                 n_found = min(n_found + 1, k)
-
-
-@inlined
-def kth_lowest(vector: Any, k: int, spare: Array, at: int) -> Any:
-    """Infinity if there are fewer lanes. `spare[at:]` is overwritten with the vector."""
-    store(spare, at, vector)
-    n_not_above = spread(0)
-    for lane in range(LANES):
-        n_not_above += if_greater(spare[at + lane], vector, 0, 1)
-    return lowest(if_greater(k, n_not_above, np.inf, vector))
 
 
 @inlined
