@@ -1,7 +1,7 @@
 """Time all that a user can call, on the CPU backend: python -m benchmarks.sweep [PART ...]
 
 Each time stands beside that of a peer, or of one read of the same X (`X.T @ ones`). The worst ratios come last.
-It takes about 20 minutes and 16 GB.
+It takes about 25 minutes and 16 GB.
 """
 
 import sys
@@ -110,7 +110,7 @@ def growth():
 
 
 def neighbors():
-    """Recall is that of 1,000 cells. pynndescent is timed once it has compiled, which it does in every process."""
+    """Recall is that of 1,000 cells."""
     from pynndescent import NNDescent
 
     def descent(points):
@@ -130,7 +130,6 @@ def neighbors():
         return f"{n_cells:,}", exact, f"{case.exact_search:,.2f} s", entry(partial(ours, exact=False)), entry(descent)
 
     header = "Cells × 50, k = 20: time, recall", "Exact", "scikit-learn", "Approximate", "pynndescent"
-    print(f"\npynndescent's first call takes {seconds(partial(descent, Case(5000, 2000).components), 1, False):.0f} s.")
     print_table(header, map(row, (3000, 10_000, 100_000, 1_000_000)))
 
 

@@ -76,10 +76,11 @@ class Matrix:
     def blocks(self, room: int | None = None, allocate: Allocate = np.empty, ample: int = 0) -> Iterator[Block]:
         """All values once, in the order in which they are stored: blocks of cells, or of genes if `by_gene`.
 
-        A block is valid until the next is asked for, and has `ample` values if they fit.
+        A block is valid until the next is asked for, and has `ample` values if they fit and need no copy.
         """
         copied = self.normalize or self.genes is not None or self.container.dtype != np.float32
-        capacity = (Capacity.of(room).for_copies() if copied else Capacity.of(room)).at_least(ample)
+        capacity = Capacity.of(room).at_least(ample)
+        capacity = capacity.for_copies() if copied else capacity
         if self.by_gene and self.genes is not None:
             return self._blocks_of(np.arange(self.n_genes), True, capacity.usual, capacity)
         return self.store.stream(self.cut(None if self.by_gene else self.genes, capacity), capacity, allocate)

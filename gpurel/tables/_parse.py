@@ -13,6 +13,7 @@ from ._numbers import is_number, may_group_thousands
 from ._source import Row
 
 _MARK_NAMES = {".": "point", ",": "comma"}
+_CHUNK_FIELDS, _FEWEST_CHUNK_ROWS = 2**21, 1024
 
 
 def parse(layout: Layout, numeric: list[int]) -> tuple[np.ndarray, pd.DataFrame]:
@@ -42,7 +43,7 @@ def _parse_fast(layout: Layout, numeric: list[int], decimal: str) -> tuple[np.nd
     textual = sorted(set(range(layout.width)) - set(numeric))
     # Spare columns take trailing separators, and show surplus fields that pandas may otherwise drop.
     n_columns = max(layout.width, *(row.n_written for row in layout.head)) + 1
-    frame = pd.read_csv(
+    chunks = pd.read_csv(
         layout.source.text(layout.head[0].line),
         sep=layout.separator,
         decimal=decimal,
@@ -53,7 +54,12 @@ def _parse_fast(layout: Layout, numeric: list[int], decimal: str) -> tuple[np.nd
         na_values=[""],
         skipinitialspace=True,
         engine="c",
+        # A chunk costs some time for each column, and pandas' own have only a few rows if columns are many.
+        chunksize=max(_FEWEST_CHUNK_ROWS, _CHUNK_FIELDS // n_columns),
+        low_memory=False,
     )
+    with chunks:
+        frame = pd.concat(chunks)
     is_blank = frame.isna().to_numpy()
     if not is_blank[:, layout.width :].all():
         raise ValueError("a row has more fields than the header")

@@ -185,6 +185,23 @@ def test_a_doubtful_first_point_is_not_dropped(text):
         read_points(upload(text))
 
 
+@pytest.mark.parametrize("row", range(7))
+def test_a_table_read_in_chunks_keeps_its_rows_and_its_faults(monkeypatch, row):
+    monkeypatch.setattr("gpurel.tables._parse._CHUNK_FIELDS", 1)
+    monkeypatch.setattr("gpurel.tables._parse._FEWEST_CHUNK_ROWS", 3)
+    lines = [f"cell{cell},{cell}.5,{-cell}" for cell in range(50)]
+
+    def table(inserted):
+        return read("\n".join(["cell,A,B", *lines[: 42 + row], inserted, *lines[42 + row :]]), "x,y\n" + "1,2\n" * 50)
+
+    adata = table(",,")
+    assert list(adata.obs_names) == [f"cell{cell}" for cell in range(50)]
+    np.testing.assert_array_equal(adata.X, np.c_[np.arange(50) + 0.5, -np.arange(50)])
+    for surplus in ("extra,1,2,3", "extra,1,2,3,4,5"):
+        with pytest.raises(ValueError, match="fields where 3 are expected"):
+            table(surplus)
+
+
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(st.data())
 def test_the_right_table_or_a_value_error(data):
