@@ -129,12 +129,12 @@ class Matrix:
         """
         self.check_counts()
         if self._totals is None and (self.normalize is True or (self.normalize and self.by_gene)):
-            parts = self.store.map(
-                partial(cell_totals, name=self.name), self.store.pieces(capacity.for_gathering().usual)
-            )
-            self._totals = np.asarray(sum(parts)) if self.by_gene else np.concatenate(list(parts))
+            pieces = self.store.pieces(capacity.for_gathering().usual)
+            parts = self.store.map(partial(cell_totals, name=self.name), pieces)
+            counted = np.asarray(sum(parts)) if self.by_gene else np.concatenate(list(parts))
             if self.normalize is True:  # The median, as scanpy's, is that of the cells with any count.
-                self._total = float(np.median(self._totals[self._totals > 0])) if self._totals.any() else 1.0
+                self._total = float(np.median(counted[counted > 0])) if counted.any() else 1.0
+            self._totals = counted  # Last, since it tells another thread, or a second try, that both are there.
         totals = self._totals if self.by_gene else None
         return Cut(
             self.name, positions, self._total, totals if totals is None or positions is None else totals[positions]

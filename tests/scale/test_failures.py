@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import tracemalloc
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -135,6 +136,15 @@ def test_awkward_inputs_keep_to_the_memory_limit(kind):
         assert tracemalloc.get_traced_memory()[1] < options["memory_limit"]
     finally:
         tracemalloc.stop()
+
+
+def test_an_interruption_while_finding_the_median_total_leaves_no_raw_counts(monkeypatch):
+    given = Matrix(COUNTS, normalize=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "median", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            _ = given.total
+    assert given.total == np.median(COUNTS.sum(axis=1)[COUNTS.any(axis=1)])
 
 
 def test_dask_computes_one_thing_at_a_time():
