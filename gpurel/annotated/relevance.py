@@ -242,7 +242,7 @@ class StoredRelevance(StoredRanks):
         if graph := find_graph(self.adata, self.params.get("neighbors_key"), self.backend):
             neighbors = check_graph(graph, self.adata.n_obs)(engine.xp)
         else:
-            neighbors = self._estimate_from(next(self._candidates(), self._expression), "paper").neighbors
+            neighbors = self._estimate_from(next(self._candidates(), self._expression), "regression").neighbors
         for _ in range(smoothing):
             # Subsetting can leave a cell with no neighbours, and then it keeps its label.
             voted = to_host(majority(move(labels, engine.xp), neighbors, engine))
