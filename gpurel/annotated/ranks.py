@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..checks import check_selection
+from ..relevance.leaders import relabelled
 from ..relevance.result import share_of_cells
 from ._loading import host_array
 from .embedding import Embedding, basis_key, find_embedding
@@ -85,9 +86,7 @@ class StoredRanks(StoredResult):
         stored, indices = self._obsm("top_genes"), host_array(self._entry["genes"]["index"])
         if np.array_equal(indices[self._rows], np.arange(indices.max() + 1)):
             return stored
-        numbers = np.full(indices.max() + 2, -1, np.int32)
-        numbers[indices[self._rows]] = np.arange(len(self._rows))
-        return numbers[stored]
+        return relabelled(stored, indices[self._rows], np.arange(len(self._rows)), indices.max() + 1)
 
     def local_relevance(self, cells: Any = None) -> np.ndarray:
         """Per gene: the share of these cells (a mask or indices; by default all) that have it among their top genes."""

@@ -43,3 +43,8 @@ def slices(size: int, step: int) -> list[slice]:
     """They cover `range(size)`, with `step` items each, or at least one."""
     step = max(1, step)
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+def column_bounds(points: Array) -> np.ndarray:
+    """2 × columns, on the host: the lowest and the highest. A column at a time is far quicker than `min(axis=0)`."""
+    return np.array([(float(column.min()), float(column.max())) for column in points.T]).T

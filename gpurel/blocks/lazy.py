@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 from uuid import uuid4
 
@@ -40,13 +40,13 @@ class Lazy(Store):
         """For sparse chunks, an estimate from the densest of the first, the middle and the last band."""
         if not self.sparse:
             return super().offsets
-        bands = self._grouped(self._starts, self._starts, 0)
+        bands = self._each_band()
         sampled = [bands[band] for band in sorted({0, len(bands) // 2, len(bands) - 1})]
         return np.arange(self.n_lines + 1, dtype=np.int64) * max(self.map(_values_per_line, sampled))
 
     def first_values(self) -> np.ndarray:
         parts = []
-        for band in self._grouped(self._starts, self._starts, 0):
+        for band in self._each_band():
             parts.append(to_host(self.read(band).values))
             if sum(map(len, parts)) >= SAMPLE_VALUES:
                 break
@@ -58,7 +58,7 @@ class Lazy(Store):
     def pieces(self, size: int) -> list[slice]:
         # Chunks that lie on workers stay apart: a task that took several would have to fetch them.
         if len(self._starts) == 2 or self._persisted:
-            return self._grouped(self._starts, self._starts, 0)
+            return self._each_band()
         return self._grouped(self._starts, self.offsets[self._starts], size)
 
     def read(self, piece: Piece) -> Block:
@@ -116,6 +116,9 @@ class Lazy(Store):
             densest = max(densest, *found)
             starts, per_line = starts[starts >= pieces[-1].stop], max(densest, per_line // 4)
             yield blocks
+
+    def _each_band(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self._starts.tolist())]
 
     @staticmethod
     def _grouped(starts: np.ndarray, offsets: np.ndarray, size: int) -> list[slice]:

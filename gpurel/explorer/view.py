@@ -9,6 +9,7 @@ from matplotlib.path import Path as Polygon
 
 from .. import annotated
 from ..blocks import is_sparse, to_host
+from ..blocks.arrays import column_bounds
 from ..path import PathRanker, PathRanking
 from ..pl.plane import Plane
 from ..relevance import Relevance, gene_relevance, leaders
@@ -33,7 +34,7 @@ class View:
         self._ranker = PathRanker(data.expression.X, embedding.coords, data.backend)
         self.plane = Plane.of(embedding.coords, embedding.axis_labels, y_down=embedding.y_down)
         self._x, self._y = np.ascontiguousarray(self.plane.xy.T)
-        low, high = np.array([(axis.min(), axis.max()) for axis in (self._x, self._y)]).T
+        low, high = column_bounds(self.plane.xy)
         self.centre, self.unit = (low + high) / 2, float((high - low).max() / 2)
         self.extent = (high - low) / (2 * self.unit)
         self._last: tuple[Pen, PathRanking] | None = None

@@ -134,6 +134,7 @@ class PathRanker:
         if not len(cells):
             raise ValueError("No cell lies within `width` of the path. Raise it; its units are those of the embedding.")
         empty = xp.flatnonzero(xp.bincount(points, minlength=len(nearest)) == 0)
+        # The corridor's cells are distinct, so its first few tell whether there are enough.
         _require_cells(len(xp.unique(xp.concatenate([cells[:MIN_CELLS], nearest[empty]]))))
         cells, points = xp.concatenate([cells, nearest[empty]]), xp.concatenate([points, empty])
         return profiles.of_groups(self._source, cells, points, len(nearest))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..blocks.arrays import column_bounds
 from ..checks import as_array
 from .line import check_corners
 
@@ -120,7 +121,7 @@ def _extent(coords: Any) -> tuple[np.ndarray, np.ndarray]:
     coords = as_array(coords() if callable(coords) else coords)
     if coords.ndim != 2 or coords.shape[1] != 2:
         raise ValueError("SlowMoMan's paths are for embeddings of two dimensions. Choose the two that it shows.")
-    low, high = np.array([(float(axis.min()), float(axis.max())) for axis in coords.T]).T
+    low, high = column_bounds(coords)
     if not (np.isfinite(high - low) & (high > low)).all():
         raise ValueError("SlowMoMan's canvas needs finite coordinates that vary along both axes. Check coords.")
     return low, high

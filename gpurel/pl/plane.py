@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from matplotlib.axes import Axes
 
+from ..blocks.arrays import column_bounds
 from ..checks import check_count
 from .figure import MUTED, PLAIN, SMALL, tidy
 
@@ -46,7 +47,7 @@ class Plane:
     @cached_property
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest corner of the view, which is never a sliver."""
-        low, high = np.array([(column.min(), column.max()) for column in self.xy.T]).T
+        low, high = column_bounds(self.xy)
         longest = (high - low).max() or 1.0
         half = np.maximum(high - low, _STRIP_HEIGHT * longest) / 2 + _MARGIN * longest
         return (low + high) / 2 - half, (low + high) / 2 + half

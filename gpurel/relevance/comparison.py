@@ -118,8 +118,9 @@ def _sum_differences(matrix: Matrix, pairs: np.ndarray, bin_of_pair: np.ndarray)
         rows = _host_rows(block)
         differences = rows[::2] - rows[1::2]
         bins, local = np.unique(bin_of_pair[block.first_cell :][: differences.shape[0]], return_inverse=True)
-        totals[0, bins] += _summing(local) @ differences
-        totals[1, bins] += _summing(local) @ (differences * differences)
+        by_bin = _summing(local)
+        totals[0, bins] += by_bin @ differences
+        totals[1, bins] += by_bin @ (differences * differences)
     return totals
 
 

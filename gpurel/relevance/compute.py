@@ -135,7 +135,8 @@ def estimate(
 
     estimator: Estimator
     if method == "regression":
-        estimator = Regression(survey.tiles, survey.sum_tiles(), survey.statistics)
+        moments = survey.sum_tiles()
+        estimator = Regression(survey.tiles, moments, survey.statistics)
     else:
         # Eq. 2 needs no sums, so they wait until they are asked for, unless their pass is what checks X.
         if not survey.source.is_checked:
