@@ -13,7 +13,8 @@ from cupyx.scipy import sparse
 
 import gpurel
 from benchmarks.common import describe_cpu, print_table, seconds
-from gpurel.cli.info import describe_gpu
+from gpurel._relevance import METHODS
+from gpurel.cli._info import describe_gpu
 
 K = 20
 PATH = np.array([[0.1, 0.1], [0.5, 0.8], [0.9, 0.3]])
@@ -85,7 +86,7 @@ def check(name, found, expected):
 def check_against_cpu(n_cells):
     X, coords = make(n_cells, 400, 50)
     neighbors = nearby_cells(coords)
-    for method in gpurel.relevance.METHODS:
+    for method in METHODS:
         check(method, *(relevance(X, coords, method, neighbors, backend)[0] for backend in ("gpu", "cpu")))
     check("plain CuPy", plain_paper(X, coords, neighbors, n_cells), relevance(X, coords, "paper", neighbors)[0])
     points = noise(cupy.arange(n_cells), cupy.arange(50), 6)

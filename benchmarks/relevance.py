@@ -17,11 +17,11 @@ from scipy.spatial import KDTree
 
 import gpurel
 from benchmarks.common import describe_cpu, peak_megabytes, print_table, seconds
-from gpurel.backends import cpu
-from gpurel.backends.source import Source
-from gpurel.blocks import Block, Matrix
-from gpurel.relevance import significance
-from gpurel.relevance.tiles import Tiles
+from gpurel._data import Block, Matrix
+from gpurel._kernels import cpu
+from gpurel._kernels.source import Source
+from gpurel._relevance import METHODS, significance
+from gpurel._relevance.tiles import Tiles
 
 
 @cache
@@ -54,7 +54,7 @@ def destiny_rate():
 
 def peers():
     X, _, neighbors = inputs = data(100_000, 2000)
-    ours = {method: seconds(partial(relevance, method, *inputs)) for method in gpurel.relevance.METHODS}
+    ours = {method: seconds(partial(relevance, method, *inputs)) for method in METHODS}
     graph, by_gene = as_graph(neighbors), X.T.tocsr()  # Moran's I gets the layout that it wants for free.
     sc.metrics.morans_i(graph, by_gene[:2])
     moran = seconds(lambda: sc.metrics.morans_i(graph, by_gene), repeats=3, warm=False)
@@ -90,11 +90,11 @@ def reading():
 def memory():
     def row(n_cells, n_genes):
         inputs = data(n_cells, n_genes)
-        peaks = (peak_megabytes(partial(relevance, method, *inputs)) for method in gpurel.relevance.METHODS)
+        peaks = (peak_megabytes(partial(relevance, method, *inputs)) for method in METHODS)
         return f"{n_cells:,} × {n_genes:,}", *(f"{peak:.0f} MB" for peak in peaks)
 
     shapes = [(1_000_000, 2000), (100_000, 30_000)]
-    print_table(("Peak above the input", *gpurel.relevance.METHODS), (row(*shape) for shape in shapes))
+    print_table(("Peak above the input", *METHODS), (row(*shape) for shape in shapes))
 
 
 def interfaces():

@@ -25,9 +25,9 @@ from scipy import sparse
 
 import gpurel
 from benchmarks.common import describe_cpu, peak_megabytes, print_table, seconds
-from gpurel.backends import select_backend
-from gpurel.blocks import Matrix
-from gpurel.blocks.memory import BLOCK_VALUES
+from gpurel._data import Matrix
+from gpurel._data.memory import BLOCK_VALUES
+from gpurel._kernels import select_backend
 
 N_GENES = 2000
 planted = partial(gpurel.datasets.branching, n_genes=N_GENES, values_per_cell=250)

@@ -7,14 +7,15 @@ __version__ = "0.1.0"
 
 # Everything is imported on first use, so that the array level never loads anndata or matplotlib.
 # Type checkers read the same names from __init__.pyi.
-_MODULES = ("datasets", "explorer", "get", "path", "pl", "relevance", "tables", "tl")
+_MODULES = ("datasets", "explorer", "get", "path", "pl", "tables", "tl")
 _HOMES = {
-    "PathRanking": "path",
-    "Relevance": "relevance",
+    "PathRanking": "_path",
+    "Relevance": "_relevance",
+    "StaleError": "_anndata",
     "explore": "explorer",
-    "gene_relevance": "relevance",
-    "nearest_neighbors": "neighbors",
-    "path_ranking": "path",
+    "gene_relevance": "_relevance",
+    "nearest_neighbors": "_neighbors",
+    "path_ranking": "_path",
 }
 __all__ = [*_MODULES, *_HOMES]
 

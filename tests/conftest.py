@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gpurel.backends import why_no_gpu
+from gpurel._kernels import why_no_gpu
 from tests.harness import emulated_gpu
 
 with contextlib.suppress(ImportError):

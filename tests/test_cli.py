@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import gpurel
-from gpurel.backends import why_no_gpu
-from gpurel.backends.source import Source
-from gpurel.cli import inputs, main
+from gpurel._kernels import why_no_gpu
+from gpurel._kernels.source import Source
+from gpurel.cli import _inputs, main
 
 CORNERS = np.array([[0, 0], [-1.4, 4.7], [-2, 8]])
 
@@ -55,7 +55,7 @@ def test_run_writes_the_library_s_ranking(adata, monkeypatch, file, streamed, ra
     (adata.write_zarr if file.endswith("zarr") else adata.write_h5ad)(file)
     before = Path("cells.h5ad").read_bytes()
     if streamed:
-        monkeypatch.setattr(inputs, "_LOADED_WHOLE_BYTES", 0)
+        monkeypatch.setattr(_inputs, "_LOADED_WHOLE_BYTES", 0)
     plots = "pdf" if streamed and raw else "none"
     options = ["--cutoff", "5", "--groupby", "branch", "--smoothing", "1", "--plots", plots]
     assert main(["run", file, "--out", "a/b", *options]) == 0
@@ -184,7 +184,7 @@ def test_explore_serves_the_file(adata, monkeypatch, capsys):
     def interrupt(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("gpurel.explorer.server.Server.wait", interrupt)
+    monkeypatch.setattr("gpurel.explorer._server.Server.wait", interrupt)
     assert main(["explore", "cells.h5ad", "--no-browser"]) == 0
     assert "http://127.0.0.1:" in capsys.readouterr().out
 

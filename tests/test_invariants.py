@@ -11,9 +11,9 @@ from scipy import sparse
 
 import gpurel
 from gpurel import get, tl
+from gpurel._path import SCORES
+from gpurel._relevance import METHODS
 from gpurel.explorer import Session
-from gpurel.path import SCORES
-from gpurel.relevance import METHODS
 from tests import reference
 from tests.samples import sample
 

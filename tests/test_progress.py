@@ -1,7 +1,7 @@
 import pytest
 
 import gpurel
-from gpurel import progress
+from gpurel import _progress
 from tests.samples import sample
 
 pytest.importorskip("tqdm")
@@ -11,9 +11,9 @@ pytest.importorskip("tqdm")
     ("show", "terminal", "shown"), [(None, True, True), (None, False, False), (False, True, False)]
 )
 def test_long_work_shows_a_bar_in_a_terminal(monkeypatch, capsys, show, terminal, shown):
-    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
+    monkeypatch.setattr(_progress, "_DELAY_SECONDS", 0)
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
-    monkeypatch.delitem(progress.sys.modules, "ipykernel", raising=False)
+    monkeypatch.delitem(_progress.sys.modules, "ipykernel", raising=False)
     X, coords, neighbors = sample()
     gpurel.gene_relevance(X, coords, "destiny", neighbors, progress=show)
     assert ("Ranking genes" in capsys.readouterr().err) == shown

@@ -36,17 +36,20 @@ IMPORTS = list(imports_between_packages())
 
 def test_the_table_lists_every_package():
     assert set(ROW) == {file.parent.name for file in ROOT.glob("gpurel/*/__init__.py")}
-    assert ("gpurel/tl/_path.py", "tl", ["annotated"]) in IMPORTS
+    assert ("gpurel/tl/_path.py", "tl", ["_anndata"]) in IMPORTS
 
 
 def test_imports_point_down_the_table():
     upwards = [(file, parts) for file, own, parts in IMPORTS if parts[0] in ROW and ROW[parts[0]] < ROW[own]]
     # A path may be given as the name of a table. Its reader is imported only then.
-    assert upwards == [("gpurel/path/formats.py", ["tables", "read_points"])]
+    assert upwards == [("gpurel/_path/formats.py", ["_io", "read_points"])]
 
 
-def test_no_package_imports_the_private_names_of_another():
-    assert not [(file, parts) for file, _, parts in IMPORTS if any(re.match("_(?!_)", part) for part in parts)]
+def test_only_the_documented_modules_look_public():
+    files = [file.relative_to(ROOT / "gpurel").with_suffix("") for file in ROOT.glob("gpurel/**/*.py")]
+    public = {"/".join(part for part in file.parts if part != "__init__") for file in files}
+    public = {name for name in public if not re.search("(^|/)_", name)}
+    assert public == {"", "cli", "datasets", "explorer", "get", "path", "pl", "tables", "tl"}
 
 
 def test_the_gpu_tests_need_only_the_array_level_s_libraries():

@@ -8,7 +8,7 @@ import pytest
 import gpurel
 from benchmarks.sweep.case import Case
 from benchmarks.sweep.operations import operations
-from gpurel.explorer.messages import Request
+from gpurel.explorer._messages import Request
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -20,6 +20,7 @@ import gpurel
 from benchmarks.common import describe_cpu, peak_megabytes, print_table, seconds
 from benchmarks.sweep.case import MOST_DENSE, Case, python, timed
 from benchmarks.sweep.operations import operations, relevance
+from gpurel._relevance import METHODS
 
 CELLS, GENES = (300, 30_000, 1_000_000), (13, 2000, 30_000)
 NOTICED = 0.1
@@ -54,7 +55,7 @@ def containers():
 
 
 def parameters():
-    case, methods = Case(30_000, 2000), gpurel.relevance.METHODS
+    case, methods = Case(30_000, 2000), METHODS
     wide = np.c_[case.data.coords, case.components[:, 2:10]]
 
     def row(n_dims, k):

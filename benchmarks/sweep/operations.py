@@ -13,6 +13,7 @@ import numpy as np
 import gpurel
 from benchmarks.sweep.case import MOST_DENSE, MOST_IN_TABLES, drawn, python, timed
 from gpurel import get, pl, tl
+from gpurel._relevance import METHODS
 from gpurel.explorer import Session
 
 
@@ -43,7 +44,7 @@ def _arrays(case):
     data, neighbors = case.data, case.neighbors()
     stored = data.X.nnz / case.n_cells if case.n_genes > 100 else None
     yield _called(gpurel.datasets.branching, case.n_cells, case.n_genes, values_per_cell=stored)
-    for method in gpurel.relevance.METHODS:
+    for method in METHODS:
         if method != "destiny" or case.size <= MOST_DENSE:
             yield Operation(f'gene_relevance, "{method}"', partial(relevance, data.X, data.coords, method, neighbors))
     search = "scikit-learn's search", lambda: case.exact_search

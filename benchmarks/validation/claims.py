@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from gpurel.relevance import METHODS
+from gpurel._relevance import METHODS
 
 from .data import COUNT_FILES, load
 from .measures import judged, overlap, ranking

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpurel.relevance.overlap import rank_biased_overlap
+from gpurel._relevance.overlap import rank_biased_overlap
 
 
 def ranking(scores):

@@ -3,7 +3,7 @@
 import numpy as np
 
 import gpurel
-from gpurel.relevance import METHODS
+from gpurel._relevance import METHODS
 
 from .measures import found_in, ranking
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse, stats
 
 import gpurel
-from gpurel.relevance import METHODS
+from gpurel._relevance import METHODS
 
 from .baselines import BASELINES
 from .data import COUNT_FILES, N_NEIGHBORS, embed, load, log_normalised, read, split_counts

@@ -21,7 +21,7 @@ N_SHUFFLES = 60
 
 
 def estimate(X, coords):
-    return gpurel.relevance.estimate(X, coords, backend="cpu")
+    return gpurel._relevance.estimate(X, coords, backend="cpu")
 
 
 def embedding(n_cells, seed):

@@ -8,7 +8,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from .arguments import build_parser
+from ._arguments import build_parser
 
 _INTERRUPTED = 130
 
@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # SLURM ends a job with SIGTERM. As an interrupt, that clears away what is half written.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        module = import_module(".info" if arguments.command == "info" else ".commands", __name__)
+        module = import_module("._info" if arguments.command == "info" else "._commands", __name__)
         with warnings.catch_warnings():
             warnings.showwarning = partial(_show_warning, set())
             getattr(module, arguments.command)(arguments)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse, special
 
-from ..checks import check_count
+from .._checks import check_count
 from ._counts import draw_matrix
 from ._genes import Genes, calibrate, draw_genes, expression_per_count
 

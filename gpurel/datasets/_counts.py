@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ..backends.host import inlined, kernel, run
+from .._kernels.host import inlined, kernel, run
 from ._genes import LOG1P, Genes, zero_chance
 
 

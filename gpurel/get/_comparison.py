@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .. import annotated
-from ..checks import check_count
-from ..relevance.overlap import rank_biased_overlap
+from .. import _anndata
+from .._checks import check_count
+from .._relevance.overlap import rank_biased_overlap
 
 
 def compare_conditions(
@@ -43,7 +43,7 @@ def compare_conditions(
         That the difference is the same everywhere; significant at an FDR below 0.05. Cells count as independent, so
         this speaks of these samples, not of other donors.
     """
-    table = annotated.load_conditions(adata, key, gene_symbols=gene_symbols).table
+    table = _anndata.load_conditions(adata, key, gene_symbols=gene_symbols).table
     if n_genes is not None:
         table = table.groupby("condition").head(check_count("n_genes", n_genes, 1))
     return table.reset_index(drop=True)
@@ -65,8 +65,8 @@ def overlap(adata: AnnData, keys: Sequence[str] | None = None, *, p: float = 0.9
     -------
     Keys × keys: the rank-biased overlap, from 0 to 1, of the genes with a relevance above 0.
     """
-    keys = annotated.result_keys(adata) if keys is None else [keys] if isinstance(keys, str) else list(keys)
-    runs = [annotated.load_relevance(adata, key) for key in keys]
+    keys = _anndata.result_keys(adata) if keys is None else [keys] if isinstance(keys, str) else list(keys)
+    runs = [_anndata.load_relevance(adata, key) for key in keys]
     if len(runs) < 2:
         raise ValueError(
             f"An overlap needs two results, but got {keys}. Run gpurel.tl.gene_relevance with a key_added for each."

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
-from .. import annotated
-from ..backends import BackendName
-from ..checks import check_count
+from .. import _anndata
+from .._checks import check_count
+from .._kernels import BackendName
 
 
 def path(
@@ -31,7 +31,7 @@ def path(
     The columns gene, score, direction (the correlation with the position: from -1, falling, to 1, rising) and peak
     (from 0, the start, to 1, the end).
     """
-    stored = annotated.load_path_ranking(adata, key, gene_symbols=gene_symbols)
+    stored = _anndata.load_path_ranking(adata, key, gene_symbols=gene_symbols)
     n_genes = None if n_genes is None else check_count("n_genes", n_genes, 1)
     return stored.table.iloc[stored.order[:n_genes]].reset_index(drop=True)
 
@@ -56,7 +56,7 @@ def path_profiles(
     backend
         Where the rows on the path are read again.
     """
-    stored = annotated.load_path_ranking(adata, key, gene_symbols=gene_symbols, backend=backend)
+    stored = _anndata.load_path_ranking(adata, key, gene_symbols=gene_symbols, backend=backend)
     return stored.profiles(stored.choose_genes(genes, n_genes))
 
 
@@ -67,5 +67,5 @@ def path_cells(adata: AnnData, *, key: str = "path") -> pd.DataFrame:
     -------
     The columns cell (its name) and position (from 0, the start, to 1, the end).
     """
-    cells, positions = annotated.load_path_ranking(adata, key).members
+    cells, positions = _anndata.load_path_ranking(adata, key).members
     return pd.DataFrame({"cell": adata.obs_names[cells], "position": positions})

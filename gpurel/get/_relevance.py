@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .. import annotated
-from ..backends import BackendName
-from ..checks import check_count
-from ..relevance.leaders import relabelled
+from .. import _anndata
+from .._checks import check_count
+from .._kernels import BackendName
+from .._relevance.leaders import relabelled
 
 _MOST_UNASKED_ROWS = 10**7
 
@@ -45,9 +45,9 @@ def relevance(
     The columns gene, relevance, pvalue and fdr; with `groupby` also group, in front, and its n_cells. The p-value and
     the FDR tell whether a gene varies along the whole embedding, whichever cells are selected.
     """
-    stored = annotated.load_relevance(adata, key, gene_symbols=gene_symbols)
+    stored = _anndata.load_relevance(adata, key, gene_symbols=gene_symbols)
     n_genes = None if n_genes is None else check_count("n_genes", n_genes, 1)
-    groups, members = annotated.find_regions(adata, groupby, cells)
+    groups, members = _anndata.find_regions(adata, groupby, cells)
 
     def ranked(some: np.ndarray) -> pd.DataFrame:
         table = stored.table.assign(relevance=stored.local_relevance(some))
@@ -86,8 +86,8 @@ def derivatives(
     A row per gene and cell, in the order asked for: cell, gene, a column per axis (such as d_UMAP1; NaN where
     undefined), and norm, which carries the weights and is what genes are ranked by.
     """
-    stored = annotated.load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
-    numbers, chosen = stored.find_genes(genes), annotated.find_cells(adata, cells)
+    stored = _anndata.load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
+    numbers, chosen = stored.find_genes(genes), _anndata.find_cells(adata, cells)
     if genes is None and len(numbers) * len(chosen) > _MOST_UNASKED_ROWS:
         raise ValueError(f"All genes would make {len(numbers) * len(chosen):,} rows. Name some genes, or select cells.")
     slopes = stored.derivatives(numbers, chosen).transpose(1, 0, 2).reshape(len(numbers) * len(chosen), -1)
@@ -122,7 +122,7 @@ def relevance_map(
     adata, key, gene_symbols, backend
         As in `derivatives`.
     """
-    stored = annotated.load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
+    stored = _anndata.load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
     numbers = stored.map_genes(n_genes) if genes is None else stored.find_genes(genes)
     labels = stored.relevance_map(numbers, smoothing) if len(numbers) else np.full(adata.n_obs, -1)
     return pd.Series(_gene_labels(stored.names, numbers, labels), adata.obs_names, name=f"{key}_map")

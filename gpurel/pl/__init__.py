@@ -1,8 +1,6 @@
-"""Plots of what `gpurel.tl` stored. They follow scanpy's habits, and never write to the AnnData.
+"""Plots of what `gpurel.tl` stored. They follow scanpy's habits, and never write to the AnnData."""
 
-The modules without an underscore hold the parts that the explorer draws with too.
-"""
-
+from ._colors import distinct_colors as distinct_colors
 from ._comparison import compare_conditions as compare_conditions
 from ._comparison import overlap as overlap
 from ._comparison import regions as regions
@@ -15,4 +13,3 @@ from ._relevance import differential_map as differential_map
 from ._relevance import global_relevance as global_relevance
 from ._relevance import local_relevance as local_relevance
 from ._relevance import relevance_map as relevance_map
-from .colors import distinct_colors as distinct_colors

@@ -9,8 +9,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import to_rgba_array
 from scipy import ndimage
 
-from .colors import NO_COLOR
-from .plane import Plane
+from ._colors import NO_COLOR
+from ._plane import Plane
 
 MAX_MARKERS = 30_000
 """Beyond this many cells, dots are painted into one image: matplotlib takes many seconds for a million markers."""

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import offset_copy
 
-from .colors import RELEVANCE_SHADES, ink_on, shades
-from .figure import MUTED, SMALL, axes_or_new, color_key, name_ticks, percent, tidy
+from ._colors import RELEVANCE_SHADES, ink_on, shades
+from ._figure import MUTED, SMALL, axes_or_new, color_key, name_ticks, percent, tidy
 
 _INCHES_PER_LETTER = 0.075
 

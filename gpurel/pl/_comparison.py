@@ -11,14 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from .. import get
-from ..annotated import StoredConditions, find_regions, load_conditions, load_relevance
-from ..checks import check_count
+from .._anndata import StoredConditions, find_regions, load_conditions, load_relevance
+from .._checks import check_count
 from ._charts import draw_heat_map, mark_rows
+from ._colors import group_colors
+from ._figure import INK, NORMAL, PLAIN, Drawn, finish, panels, percent, set_title, top_right
 from ._genes import named_genes
 from ._hexagons import Hexagons
 from ._panels import check_panels, plane_of
-from .colors import group_colors
-from .figure import INK, NORMAL, PLAIN, Drawn, finish, panels, percent, set_title, top_right
 
 _MAX_COLUMNS = 300
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..annotated import StoredRelevance, StoredResult
-from .colors import apply_palette, colors_at, differences
+from .._anndata import StoredRelevance, StoredResult
+from ._colors import apply_palette, colors_at, differences
 
 _ALIKE = 0.04
 

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import EngFormatter
 
-from ..checks import check_count
-from ..relevance.bins import hex_bins
-from .colors import RELEVANCE_SHADES, shades
-from .figure import INK, SMALL, key_axes, percent, tidy
-from .plane import Plane
+from .._checks import check_count
+from .._relevance.bins import hex_bins
+from ._colors import RELEVANCE_SHADES, shades
+from ._figure import INK, SMALL, key_axes, percent, tidy
+from ._plane import Plane
 
 _FAINTEST = 0.25
 _MAX_VECTORS = 1500

@@ -11,9 +11,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.text import Annotation
 from scipy import ndimage
 
-from .colors import ink_on
-from .figure import INK, NORMAL, PLAIN
-from .plane import Plane
+from ._colors import ink_on
+from ._figure import INK, NORMAL, PLAIN
+from ._plane import Plane
 
 _LAYER = 5
 _PADDING = 4

@@ -7,16 +7,16 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from ..annotated import load_relevance
-from ..backends import BackendName
-from ..checks import check_count
+from .._anndata import load_relevance
+from .._checks import check_count
+from .._kernels import BackendName
+from ._colors import cell_labels
+from ._figure import INK, LARGE, PLAIN, Drawn, finish, new_figure
 from ._genes import choose_genes, gene_colors, warn_if_alike
 from ._hexagons import Hexagons
 from ._labels import count_codes
 from ._panels import Gradients, draw_local, draw_map, draw_ranking, map_codes, plane_of
-from .colors import cell_labels
-from .figure import INK, LARGE, PLAIN, Drawn, finish, new_figure
-from .plane import Plane
+from ._plane import Plane
 
 _N_LEADERS = 6
 """Genes that get a bar even if they are not on the map."""

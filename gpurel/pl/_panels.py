@@ -7,17 +7,17 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from ..annotated import StoredRanks, StoredRelevance, StoredResult
-from ..checks import check_count
-from ..relevance.leaders import relabelled
+from .._anndata import StoredRanks, StoredRelevance, StoredResult
+from .._checks import check_count
+from .._relevance.leaders import relabelled
+from ._arrows import ArrowGrid
 from ._cells import draw_categories, draw_values
 from ._charts import draw_bars
+from ._colors import EXPRESSION_SHADES, shades
+from ._figure import INK, SMALL, color_key, dot_legend, set_title, top_right
 from ._hexagons import Hexagons
 from ._labels import count_codes, label_regions
-from .arrows import ArrowGrid
-from .colors import EXPRESSION_SHADES, shades
-from .figure import INK, SMALL, color_key, dot_legend, set_title, top_right
-from .plane import Plane
+from ._plane import Plane
 
 LEGEND_PLACES = ("on data", "right margin", "none")
 _MAX_PANELS = 100

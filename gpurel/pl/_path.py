@@ -7,14 +7,14 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from ..annotated import StoredPath, load_path_ranking
-from ..backends import BackendName
-from ..checks import check_count
+from .._anndata import StoredPath, load_path_ranking
+from .._checks import check_count
+from .._kernels import BackendName
 from ._charts import room_for
+from ._colors import cell_labels
+from ._figure import Drawn, axes_or_new, finish, new_figure, one_or_all, panels, set_title
 from ._panels import check_panels, plane_of
-from .colors import cell_labels
-from .figure import Drawn, axes_or_new, finish, new_figure, one_or_all, panels, set_title
-from .path_panels import MAX_NAMED_ROWS, ProfilePanels, draw_path
+from ._path_panels import MAX_NAMED_ROWS, ProfilePanels, draw_path
 
 _ROW_INCHES = 0.16
 

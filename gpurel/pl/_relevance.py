@@ -6,15 +6,15 @@ from typing import Any
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from ..annotated import load_relevance
-from ..backends import BackendName
-from ..checks import check_choice
+from .._anndata import load_relevance
+from .._checks import check_choice
+from .._kernels import BackendName
 from ._cells import check_size
 from ._charts import room_for
+from ._figure import Drawn, axes_or_new, finish, one_or_all, panels, set_title
 from ._genes import choose_genes, gene_colors, warn_if_alike
 from ._hexagons import Hexagons
 from ._panels import LEGEND_PLACES, Gradients, check_panels, draw_local, draw_map, draw_ranking, map_codes, plane_of
-from .figure import Drawn, axes_or_new, finish, one_or_all, panels, set_title
 
 
 def global_relevance(

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from .. import annotated, relevance
-from ..backends import BackendName
-from ..blocks import to_host
-from ..checks import check_coords
-from ..relevance.bins import hex_bins
-from ..relevance.comparison import contrast_conditions
+from .. import _anndata, _relevance
+from .._checks import check_coords
+from .._data import to_host
+from .._kernels import BackendName
+from .._relevance.bins import hex_bins
+from .._relevance.comparison import contrast_conditions
 
 
 def compare_conditions(
@@ -22,7 +22,7 @@ def compare_conditions(
     groups: Sequence[Any] | None = None,
     reference: Any = None,
     gridsize: int | None = None,
-    method: relevance.Method = "regression",
+    method: _relevance.Method = "regression",
     cutoff: int | None = None,
     dims: int | Sequence[int] | None = None,
     weights: Any = None,
@@ -56,12 +56,12 @@ def compare_conditions(
     basis, method, cutoff, dims, weights, layer, use_raw, mask_var, normalize, backend, progress, copy
         As in `gene_relevance`. Neighbours, if the method needs them, are searched for within each condition.
     """
-    annotated.check_writable(adata, key_added, annotated.StoredConditions.TOOL, copy)
+    _anndata.check_writable(adata, key_added, _anndata.StoredConditions.TOOL, copy)
     adata = adata.copy() if copy else adata
-    expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
+    expression = _anndata.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
     expression.warn_of_counts()
-    embedding = annotated.find_embedding(adata, basis, dims)
-    labels = annotated.find_conditions(adata, condition, groups, reference)
+    embedding = _anndata.find_embedding(adata, basis, dims)
+    labels = _anndata.find_conditions(adata, condition, groups, reference)
     members = [np.flatnonzero(labels.codes == code) for code in range(len(labels.categories))]
     if gridsize is None:
         gridsize = int(np.clip(np.sqrt(min(map(len, members))) / 2, 6, 30))
@@ -69,11 +69,11 @@ def compare_conditions(
     bins = hex_bins(coords, gridsize)
 
     def rank(cells: np.ndarray) -> np.ndarray:
-        result = relevance.gene_relevance(
+        result = _relevance.gene_relevance(
             expression.matrix.take_cells(cells).matrix(),
             coords[cells],
             method,
-            annotated.find_component_neighbors(adata, backend, cells),
+            _anndata.find_component_neighbors(adata, backend, cells),
             cutoff,
             embedding.weights if weights is None else weights,
             backend,
@@ -88,5 +88,5 @@ def compare_conditions(
         contrast_conditions(expression.matrix, coords, top_genes, cells, members[0], bins) for cells in members[1:]
     ]
     params = {"condition": condition, "gridsize": gridsize, "method": method, "cutoff": ranks.shape[1]}
-    annotated.store_conditions(key_added, labels, top_genes, contrasts, expression, embedding, params)
+    _anndata.store_conditions(key_added, labels, top_genes, contrasts, expression, embedding, params)
     return adata if copy else None

@@ -5,9 +5,9 @@ from typing import Any
 
 from anndata import AnnData
 
-from .. import annotated
-from ..backends import BackendName
-from ..path import Score
+from .. import _anndata
+from .._kernels import BackendName
+from .._path import Score
 
 
 def path_ranking(
@@ -68,12 +68,12 @@ def path_ranking(
     >>> bool(adata.var.nlargest(3, "path_score")["driver"].all())
     True
     """
-    annotated.check_writable(adata, key_added, annotated.StoredPath.TOOL, copy)
+    _anndata.check_writable(adata, key_added, _anndata.StoredPath.TOOL, copy)
     adata = adata.copy() if copy else adata
-    expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
+    expression = _anndata.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
     expression.warn_of_counts(may_read=False)
-    corners, embedding = annotated.find_path(adata, path, basis, dims, groupby)
+    corners, embedding = _anndata.find_path(adata, path, basis, dims, groupby)
     settings = {"score": score, "n_points": n_points, "lag": lag, "width": width, "backend": backend}
-    ranking = annotated.rank_path(expression, embedding, corners, **settings)
-    annotated.store_path(key_added, ranking, expression, embedding)
+    ranking = _anndata.rank_path(expression, embedding, corners, **settings)
+    _anndata.store_path(key_added, ranking, expression, embedding)
     return adata if copy else None

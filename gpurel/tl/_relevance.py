@@ -6,16 +6,16 @@ from typing import Any
 
 from anndata import AnnData
 
-from .. import annotated, relevance
-from ..backends import BackendName
-from ..blocks.memory import parse_limit
+from .. import _anndata, _relevance
+from .._data.memory import parse_limit
+from .._kernels import BackendName
 
 
 def gene_relevance(
     adata: AnnData,
     basis: str = "umap",
     *,
-    method: relevance.Method = "regression",
+    method: _relevance.Method = "regression",
     cutoff: int | None = None,
     dims: int | Sequence[int] | None = None,
     weights: Any = None,
@@ -71,16 +71,16 @@ def gene_relevance(
     >>> bool(adata.var.nlargest(10, "relevance")["driver"].all())
     True
     """
-    annotated.check_writable(adata, key_added, annotated.StoredRelevance.TOOL, copy)
+    _anndata.check_writable(adata, key_added, _anndata.StoredRelevance.TOOL, copy)
     adata = adata.copy() if copy else adata
-    expression = annotated.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
+    expression = _anndata.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
     expression.warn_of_counts()
-    embedding = annotated.find_embedding(adata, basis, dims)
-    result = relevance.gene_relevance(
+    embedding = _anndata.find_embedding(adata, basis, dims)
+    result = _relevance.gene_relevance(
         expression.matrix,
         embedding.coords,
         method,
-        annotated.find_graph(adata, neighbors_key, backend),
+        _anndata.find_graph(adata, neighbors_key, backend),
         cutoff,
         embedding.weights if weights is None else weights,
         backend,
@@ -95,7 +95,7 @@ def gene_relevance(
         "n_tiles": n_tiles,
         "memory_limit": parse_limit(memory_limit),
     }
-    annotated.store_relevance(key_added, result, expression, embedding, params)
+    _anndata.store_relevance(key_added, result, expression, embedding, params)
     if 2 * int((result.top_genes[:, 0] < 0).sum()) > result.n_cells:
         warnings.warn(
             "In most cells no gene changes by more than noise, so relevance says little. Check that "

@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import gpurel
-from gpurel import annotated, get, tl
-from gpurel.relevance.bins import hex_bins
-from gpurel.relevance.comparison import pair_cells
-from gpurel.relevance.overlap import rank_biased_overlap
+from gpurel import _anndata, get, tl
+from gpurel._relevance.bins import hex_bins
+from gpurel._relevance.comparison import pair_cells
+from gpurel._relevance.overlap import rank_biased_overlap
 
 rankings = st.lists(st.integers(0, 20), min_size=1, unique=True)
 
@@ -106,14 +106,14 @@ def test_a_change_of_abundance_shows_nothing():
 def test_each_condition_is_ranked_from_its_own_cells(adata, method):
     adata.obs["dose"] = dose = np.arange(600) % 4
     tl.compare_conditions(adata, "dose", groups=[1, 3], reference=2, method=method, backend="cpu")
-    stored = annotated.load_conditions(adata)
+    stored = _anndata.load_conditions(adata)
     for level in (1, 2, 3):
         own = gpurel.gene_relevance(adata.X[dose == level], adata.obsm["X_umap"][dose == level], method, backend="cpu")
         assert_array_equal(stored.top_genes[stored.conditions == str(level)], own.top_genes)
     assert (stored.top_genes[dose == 0] == -1).all()
     table = get.compare_conditions(adata, n_genes=1)
     assert table[["condition", "reference"]].to_numpy().tolist() == [["1", "2"], ["3", "2"]]
-    with pytest.raises(annotated.StaleError, match="whole AnnData"):
+    with pytest.raises(_anndata.StaleError, match="whole AnnData"):
         get.compare_conditions(adata[:300])
 
 

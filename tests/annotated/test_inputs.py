@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import gpurel
-from gpurel import annotated, get, tl
-from gpurel.neighbors import check_graph
+from gpurel import _anndata, get, tl
+from gpurel._neighbors import check_graph
 
 
 def expected(X, coords, **options):
@@ -19,7 +19,7 @@ def expected(X, coords, **options):
 
 
 def neighbor_sets(adata, key=None):
-    neighbors = check_graph(annotated.find_graph(adata, key, "cpu")(), adata.n_obs)(np)
+    neighbors = check_graph(_anndata.find_graph(adata, key, "cpu")(), adata.n_obs)(np)
     return [set(row) - {-1} for row in neighbors.tolist()]
 
 
@@ -36,22 +36,22 @@ def test_stores_what_the_array_level_returns(adata, method):
     assert_array_equal(adata.var["relevance_fdr"], result.fdr)
     assert_array_equal(adata.obsm["relevance_top_genes"], result.top_genes)
     assert_array_equal(adata.obsm["relevance_top_norms"], result.top_norms)
-    stored = annotated.load_relevance(adata, backend="cpu")
+    stored = _anndata.load_relevance(adata, backend="cpu")
     assert_array_equal(stored.derivatives([7, 3]), result.derivatives([7, 3]))
     assert_array_equal(stored.relevance_map([0, 1, 2], 2), result.relevance_map([0, 1, 2], 2))
 
 
 def test_an_unmasked_matrix_is_not_copied(adata):
-    assert annotated.find_expression(adata).X is adata.X
-    assert annotated.find_expression(adata, mask_var=np.ones(60, bool)).X is adata.X
+    assert _anndata.find_expression(adata).X is adata.X
+    assert _anndata.find_expression(adata, mask_var=np.ones(60, bool)).X is adata.X
 
 
 def test_layer_and_raw_follow_scanpy(adata):
     adata.raw = adata.copy()
     adata.layers["other"] = adata.X * 2
-    assert annotated.find_expression(adata).X is adata.raw.X
-    assert annotated.find_expression(adata, use_raw=False).X is adata.X
-    assert annotated.find_expression(adata, layer="other").X is adata.layers["other"]
+    assert _anndata.find_expression(adata).X is adata.raw.X
+    assert _anndata.find_expression(adata, use_raw=False).X is adata.X
+    assert _anndata.find_expression(adata, layer="other").X is adata.layers["other"]
 
 
 def test_masked_genes_get_nan_and_top_genes_index_var(adata):
@@ -62,7 +62,7 @@ def test_masked_genes_get_nan_and_top_genes_index_var(adata):
     assert_array_equal(adata.var["relevance"][mask], result.global_relevance)
     assert adata.var["relevance"][~mask].isna().all()
     assert_array_equal(adata.obsm["relevance_top_genes"], np.append(np.flatnonzero(mask), -1)[result.top_genes])
-    assert_array_equal(annotated.load_relevance(adata).top_genes, result.top_genes)
+    assert_array_equal(_anndata.load_relevance(adata).top_genes, result.top_genes)
     with pytest.raises(ValueError, match=r"not analysed.*mask_var"):
         get.derivatives(adata, adata.var_names[0])
 
@@ -76,7 +76,7 @@ def test_raw_with_more_genes(adata):
     assert_array_equal(get.relevance(adata).set_index("gene")["relevance"][adata.raw.var_names], whole)
     adata.var["late"] = np.arange(30) < 12
     for mask in ("late", adata.var["late"]):
-        assert_array_equal(annotated.find_expression(adata, mask_var=mask).columns, range(29, 41))
+        assert_array_equal(_anndata.find_expression(adata, mask_var=mask).columns, range(29, 41))
 
 
 @pytest.mark.filterwarnings("ignore:Variable names are not unique")
@@ -116,7 +116,7 @@ def test_matrices_on_disk(adata, tmp_path, layout, mask, lazy):
     for each in (adata, on_disk):
         tl.gene_relevance(each, method="paper", mask_var=mask, backend="cpu")
         tl.compare_conditions(each, "half", mask_var=mask, backend="cpu")
-        gene = annotated.load_relevance(each).expression(adata.var_names[4])
+        gene = _anndata.load_relevance(each).expression(adata.var_names[4])
         tables.append([get.relevance(each, "half"), get.derivatives(each, [3, 1]), get.compare_conditions(each)])
         assert_array_equal(gene, sparse.csr_matrix(adata.X)[:, 4].toarray()[:, 0])
     for first, second in zip(*tables, strict=True):
@@ -138,7 +138,7 @@ def test_device_matrix_with_host_graph_and_embedding(cupy, dense):
     assert type(device.obsm["relevance_top_genes"]) is np.ndarray
     assert_allclose(device.var["relevance"], host.var["relevance"], atol=0.02)
     assert_allclose(device.uns["conditions"]["genes"]["pvalue"], host.uns["conditions"]["genes"]["pvalue"], rtol=1e-4)
-    on_gpu, on_cpu = annotated.load_relevance(device, backend="gpu"), annotated.load_relevance(host, backend="cpu")
+    on_gpu, on_cpu = _anndata.load_relevance(device, backend="gpu"), _anndata.load_relevance(host, backend="cpu")
     assert_array_equal(on_gpu.expression(3), on_cpu.expression(3))
     assert_allclose(on_gpu.derivatives([3, 0]), on_cpu.derivatives([3, 0]), atol=1e-4)
     assert (on_gpu.relevance_map([0, 1, 2], 2) == on_cpu.relevance_map([0, 1, 2], 2)).mean() > 0.97
@@ -148,7 +148,7 @@ def test_device_matrix_with_host_graph_and_embedding(cupy, dense):
 @pytest.mark.parametrize("basis", ["X_umap", "umap"])
 def test_both_styles_of_key(adata, key, basis):
     adata.obsm[key] = adata.obsm.pop("X_umap")
-    found = annotated.find_embedding(adata, basis)
+    found = _anndata.find_embedding(adata, basis)
     assert (found.key, found.axis_labels, found.weights, found.y_down) == (key, ["UMAP1", "UMAP2"], None, False)
 
 
@@ -161,16 +161,16 @@ def test_diffusion_maps_skip_the_steady_state_and_are_weighted(adata, key, neste
     assert_array_equal(
         adata.obsm["relevance_top_norms"], expected(adata.X, columns[:, 1:3], weights=[0.9, 0.5]).top_norms
     )
-    assert annotated.load_relevance(adata).axis_labels == ["DC1", "DC2"]
-    assert_array_equal(annotated.find_embedding(adata, key, 3).weights, [0.9, 0.5, 0.2])
-    assert_array_equal(annotated.find_embedding(adata, key, [3, 1]).coords, columns[:, [3, 1]])
+    assert _anndata.load_relevance(adata).axis_labels == ["DC1", "DC2"]
+    assert_array_equal(_anndata.find_embedding(adata, key, 3).weights, [0.9, 0.5, 0.2])
+    assert_array_equal(_anndata.find_embedding(adata, key, [3, 1]).coords, columns[:, [3, 1]])
 
 
 def test_a_table_of_tissue_coordinates(adata):
     x, y = adata.obsm["X_umap"].T
     adata.obsm["spatial"] = pd.DataFrame({"x": x, "y": y, "slide": "a"}, adata.obs_names)
     tl.gene_relevance(adata, "spatial", backend="cpu")
-    stored = annotated.load_relevance(adata)
+    stored = _anndata.load_relevance(adata)
     assert (stored.axis_labels, stored.y_down) == (["x", "y"], True)
     assert_array_equal(stored.coords, adata.obsm["X_umap"])
     with pytest.raises(TypeError, match="'slide'"):
@@ -212,7 +212,7 @@ def test_dense_graphs_and_components_give_the_twenty_nearest(pbmc):
     nearest = [set(row) for row in distances.argsort(axis=1)[:, 1:21].tolist()]
     assert neighbor_sets(adata) == nearest
     del adata.obsm["pca"]
-    assert annotated.find_graph(adata) is None
+    assert _anndata.find_graph(adata) is None
     adata.obsp["connectivities"] = 1 / (1 + distances)
     assert neighbor_sets(adata) == nearest
     sc.pp.neighbors(adata := pbmc.copy(), method="gauss", knn=False)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import gpurel
-from gpurel import annotated, get, tl
+from gpurel import _anndata, get, tl
 
 
 @pytest.fixture
@@ -51,5 +51,5 @@ def test_a_result_with_copies_of_cells_is_not_stale(cells):
     doubled = cells[np.r_[0:400, 0:150]].copy()
     tl.gene_relevance(doubled)
     gene = get.relevance(doubled)["gene"][0]
-    values = annotated.load_relevance(doubled).expression(gene)
+    values = _anndata.load_relevance(doubled).expression(gene)
     np.testing.assert_array_equal(values, doubled[:, gene].X.toarray()[:, 0])

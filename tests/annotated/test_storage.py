@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import sparse
 
-from gpurel import annotated, get, tl
-from gpurel.annotated import StaleError
+from gpurel import _anndata, get, tl
+from gpurel._anndata import StaleError
 
 
 def by_gene(adata, **options):
@@ -73,7 +73,7 @@ def test_reordered_and_renamed_cells_and_genes(analysed):
     changed = analysed[cells, genes].copy()
     changed.var_names, changed.obs_names = changed.var_names.str.upper(), changed.obs_names.str.upper()
     assert_frame_equal(by_gene(changed).rename(str.lower), by_gene(analysed))
-    before, after = annotated.load_relevance(analysed), annotated.load_relevance(changed)
+    before, after = _anndata.load_relevance(analysed), _anndata.load_relevance(changed)
     assert_allclose(after.derivatives(), before.derivatives(genes, cells), atol=1e-4)
 
 
@@ -130,7 +130,7 @@ def test_scaling_x_afterwards(analysed, kept_in):
     assert_frame_equal(get.relevance(analysed), table)
     if kept_in:
         assert_frame_equal(get.derivatives(analysed), derivatives)
-        assert_array_equal(annotated.load_relevance(analysed).expression(2), values)
+        assert_array_equal(_anndata.load_relevance(analysed).expression(2), values)
     else:
         with pytest.raises(StaleError, match=r"adata.X no longer holds.*layer"):
             get.derivatives(analysed)

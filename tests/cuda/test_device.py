@@ -9,9 +9,9 @@ import pytest
 from scipy import sparse
 
 import gpurel
-from gpurel.backends import why_no_gpu
-from gpurel.blocks import namespace, to_host
-from gpurel.relevance import METHODS
+from gpurel._data import namespace, to_host
+from gpurel._kernels import why_no_gpu
+from gpurel._relevance import METHODS
 from tests.harness import transfers
 from tests.samples import assert_same, run, sample, untidy, with_wide_indices
 

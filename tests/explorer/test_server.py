@@ -8,7 +8,7 @@ from urllib.request import urlopen
 import pytest
 
 from gpurel.explorer import Server, Session
-from gpurel.explorer.server import HEADER_BYTES, frame, unframe
+from gpurel.explorer._server import HEADER_BYTES, frame, unframe
 
 DESCRIBE = b"".join(frame({"type": "describe"}, []))
 

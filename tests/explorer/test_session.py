@@ -306,7 +306,7 @@ def test_bad_options_fail_at_once(adata, options, words):
 def test_served_code_begins_by_loading_the_data(adata, monkeypatch):
     replies, loading = [], "import anndata\nadata = anndata.read_h5ad('cells.h5ad')"
     monkeypatch.setattr(
-        "gpurel.explorer.server.Server.wait", lambda server: replies.append(ask(server.session, "code", pen={}))
+        "gpurel.explorer._server.Server.wait", lambda server: replies.append(ask(server.session, "code", pen={}))
     )
     gpurel.explorer.serve(adata, open_browser=False, loading=loading)
     assert replies[0]["code"].startswith(f"import gpurel\n\n{loading}\n\ngpurel.tl.")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import gpurel
-from gpurel.explorer.widget import Explorer
+from gpurel.explorer._widget import Explorer
 from tests.explorer.browser import Driver
 
 CELLS = [

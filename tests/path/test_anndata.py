@@ -6,8 +6,8 @@ from pandas.testing import assert_frame_equal
 from scipy import sparse
 
 import gpurel
-from gpurel.annotated import StaleError
-from gpurel.path import path_through, path_to_json, to_slowmoman
+from gpurel._anndata import StaleError
+from gpurel._path import path_through, path_to_json, to_slowmoman
 
 from . import plain
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpurel
-from gpurel.path import from_slowmoman, load_path, parse_path, path_through, path_to_json, to_slowmoman
-from gpurel.path.formats import OLD_HEADING
+from gpurel._path import from_slowmoman, load_path, parse_path, path_through, path_to_json, to_slowmoman
+from gpurel._path.formats import OLD_HEADING
 
 from . import plain
 

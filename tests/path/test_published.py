@@ -4,7 +4,7 @@ import pytest
 import scanpy as sc
 
 import gpurel
-from gpurel.path import parse_path
+from gpurel._path import parse_path
 
 pytestmark = pytest.mark.filterwarnings("error:.*of the path")
 

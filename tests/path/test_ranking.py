@@ -6,8 +6,8 @@ import pytest
 from scipy import sparse
 
 import gpurel
-from gpurel.blocks import to_host
-from gpurel.path import PathRanker, locate
+from gpurel._data import to_host
+from gpurel._path import PathRanker, locate
 from tests.harness import transfers
 
 from . import plain
@@ -180,7 +180,7 @@ def test_containers_and_blocks_change_nothing(backend, kind, tmp_path, monkeypat
     X, coords, path = plain.scene()
     X = np.round(9 * X)
     expected = [gpurel.path_ranking(X, coords, path, n_points=32, width=w, backend="cpu").scores for w in (None, 0.1)]
-    monkeypatch.setattr("gpurel.blocks.memory.BLOCK_VALUES", 1200)
+    monkeypatch.setattr("gpurel._data.memory.BLOCK_VALUES", 1200)
     container = CONTAINERS[kind](X, tmp_path)
     for width, scores, index in zip((None, 0.1), expected, (True, False), strict=True):
         found = PathRanker(container, coords, backend, index=index).rank(path, n_points=32, width=width)

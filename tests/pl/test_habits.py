@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 
 import gpurel
 from gpurel import pl
-from gpurel.annotated import relevance
-from gpurel.relevance import survey
+from gpurel._anndata import relevance
+from gpurel._relevance import survey
 
 from . import drawn
 

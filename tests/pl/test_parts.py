@@ -8,8 +8,8 @@ import pytest
 from matplotlib.colors import to_hex, to_rgba_array
 
 from gpurel.pl import _cells, distinct_colors
-from gpurel.pl.colors import NO_COLOR, shades
-from gpurel.pl.plane import Plane
+from gpurel.pl._colors import NO_COLOR, shades
+from gpurel.pl._plane import Plane
 
 
 def painted(ax, x, y):

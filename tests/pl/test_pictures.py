@@ -9,7 +9,7 @@ from scipy import sparse
 
 import gpurel
 from gpurel import pl
-from gpurel.pl.colors import NO_COLOR
+from gpurel.pl._colors import NO_COLOR
 
 from . import drawn
 

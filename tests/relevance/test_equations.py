@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gpurel.blocks import to_host
-from gpurel.relevance import METHODS
+from gpurel._data import to_host
+from gpurel._relevance import METHODS
 from tests import reference
 from tests.samples import assert_close, assert_ranks, run, sample
 from tests.test_reference import RECORDS

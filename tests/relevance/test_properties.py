@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gpurel.relevance import METHODS
+from gpurel._relevance import METHODS
 from tests import reference
 from tests.samples import assert_close, assert_ranks, run, sample
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import gpurel
-from gpurel.relevance import windows
+from gpurel._relevance import windows
 from tests.samples import assert_same, run, sample
 
 

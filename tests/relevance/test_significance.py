@@ -3,7 +3,8 @@ import pytest
 from scipy import sparse, stats
 
 import gpurel
-from gpurel.blocks import to_host
+from gpurel._data import to_host
+from gpurel._relevance import METHODS
 from tests.samples import run, sample
 
 
@@ -49,7 +50,7 @@ def test_the_false_discovery_rate_holds_with_weak_drivers():
     assert found[400:].sum() <= 0.05 * found.sum()
 
 
-@pytest.mark.parametrize("method", gpurel.relevance.METHODS)
+@pytest.mark.parametrize("method", METHODS)
 def test_fdr_is_benjamini_hochberg_without_constant_genes(backend, method):
     X, coords, neighbors = sample()
     found = run(np.c_[X, np.zeros(90), np.full(90, 0.7)], coords, method, neighbors, backend=backend)

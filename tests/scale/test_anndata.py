@@ -7,8 +7,8 @@ import scanpy as sc
 from scipy import sparse
 
 import gpurel
-from gpurel import annotated, get, tl
-from gpurel.blocks import disk, memory
+from gpurel import _anndata, get, tl
+from gpurel._data import disk, memory
 from tests.samples import assert_close
 from tests.scale.containers import LAYOUTS, counts_of, dask_array, on_disk
 
@@ -38,7 +38,7 @@ def analyse(adata, **options):
 
 
 def read_back(adata):
-    stored, path = annotated.load_relevance(adata, backend="cpu"), annotated.load_path_ranking(adata, backend="cpu")
+    stored, path = _anndata.load_relevance(adata, backend="cpu"), _anndata.load_path_ranking(adata, backend="cpu")
     found = stored.top_norms, stored.derivatives([9, 2]), stored.expression(4), path.profiles(np.array([7, 1]))
     return [*found, get.compare_conditions(adata).sort_values("gene")["shift"].to_numpy()]
 
@@ -72,8 +72,8 @@ def test_results_outlive_a_file_and_normalising_in_place(counts, tmp_path):
 
 def test_dropping_genes_changes_the_totals_and_is_noticed(counts):
     tl.gene_relevance(counts, normalize=True, backend="cpu")
-    with pytest.raises(annotated.StaleError):
-        annotated.load_relevance(counts[:, :30].copy()).derivatives([0])
+    with pytest.raises(_anndata.StaleError):
+        _anndata.load_relevance(counts[:, :30].copy()).derivatives([0])
 
 
 def test_a_graph_may_be_on_disk(counts, tmp_path):
@@ -89,7 +89,7 @@ def test_a_stored_result_reads_the_matrix_again_within_its_memory_limit(tmp_path
     adata.X = sparse.csr_matrix(adata.X.toarray() + 1)
     tl.gene_relevance(adata, n_tiles=16, memory_limit="8MB", backend="cpu")
     adata.write_h5ad(tmp_path / "result.h5ad")
-    stored = annotated.load_relevance(anndata.read_h5ad(tmp_path / "result.h5ad", backed="r"), backend="cpu")
+    stored = _anndata.load_relevance(anndata.read_h5ad(tmp_path / "result.h5ad", backed="r"), backend="cpu")
     assert stored.params["memory_limit"] == 8_000_000
     sizes, read = [], disk._read
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gpurel.blocks import memory
-from gpurel.relevance import METHODS
+from gpurel._data import memory
+from gpurel._relevance import METHODS
 from tests.samples import assert_same, run
 from tests.scale.containers import CONTAINERS, ODD_ROWS, in_dask, scene
 

@@ -7,11 +7,11 @@ import pytest
 from scipy import sparse
 
 import gpurel
-from gpurel.backends import select_backend
-from gpurel.backends.source import Source
-from gpurel.blocks import Matrix, memory, to_host
-from gpurel.blocks.disk import OnDisk
-from gpurel.relevance import METHODS
+from gpurel._data import Matrix, memory, to_host
+from gpurel._data.disk import OnDisk
+from gpurel._kernels import select_backend
+from gpurel._kernels.source import Source
+from gpurel._relevance import METHODS
 from tests.samples import assert_same, run, sample
 from tests.scale.containers import CONTAINERS, counts_of, in_dask, on_disk, plainly_normalised, scene
 

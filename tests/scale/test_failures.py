@@ -15,10 +15,10 @@ from anndata.io import sparse_dataset
 from scipy import sparse
 
 import gpurel
-from gpurel.backends import select_backend
-from gpurel.backends.source import load
-from gpurel.blocks import Block, Matrix, memory
-from gpurel.relevance import budget
+from gpurel._data import Block, Matrix, memory
+from gpurel._kernels import select_backend
+from gpurel._kernels.source import load
+from gpurel._relevance import budget
 from tests.samples import assert_same, run
 from tests.scale.containers import CONTAINERS, counts_of, dask_array, in_dask, on_disk, scene
 
@@ -77,7 +77,7 @@ def test_ctrl_c_stops_the_reading_and_leaves_the_anndata_as_it_was(monkeypatch):
 
     values = adata.X.toarray()
     monkeypatch.setattr(memory, "BLOCK_VALUES", 40)
-    monkeypatch.setattr("gpurel.annotated.Expression._whole", Interrupted())
+    monkeypatch.setattr("gpurel._anndata.Expression._whole", Interrupted())
     before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         gpurel.tl.gene_relevance(adata, backend="cpu")

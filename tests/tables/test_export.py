@@ -4,7 +4,7 @@ import io
 import pandas as pd
 import pytest
 
-from gpurel.tables import to_csv
+from gpurel._io import to_csv
 
 
 def cells(frame):

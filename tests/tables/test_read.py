@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from gpurel.tables import read_points, read_tables
+from gpurel._io import read_points, read_tables
 
 FEATURES = "A,B\n1.5,2\n-3,4.25\n5,0\n"
 EMBEDDING = "x,y\n0.5,1\n2,-3.5\n4,5\n"
@@ -187,8 +187,8 @@ def test_a_doubtful_first_point_is_not_dropped(text):
 
 @pytest.mark.parametrize("row", range(7))
 def test_a_table_read_in_chunks_keeps_its_rows_and_its_faults(monkeypatch, row):
-    monkeypatch.setattr("gpurel.tables._parse._CHUNK_FIELDS", 1)
-    monkeypatch.setattr("gpurel.tables._parse._FEWEST_CHUNK_ROWS", 3)
+    monkeypatch.setattr("gpurel._io.parse._CHUNK_FIELDS", 1)
+    monkeypatch.setattr("gpurel._io.parse._FEWEST_CHUNK_ROWS", 3)
     lines = [f"cell{cell},{cell}.5,{-cell}" for cell in range(50)]
 
     def table(inserted):

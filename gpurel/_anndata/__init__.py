@@ -1,0 +1,50 @@
+"""Finds inputs in an AnnData and stores outputs there. The mathematics is all at the array level."""
+
+from .cells import find_cells, find_groups, find_regions
+from .conditions import StoredConditions, find_conditions, load_conditions, store_conditions
+from .embedding import Embedding, basis_key, find_embedding
+from .expression import Expression, find_expression
+from .genes import find_genes
+from .graph import find_component_neighbors, find_graph
+from .loading import column, host_array
+from .path import StoredPath, find_path, load_path_ranking, rank_path, store_path
+from .ranks import StoredRanks
+from .relevance import StoredRelevance, keeping_estimates, load_relevance, store_relevance
+from .stored import StoredResult
+from .writing import StaleError, check_writable, read_result, result_keys, write_result
+
+__all__ = [
+    "Embedding",
+    "Expression",
+    "StaleError",
+    "StoredConditions",
+    "StoredPath",
+    "StoredRanks",
+    "StoredRelevance",
+    "StoredResult",
+    "basis_key",
+    "check_writable",
+    "column",
+    "find_cells",
+    "find_component_neighbors",
+    "find_conditions",
+    "find_embedding",
+    "find_expression",
+    "find_genes",
+    "find_graph",
+    "find_groups",
+    "find_path",
+    "find_regions",
+    "host_array",
+    "keeping_estimates",
+    "load_conditions",
+    "load_path_ranking",
+    "load_relevance",
+    "rank_path",
+    "read_result",
+    "result_keys",
+    "store_conditions",
+    "store_path",
+    "store_relevance",
+    "write_result",
+]

@@ -1,0 +1,85 @@
+"""Compiling and launching the kernels in this folder's .cu files."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import cupy
+import numpy as np
+
+from ..._checks import MAX_DIMS
+from ..._data import Block, slices
+from ..interface import Result
+from ..networks import middle_network
+
+THREADS, WARP = 128, 32
+WORKSPACE_BYTES, SWEEP_BYTES = 2**28, 2**26
+OPTIONS = ("--std=c++17",)
+
+VALUE_TYPES, INDEX_TYPES = ("float", "double"), ("int", "long long")
+DIMS = range(1, MAX_DIMS + 1)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel template, with the values that each of its parameters takes, for tests to compile every instance."""
+
+    file: str
+    name: str
+    domains: tuple[Sequence[object], ...] = ()
+    selects_medians: bool = False
+    """If so, the last template parameter is a number of slots, and the source gets the network for it."""
+
+    def expression(self, parameters: Sequence[object]) -> str:
+        return f"{self.name}<{', '.join(map(str, parameters))}>" if parameters else self.name
+
+    def source(self, parameters: Sequence[Any]) -> str:
+        parts = [(files(__package__) / name).read_text() for name in ("common.cuh", "top_genes.cuh", self.file)]
+        if self.selects_medians:
+            comparisons = " ".join(f"order({i}, {j});" for i, j in middle_network(parameters[-1]))
+            parts.insert(0, f"#define MIDDLE_NETWORK {comparisons}")
+        return "\n".join(parts)
+
+    def __call__(
+        self, parameters: tuple[object, ...], grid: int | tuple[int, int], *arguments: Any, shared_bytes: int = 0
+    ) -> None:
+        """Launch blocks of THREADS. Python integers arrive as `long long`."""
+        typed = tuple(np.int64(argument) if isinstance(argument, int) else argument for argument in arguments)
+        function = _compile(self, parameters, cupy.cuda.Device().id)
+        function(grid if isinstance(grid, tuple) else (grid,), (THREADS,), typed, shared_mem=shared_bytes)
+
+
+@cache
+def _compile(kernel: Kernel, parameters: tuple[object, ...], device: int) -> Any:
+    expression = kernel.expression(parameters)
+    module = cupy.RawModule(code=kernel.source(parameters), options=OPTIONS, name_expressions=[expression])
+    return module.get_function(expression)
+
+
+def thread_each(count: int) -> int:
+    """The grid that gives each of `count` jobs a thread."""
+    return -(-count // THREADS)
+
+
+def warp_each(count: int) -> int:
+    return thread_each(count * WARP)
+
+
+def value_type(array: Any) -> str:
+    return VALUE_TYPES[array.itemsize == 8]
+
+
+def block_arrays(block: Block) -> tuple[Any, ...]:
+    """Kernels take null indices to mean dense, and CuPy gives an empty array the null pointer."""
+    indices = block.indices
+    return block.values, indices if indices is None or len(indices) else cupy.zeros(1, indices.dtype), block.indptr
+
+
+def block_types(block: Block) -> tuple[str, str]:
+    return value_type(block.values), INDEX_TYPES[block.indices is not None and block.indices.itemsize == 8]
+
+
+def sweep(work: Callable[[slice], Result], size: int, item_bytes: int) -> list[Result]:
+    return list(map(work, slices(size, SWEEP_BYTES // item_bytes)))

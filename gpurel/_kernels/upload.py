@@ -1,0 +1,46 @@
+"""Copying the next block to the GPU while kernels run on the last.
+
+CuPy's `asarray` copies pinned memory directly, stages any other through its pinned pool, and queues the copy on the
+current stream. So a second stream is all that overlap needs.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from .._data import Block
+from .._data.ahead import ahead
+
+
+def pinned(length: int, dtype: Any) -> Any:
+    """A buffer to read a file into, from which the GPU copies without a stop in between."""
+    return import_module("cupyx").empty_pinned((max(1, length),), dtype)
+
+
+def uploaded(blocks: Iterator[Block], cupy: ModuleType) -> Iterator[Block]:
+    device = cupy.cuda.Device().id
+
+    def upload(block: Block) -> Block:
+        # The current device and stream are each thread's own.
+        with cupy.cuda.Device(device), _copy_stream(cupy, device) as stream:
+            copy = block.to(cupy)
+            stream.synchronize()
+        return copy
+
+    def in_turn(copies: Iterator[Block]) -> Iterator[Block]:
+        for copy in copies:
+            try:
+                yield copy
+            finally:
+                # Once it is dropped, the copying stream reuses its memory without waiting for kernels.
+                cupy.cuda.get_current_stream().synchronize()
+
+    return in_turn(ahead(map(upload, blocks)))
+
+
+@cache
+def _copy_stream(cupy: ModuleType, device: int) -> Any:
+    """One for all runs, because CuPy's pool keeps free memory by stream."""
+    return cupy.cuda.Stream(non_blocking=True)

@@ -1,0 +1,147 @@
+"""Paths as text: gpurel's JSON, and what SlowMoMan exports."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._checks import as_array
+from .._data.arrays import column_bounds
+from .line import check_corners
+
+FORMAT, FORMAT_VERSION = "gpurel-path", 1
+CANVAS_PIXELS, CANVAS_STRETCH = 700, 1.1
+OLD_HEADING, OLD_CANVAS_PIXELS = "Copy Path Coordinates Below:", 512
+"""SlowMoMan's first version exports this line, then a pixel per line."""
+
+_SVG_START = re.compile(r"\s*M\s*[-+.\d]+(?:[eE][-+]?\d+)?\s*,")
+_NUMBER = r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)\s*"
+_POINT = re.compile(f"{_NUMBER},{_NUMBER}", re.ASCII)
+
+
+class SavedPath(NamedTuple):
+    """A path, and the embedding that it was drawn on, where that is known."""
+
+    points: np.ndarray
+    basis: str | None = None
+    dims: tuple[int, ...] | None = None
+    """The columns of the basis, from 0."""
+
+
+def path_to_json(path: Any, basis: str | None = None, dims: Any = None) -> str:
+    """A path as the text of a file that `load_path` reads back exactly."""
+    dims = None if dims is None else [int(dim) for dim in dims]
+    points = check_corners(path, None if dims is None else len(dims)).tolist()
+    return json.dumps({"format": FORMAT, "version": FORMAT_VERSION, "basis": basis, "dims": dims, "points": points})
+
+
+def is_path_text(text: str) -> bool:
+    """Whether this starts as a saved path or as one exported by SlowMoMan does."""
+    return text.lstrip().startswith(("{", OLD_HEADING)) or _SVG_START.match(text) is not None
+
+
+def parse_path(text: str, coords: Any = None) -> SavedPath:
+    """Read the text of a saved path, or a string exported by SlowMoMan, which needs `coords`. No file is opened."""
+    text = text.lstrip("\ufeff")
+    if not is_path_text(text):
+        raise ValueError(
+            f"{text[:40]!r} is neither a path saved by gpurel, which starts with '{{', nor one exported by SlowMoMan, "
+            "which starts with 'M0,0'. For a table of points, use gpurel.tables.read_points."
+        )
+    return _from_json(text) if text.lstrip().startswith("{") else SavedPath(from_slowmoman(text, coords))
+
+
+def load_path(source: str | os.PathLike[str], coords: Any = None) -> SavedPath:
+    """Read a path from a file, or from a string that holds such a file's text.
+
+    Parameters
+    ----------
+    source
+        What `path_to_json` writes or SlowMoMan exports, or a table with a row per point.
+    coords
+        For a path from SlowMoMan: the cells × 2 that it was drawn on, or a function that returns them.
+    """
+    if isinstance(source, str) and is_path_text(source):
+        return parse_path(source, coords)
+    if not os.path.isfile(source):  # noqa: PTH113  Path.is_file raises for a long text.
+        raise FileNotFoundError(
+            f"The path {str(source)[:200]!r} is neither a file nor a string exported by SlowMoMan. "
+            "Check its name and folder."
+        )
+    with Path(source).open(encoding="utf-8-sig", errors="replace") as file:
+        if is_path_text(head := file.read(1000)):
+            return parse_path(head + file.read(), coords)
+    from .._io import read_points  # It needs pandas, which the array level does not.
+
+    return SavedPath(read_points(source))
+
+
+def from_slowmoman(text: str, coords: Any) -> np.ndarray:
+    """The corners of a path that SlowMoMan exported, in the units of the cells × 2 that it was drawn on.
+
+    Separate strokes are joined by straight lines, as they are there.
+    """
+    low, high = _extent(coords)
+    text = text.strip()
+    if text.startswith(OLD_HEADING):
+        # That canvas is centred on the cells, and y points up.
+        pixels = _pixels(text.removeprefix(OLD_HEADING).split())
+        shares = (pixels - (OLD_CANVAS_PIXELS - 1) / 2) / OLD_CANVAS_PIXELS * [1, -1]
+        return (low + high) / 2 + shares * CANVAS_STRETCH * (high - low)
+    if not text.startswith("M"):
+        raise ValueError("A path from SlowMoMan starts with 'M0,0'. Export it again, and copy all of it.")
+    # SlowMoMan parks its pen in the corner, then moves it to where the drawing starts.
+    steps = re.split("[ML]", re.sub(r"^M\s*0\s*,\s*0\s*(?=M|$)", "", text))[1:]
+    return CANVAS_STRETCH * (low + _pixels(steps) / CANVAS_PIXELS * (high - low))
+
+
+def to_slowmoman(path: Any, coords: Any) -> str:
+    """A path on cells × 2 as the string that SlowMoMan imports."""
+    low, high = _extent(coords)
+    pixels = (check_corners(path, 2) / CANVAS_STRETCH - low) / (high - low) * CANVAS_PIXELS
+    return "M0,0M" + "L".join(f"{x!r},{y!r}" for x, y in pixels.tolist())
+
+
+def _pixels(steps: list[str]) -> np.ndarray:
+    pixels = np.empty((len(steps), 2))
+    for index, step in enumerate(steps):
+        if not (match := _POINT.fullmatch(step)):
+            raise ValueError(f"Point {index} of the SlowMoMan path, {step[:40]!r}, is not x,y. Copy all of it again.")
+        pixels[index] = float(match[1]), float(match[2])
+    return check_corners(pixels, 2)
+
+
+def _extent(coords: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and the highest coordinates, to which SlowMoMan fits its canvas."""
+    if coords is None:
+        raise ValueError("A path from SlowMoMan is in pixels. Pass the coords that it was drawn on, to place it.")
+    coords = as_array(coords() if callable(coords) else coords)
+    if coords.ndim != 2 or coords.shape[1] != 2:
+        raise ValueError("SlowMoMan's paths are for embeddings of two dimensions. Choose the two that it shows.")
+    low, high = column_bounds(coords)
+    if not (np.isfinite(high - low) & (high > low)).all():
+        raise ValueError("SlowMoMan's canvas needs finite coordinates that vary along both axes. Check coords.")
+    return low, high
+
+
+def _from_json(text: str) -> SavedPath:
+    try:
+        saved = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"The saved path is damaged or cut short ({error}). Save it again.") from error
+    if saved.get("format") != FORMAT:
+        raise ValueError(f'This JSON is not a path saved by gpurel: it lacks "format": "{FORMAT}".')
+    if saved.get("version") != FORMAT_VERSION:
+        raise ValueError(
+            f"The path was saved in version {saved.get('version')!r} of the format, and this gpurel reads version "
+            f"{FORMAT_VERSION}. Upgrade gpurel."
+        )
+    basis, dims = saved.get("basis"), saved.get("dims")
+    has_dims = isinstance(dims, list) and all(type(dim) is int and dim >= 0 for dim in dims)
+    if not isinstance(basis, str | None) or not (dims is None or has_dims):
+        raise ValueError('The saved path is damaged: "basis" must be a name, and "dims" a list of column numbers.')
+    points = check_corners(saved.get("points"), len(dims) if has_dims else None)
+    return SavedPath(points, basis, tuple(dims) if has_dims else None)

@@ -1,0 +1,106 @@
+"""The commands that read data."""
+
+from argparse import Namespace
+from contextlib import nullcontext
+
+from anndata import AnnData
+
+from .. import _anndata, get, tl
+from .._checks import check_count
+from ._inputs import basis_of, loading_code, matrix_options, opened
+from ._outputs import Folder, say, show, writing
+
+_RELEVANCE_FILES = ("relevance", "regions", "global_relevance", "relevance_map", "overview")
+
+
+@_anndata.keeping_estimates()
+def demo(arguments: Namespace) -> None:
+    with writing(arguments.out, arguments.plots, _RELEVANCE_FILES) as folder:
+        from scanpy.datasets import pbmc68k_reduced
+
+        adata = pbmc68k_reduced()
+        # Some kinds of T cell have only a handful of members.
+        adata.obs["cell type"] = adata.obs["bulk_labels"].str.replace(r"^(CD[48]\+).*", r"\1 T", regex=True)
+        tl.gene_relevance(adata, backend=arguments.backend)
+        say("Blood cells of Zheng et al. (2017), as scanpy ships them, on their UMAP.")
+        _report_relevance(adata, folder, "cell type", None, None, arguments.backend)
+
+
+@_anndata.keeping_estimates()
+def run(arguments: Namespace) -> None:
+    check_count("--smoothing", arguments.smoothing or 0, 0)
+    output = writing(arguments.out, arguments.plots, _RELEVANCE_FILES, (arguments.file, arguments.embedding))
+    with output as folder, opened(arguments) as adata:
+        _check_before_work(adata, arguments)
+        options = {
+            name: getattr(arguments, name) for name in ("method", "cutoff", "n_tiles", "neighbors_key", "memory_limit")
+        }
+        tl.gene_relevance(adata, basis_of(arguments) or "umap", **matrix_options(arguments), **options)
+        _report_relevance(
+            adata, folder, arguments.groupby, arguments.smoothing, arguments.gene_symbols, arguments.backend
+        )
+
+
+def path(arguments: Namespace) -> None:
+    if arguments.through and not arguments.groupby:
+        raise ValueError("--through needs --groupby, the column of obs that holds those clusters.")
+    inputs = arguments.file, arguments.embedding, arguments.path
+    output = writing(arguments.out, arguments.plots, ("path", "path_cells"), inputs)
+    with output as folder, opened(arguments) as adata:
+        _check_before_work(adata, arguments)
+        options = {name: getattr(arguments, name) for name in ("score", "n_points", "lag", "width")}
+        options["groupby"] = arguments.groupby if arguments.through else None
+        given = arguments.through or arguments.path
+        tl.path_ranking(adata, given, basis_of(arguments), **matrix_options(arguments), **options)
+
+        table, cells = get.path(adata, gene_symbols=arguments.gene_symbols), get.path_cells(adata)
+        show(f"The genes that vary most slowly along the path, of {len(table):,} in {len(cells):,} cells:", table)
+        folder.table("path.csv", table)
+        folder.table("path_cells.csv", cells)
+        looks = {"color": arguments.groupby, "gene_symbols": arguments.gene_symbols, "backend": arguments.backend}
+        if table["score"].any():
+            folder.plot("path", "path_overview", adata, **looks)
+
+
+def explore(arguments: Namespace) -> None:
+    from ..explorer import serve
+
+    with nullcontext() if arguments.file is None else opened(arguments) as adata:
+        options = {"port": arguments.port, "open_browser": not arguments.no_browser, "backend": arguments.backend}
+        if adata is not None:
+            _check_before_work(adata, arguments)
+            options |= matrix_options(arguments)
+            options |= {
+                "basis": basis_of(arguments),
+                "gene_symbols": arguments.gene_symbols,
+                "name": arguments.file.name,
+                "loading": loading_code(arguments),
+            }
+        serve(adata, **options)
+
+
+def _check_before_work(adata: AnnData, arguments: Namespace) -> None:
+    """Try the names that only the output needs."""
+    expression = _anndata.find_expression(adata, layer=arguments.layer, use_raw=arguments.use_raw)
+    expression.names(arguments.gene_symbols)
+    if getattr(arguments, "groupby", None):
+        _anndata.find_groups(adata, arguments.groupby)
+
+
+def _report_relevance(
+    adata: AnnData, folder: Folder, groupby: str | None, smoothing: int | None, gene_symbols: str | None, backend: str
+) -> None:
+    table = get.relevance(adata, gene_symbols=gene_symbols)
+    show(f"The most relevant of {len(table):,} genes in {adata.n_obs:,} cells:", table)
+    folder.table("relevance.csv", table)
+    if groupby:
+        folder.table("regions.csv", get.relevance(adata, groupby, gene_symbols=gene_symbols))
+    if not table["relevance"].any():
+        say("No gene is relevant anywhere, so there is nothing to plot.")
+        return
+    mapping = {"smoothing": smoothing, "gene_symbols": gene_symbols, "backend": backend}
+    folder.plot("global_relevance", "global_relevance", adata, gene_symbols=gene_symbols)
+    folder.plot("relevance_map", "relevance_map", adata, **mapping)
+    folder.plot("overview", "overview", adata, color=groupby, **mapping)
+    if groupby:
+        folder.plot("regions", "regions", adata, groupby, gene_symbols=gene_symbols)

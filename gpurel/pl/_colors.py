@@ -1,0 +1,132 @@
+"""Colours for genes and categories that readers with red-green colour blindness can tell apart."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize, is_color_like, to_hex, to_rgba_array
+
+from .._anndata import find_groups
+
+NO_COLOR = "#dcdcdc"
+"""For cells without a gene or a label."""
+# Both darken all the way up, so they also read in greyscale.
+RELEVANCE_SHADES = LinearSegmentedColormap.from_list(
+    "relevance", ["#d3d7de", "#f3bb55", "#e2703a", "#a82d63", "#451a6e"]
+)
+EXPRESSION_SHADES = LinearSegmentedColormap.from_list("expression", ["#e6e6e6", "#b5dfd8", "#58b4cf", "#2f6fc0"])
+_OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7")
+_N_COLORS = 128
+
+# Linear RGB as seen with full colour vision, protanopia and deuteranopia (Machado et al. 2009).
+_VISIONS = np.array(
+    [
+        [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+        [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+        [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+    ]
+)
+# The two steps from linear RGB to Oklab, in which distance follows perceived difference.
+_TO_CONES = np.array([[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.6300]])
+_TO_OKLAB = np.array([[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]])
+
+
+class CellLabels(NamedTuple):
+    """Cells in named, coloured classes."""
+
+    codes: np.ndarray
+    """Per cell: its place in `names` and `colors`, or -1."""
+    names: list[str]
+    colors: list[str]
+
+
+def distinct_colors(count: int = 20) -> list[str]:
+    """Colours that are easy to tell apart, also with red-green colour blindness, the most distinct first.
+
+    Six are from Okabe and Ito's palette, and each further one is as far as can be from all before it. They
+    repeat after 128.
+    """
+    return colors_at(range(count))
+
+
+def colors_at(places: Any) -> list[str]:
+    """The colours at these places in the sequence of `distinct_colors`."""
+    return [_sequence()[place % _N_COLORS] for place in places]
+
+
+def category_colors(categories: Sequence[Any], stored: Any = None) -> list[str]:
+    """The colours that scanpy stored in `uns["<column>_colors"]`, if there are enough; else distinct ones."""
+    if stored is None or len(stored) < len(categories):
+        return distinct_colors(len(categories))
+    return [to_hex(color) for color in list(stored)[: len(categories)]]
+
+
+def group_colors(adata: AnnData, column: str, names: Any) -> list[str]:
+    """`category_colors` for some labels of an `obs` column. Stored colours also count categories without cells."""
+    known = getattr(adata.obs[column].dtype, "categories", ()) if column in adata.obs.columns else ()
+    colors = dict(zip(map(str, known), category_colors(known, adata.uns.get(f"{column}_colors")), strict=True))
+    return apply_palette(list(map(str, names)), distinct_colors(len(names)), colors)
+
+
+def cell_labels(adata: AnnData, column: str) -> CellLabels:
+    """The labels in an `obs` column, in their `group_colors`."""
+    groups = find_groups(adata, column)
+    names = list(map(str, groups.categories))
+    return CellLabels(groups.codes.astype(np.intp), names, group_colors(adata, column, names))
+
+
+def apply_palette(names: Sequence[str], defaults: Sequence[str], palette: Any) -> list[str]:
+    """The user's choice over the defaults: a colour for each name in order, or a mapping for some of them."""
+    if palette is None:
+        return list(defaults)
+    if isinstance(palette, Mapping):
+        palette = [palette.get(name, default) for name, default in zip(names, defaults, strict=True)]
+    if isinstance(palette, str) or len(palette) < len(names) or not all(map(is_color_like, palette)):
+        raise ValueError(f"palette must be a list of at least {len(names)} colours, or a dict from names to colours.")
+    return [to_hex(color) for color in list(palette)[: len(names)]]
+
+
+def shades(cmap: Any, low: float, high: float) -> ScalarMappable:
+    """A colour scale. Where all values are equal, they take its low end."""
+    return ScalarMappable(Normalize(low, high if high > low else low + 1), cmap)
+
+
+def ink_on(color: Any) -> str:
+    """Black or white, whichever reads better on this colour."""
+    return "white" if _perceived([color])[0, 0, 0] < 0.63 else "black"
+
+
+def differences(first: Any, second: Any) -> np.ndarray:
+    """First × second: how different two colours look to the reader who finds them most alike. Black to white is 1."""
+    return _gaps(_perceived(first)[:, :, None], _perceived(second)[:, None])
+
+
+def _gaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(first - second, axis=-1).min(axis=0)
+
+
+def _perceived(colors: Any) -> np.ndarray:
+    """Visions × colours × Oklab."""
+    rgb = to_rgba_array(colors)[:, :3]
+    linear = np.where(rgb <= 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
+    seen = np.clip(linear @ _VISIONS.transpose(0, 2, 1), 0, 1)
+    return np.cbrt(seen @ _TO_CONES.T) @ _TO_OKLAB.T
+
+
+@cache
+def _sequence() -> list[str]:
+    levels = np.linspace(0.08, 0.96, 18)
+    candidates = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(-1, 3)
+    lightness, *hue = _perceived(candidates)[0].T
+    # Neither near black, white or grey, nor garish.
+    candidates = candidates[(lightness > 0.36) & (lightness < 0.89) & (np.hypot(*hue) > 0.08) & (np.hypot(*hue) < 0.17)]
+    seen, colors = _perceived(candidates), list(_OKABE_ITO)
+    room = differences(candidates, [*colors, NO_COLOR, "white"]).min(axis=1)
+    while len(colors) < _N_COLORS:
+        best = room.argmax()
+        colors.append(to_hex(candidates[best]))
+        room = np.minimum(room, _gaps(seen, seen[:, best, None]))
+    return colors

@@ -1,0 +1,130 @@
+"""Figures, axes and keys in one style, and scanpy's rules for showing them. No global setting is changed."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+from matplotlib.transforms import ScaledTranslation
+
+from .._checks import check_count
+
+Drawn: TypeAlias = Axes | list[Axes] | Figure | None
+"""What a plot returns: see `finish`."""
+
+INK, MUTED = "#222222", "#666666"
+SMALL, NORMAL, LARGE = 8, 9, 10
+"""Font sizes, in points."""
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""Text properties under which a name such as `$x$` is shown as it is."""
+
+
+def new_figure(size: tuple[float, float]) -> Figure:
+    return plt.figure(figsize=size, layout=ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.06, compress=True))
+
+
+def axes_or_new(ax: Axes | None, size: tuple[float, float] = (5, 4.6)) -> Axes:
+    if ax is not None and not isinstance(ax, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
+    return new_figure(size).add_subplot() if ax is None else ax
+
+
+def panels(ax: Any, count: int, ncols: int, size: tuple[float, float], margin: float = 0.9) -> list[Axes]:
+    """The user's axes, or a new grid of `count` panels of `size` inches with a `margin` on the right for a key."""
+    if ax is not None:
+        given = [axes_or_new(one) for one in np.ravel(ax)]
+        if len(given) != count:
+            raise ValueError(f"This plot has {count} panels, but ax holds {len(given)}. Pass one for each, or none.")
+        return given
+    ncols = min(check_count("ncols", ncols, 1), count)
+    nrows = -(-count // ncols)
+    figure = new_figure((ncols * size[0] + margin, nrows * size[1]))
+    grid = figure.add_gridspec(nrows, ncols)
+    return [figure.add_subplot(grid[panel]) for panel in range(count)]
+
+
+def finish(drawn: Axes | list[Axes], show: bool | None, return_fig: bool = False) -> Drawn:
+    """As in scanpy: the figure if it is asked for, else None once shown, else the axes."""
+    if return_fig:
+        return np.ravel(np.asarray(drawn, dtype=object))[0].figure.figure
+    if show is None:
+        from scanpy import settings  # Slow to import, and a script that passes `show` never needs it.
+
+        show = settings.autoshow
+    if not show:
+        return drawn
+    plt.show()
+    return None
+
+
+def one_or_all(axes: list[Axes]) -> Axes | list[Axes]:
+    return axes[0] if len(axes) == 1 else axes
+
+
+def top_right(axes: Sequence[Axes]) -> Axes:
+    """The panel beside which a shared key goes."""
+    return max(axes, key=lambda ax: tuple(np.round(ax.get_position(original=True).max, 3)))
+
+
+def set_title(ax: Axes, title: str) -> None:
+    ax.set_title(title, y=1, fontsize=LARGE, color=INK, **PLAIN)
+
+
+def tidy(ax: Axes, spines: Sequence[str] = ("left", "bottom")) -> None:
+    """Keep only these spines, thin and grey, and no grid."""
+    ax.grid(False)
+    for side, spine in ax.spines.items():
+        spine.set(visible=side in spines, color=MUTED, linewidth=0.6)
+    ax.tick_params(labelsize=SMALL, color=MUTED, labelcolor=INK, width=0.6, length=2.5)
+
+
+def percent(share: float, _position: Any = None) -> str:
+    """A tick's label."""
+    return f"{100 * share:g}%"
+
+
+def name_ticks(axis: Any, names: Sequence[str], **style: Any) -> list[Text]:
+    """One tick for each name, at 0, 1, …"""
+    axis.set_ticks(range(len(names)))
+    axis.set_tick_params(length=0)
+    return axis.set_ticklabels(names, fontsize=NORMAL, **PLAIN, **style)
+
+
+def key_axes(ax: Axes, width: float, lift: float = 0) -> Axes:
+    """Axes for a key, `width` inches wide, beside the middle of `ax` or `lift` inches above that."""
+    inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0.5, ax.transAxes)  # type: ignore[arg-type]
+    return ax.inset_axes((0.12, lift - 0.55, width, 1.1), transform=inches)
+
+
+def color_key(ax: Axes, colors: ScalarMappable, label: str, **options: Any) -> Colorbar:
+    """A slim colour bar beside the axes."""
+    bar = ax.figure.colorbar(colors, cax=key_axes(ax, 0.11), **options)
+    bar.set_label(label, fontsize=SMALL, color=INK, **PLAIN)
+    tidy(bar.ax, spines=())
+    return bar
+
+
+def dot_legend(ax: Axes, names: Sequence[str], colors: Sequence[Any]) -> None:
+    """A legend in the right margin."""
+    dots = [Line2D([], [], linestyle="", marker="o", markersize=6, color=color) for color in colors]
+    # Names are set afterwards, since matplotlib drops entries that start with an underscore.
+    legend = ax.legend(
+        dots,
+        ["-"] * len(dots),
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),
+        frameon=False,
+        fontsize=NORMAL,
+        ncols=-(-len(dots) // 18),
+        handletextpad=0.1,
+        columnspacing=0.6,
+    )
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, **PLAIN)
