@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gpurel._relevance import METHODS
-from tests import reference
+from tests import reference, reference_regression
 from tests.samples import assert_close, assert_ranks, run, sample
 
 hypothesis = pytest.importorskip("hypothesis")
 st = hypothesis.strategies
+METHODS = ["regression", "paper", "destiny"]
 
 
 @hypothesis.settings(suppress_health_check=[hypothesis.HealthCheck.function_scoped_fixture])
@@ -18,17 +18,21 @@ def test_any_small_input_follows_the_equations(backend, seed, n_cells, n_genes, 
     X = (rng.integers(-1, 3, (n_cells, n_genes)) * (rng.random((n_cells, n_genes)) < 0.6)).astype(np.float32)
     coords = rng.integers(0, 4, (n_cells, n_dims)).astype(float)
     coords[0, 0] = 5
+    X[:, 0] += 4 * coords[:, 0]  # Noise alone leaves the regression no slope.
     neighbors = rng.integers(-1, n_cells, (n_cells, k))
     others = np.where(neighbors == np.arange(n_cells)[:, None], -1, neighbors)
     expected = {
+        "regression": reference_regression.derivatives(X, coords),
         "paper": reference.paper_derivatives(X, coords, others),
         "destiny": reference.destiny_derivatives(X, coords, others, smooth=True),
     }
+    p_values = reference_regression.p_values(X, coords)
     for method in METHODS:
         found = run(sparse.csr_matrix(X), coords, method, neighbors, cutoff=3, backend=backend)
-        np.testing.assert_allclose(found.derivatives, expected.get(method, found.derivatives), rtol=1e-4, atol=1e-5)
+        np.testing.assert_allclose(found.derivatives, expected[method], rtol=1e-4, atol=1e-5)
         assert_ranks(found, reference.norms(found.derivatives) * (np.ptp(X, axis=0) > 0))
-        assert ((found.p_values >= 0) & (found.p_values <= found.fdr + 1e-12) & (found.fdr <= 1)).all()
+        np.testing.assert_allclose(found.p_values, p_values, rtol=1e-3)
+        assert ((found.p_values <= found.fdr + 1e-12) & (found.fdr <= 1)).all()
 
 
 @hypothesis.given(st.integers(0, 2**31), st.integers(30, 300), st.integers(1, 4), st.sampled_from(METHODS))

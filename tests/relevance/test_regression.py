@@ -5,7 +5,6 @@ import pytest
 from scipy import sparse
 
 import gpurel
-from gpurel._relevance import windows
 from tests.samples import assert_same, run, sample
 
 
@@ -24,11 +23,20 @@ def shape(name, n_cells, rng):
 
 @pytest.mark.parametrize("name", ["square", "thin arc", "grid", "line", "ten dimensions", "far away", "tiny"])
 def test_a_linear_gene_has_its_exact_slope(backend, name):
+    """The last gene has one outlier, so no plane fits it over all cells and its slopes come from the windows."""
     rng = np.random.default_rng(0)
     coords = shape(name, 150, rng)
     slopes = rng.normal(size=(3, coords.shape[1]))
-    found = run(np.c_[coords @ slopes.T, rng.poisson(1, 150)], coords, backend=backend)
-    np.testing.assert_allclose(found.derivatives[:, :3], np.broadcast_to(slopes, (150, *slopes.shape)), atol=1e-4)
+    X = coords @ slopes.T
+    X[coords[:, 0].argmax(), 2] += 5 * X[:, 2].std()
+    found = run(X, coords, backend=backend).derivatives
+    np.testing.assert_allclose(found[:, :2], np.broadcast_to(slopes[:2], found[:, :2].shape), atol=1e-4)
+
+    far_from_outlier = found[coords[:, 0] < np.median(coords[:, 0]), 2]
+    if name in ("thin arc", "ten dimensions"):  # Windows flatten slopes along their thin axes, so these fall short.
+        assert 0 < np.median(far_from_outlier @ slopes[2]) < slopes[2] @ slopes[2]
+    else:
+        np.testing.assert_allclose(far_from_outlier - slopes[2], 0, atol=5e-3 * np.linalg.norm(slopes[2]))
 
 
 def test_windows_give_each_side_of_a_kink_its_exact_slope(backend):
@@ -58,7 +66,7 @@ def test_one_window_is_a_weighted_least_squares_fit(backend):
         residual, explained = weights @ (x - s @ slope) ** 2 / unfitted, weights @ (s @ slope) ** 2
         noise = max(leverage.sum(), leverage @ x**2 / (weights @ x**2)) / 2
         freedom = unfitted / (weights @ weights)
-        critical = freedom * (windows.FALSE_SLOPE_RATE ** (-2 / freedom) - 1)  # Twice the quantile of F(2, freedom).
+        critical = freedom * (1e-3 ** (-2 / freedom) - 1)  # Twice the quantile of F(2, freedom).
         np.testing.assert_allclose(
             found[cell], slope * (1 - np.sqrt(doubt * critical * residual * noise / explained)), rtol=1e-4
         )
