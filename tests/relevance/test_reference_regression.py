@@ -54,6 +54,16 @@ def test_the_default_method_is_its_plain_statement(backend, name, container):
     np.testing.assert_allclose(found.p_values, p_values, rtol=2e-3, atol=1e-300)
 
 
+def test_small_patches_get_the_p_value_of_their_best_node(backend):
+    rng = np.random.default_rng(0)
+    coords = rng.random((1000, 2))
+    patches = np.linalg.norm(coords[:, None] - coords[:16], axis=2).argsort(axis=0).argsort(axis=0) < 8
+    X = patches * np.linspace(2, 6, 16) + rng.uniform(-1.7, 1.7, patches.shape)
+    expected = plain.p_values(X, coords, 200)
+    assert np.isclose(expected / plain.best_node_p(stats.zscore(X), plain.lay_tiles(coords, 200)), 1).sum() >= 3
+    np.testing.assert_allclose(run(X, coords, n_tiles=200, backend=backend).p_values, expected, rtol=2e-3)
+
+
 @pytest.mark.parametrize("counts", [False, True])
 def test_the_statistic_has_its_stated_moments_under_shuffling(counts):
     rng = np.random.default_rng(0)
