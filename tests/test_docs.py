@@ -6,6 +6,7 @@ import runpy
 from importlib import import_module
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -26,6 +27,7 @@ def test_notebooks_run_and_draw(notebook, monkeypatch):
 @pytest.mark.parametrize("file", WITH_EXAMPLES, ids=str)
 def test_docstring_examples_hold(file):
     failed, attempted = doctest.testmod(import_module(".".join(file.with_suffix("").parts)))
+    plt.close("all")
     assert attempted
     assert not failed
 

@@ -1,12 +1,18 @@
-"""Imports follow the table in docs/architecture.md."""
+"""Imports follow the table in docs/architecture.md, and public functions are documented in full."""
 
 import ast
+import doctest
+import inspect
 import os
 import re
 import subprocess
 import sys
 from importlib.util import resolve_name
 from pathlib import Path
+
+import pytest
+
+import gpurel
 
 ROOT = Path(__file__).parents[1]
 TABLE = re.findall(
@@ -59,3 +65,40 @@ def test_the_gpu_tests_need_only_the_array_level_s_libraries():
     listed = subprocess.check_output(command, cwd=ROOT, env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
     for file in (b"cuda/test_device.py", b"relevance/test_equations.py", b"path/test_ranking.py", b"test_neighbors.py"):
         assert file in listed
+
+
+MODULES_NOT_YET_DOCUMENTED = (
+    "gpurel._io",
+    "gpurel._neighbors",
+    "gpurel._path.compute",
+    "gpurel._relevance",
+    "gpurel.explorer",
+    "gpurel.get",
+    "gpurel.tl",
+)
+
+
+def docstring_faults(function):
+    """What the docstring lacks of scanpy's standard: every parameter, Returns, and an example that doctest finds."""
+    _, *parts = re.split(r"\n\n(\w+)\n-+\n", inspect.getdoc(function) or "")
+    sections = dict(zip(parts[::2], parts[1::2], strict=True))
+    yield from (f"no {name} section" for name in ("Returns", "Examples") if name not in sections)
+    entries = re.findall(r"^(\S.*)\n {4}\S", sections.get("Parameters", ""), re.MULTILINE)
+    described = {name.lstrip("*") for entry in entries for name in entry.split(", ")}
+    parameters = set(inspect.signature(function).parameters)
+    yield from (f"{name} is not described" for name in sorted(parameters - described))
+    yield from (f"{name} is not a parameter" for name in sorted(described - parameters))
+    tests = doctest.DocTestFinder().find(inspect.getmodule(function))
+    examples = [example for test in tests if test.name.endswith(f".{function.__name__}") for example in test.examples]
+    if not any(f"{function.__name__}(" in example.source for example in examples):
+        yield "no doctest calls it"
+
+
+@pytest.mark.parametrize("name", ["top level", "datasets", "get", "path", "pl", "tables", "tl"])
+def test_public_functions_are_documented_in_full(name):
+    pytest.importorskip("anndata")
+    members = inspect.getmembers(gpurel if name == "top level" else getattr(gpurel, name), inspect.isfunction)
+    public = [function for key, function in members if not key.startswith("_")]
+    assert public
+    public = [function for function in public if not function.__module__.startswith(MODULES_NOT_YET_DOCUMENTED)]
+    assert [f"{function.__name__}: {fault}" for function in public for fault in docstring_faults(function)] == []

@@ -13,9 +13,10 @@ SAMPLE_CELLS = 1000
 
 
 def path_through(coords: Any, labels: Any, names: Sequence[Any]) -> np.ndarray:
-    """The corners of a path that visits the centres of clusters in turn.
+    """Make a path that visits the centres of clusters in turn.
 
-    A centre is always a cell of its cluster, also where that is curved, and lies in the larger part of a split one.
+    A centre is always one of the cluster's cells, even if the cluster is curved. If it is split, the centre lies in
+    its larger part.
 
     Parameters
     ----------
@@ -25,6 +26,17 @@ def path_through(coords: Any, labels: Any, names: Sequence[Any]) -> np.ndarray:
         Each cell's cluster.
     names
         The clusters to visit. They are compared as text, and may repeat.
+
+    Returns
+    -------
+    Corners × dimensions, one corner for each of `names`, to pass to `gpurel.path_ranking`.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> coords = [[0, 0], [1, 0], [2, 0], [5, 4], [5, 5], [5, 6]]
+    >>> gpurel.path.path_through(coords, ["stem"] * 3 + ["T"] * 3, ["stem", "T"]).tolist()
+    [[1.0, 0.0], [5.0, 5.0]]
     """
     coords, labels = as_array(coords), to_host(labels).astype(str)
     if labels.shape != coords.shape[:1]:
@@ -36,13 +48,13 @@ def path_through(coords: Any, labels: Any, names: Sequence[Any]) -> np.ndarray:
         cells = np.flatnonzero(labels == name)
         if not len(cells):
             raise ValueError(f"No cell is in a cluster {name!r}. {suggest(name, np.unique(labels))}")
-        centres[name] = _centre(check_coords(move(coords[cells], np), len(cells), np).T)
+        centres[name] = _medoid(check_coords(move(coords[cells], np), len(cells), np).T)
     return np.array([centres[str(name)] for name in names])
 
 
-def _centre(places: np.ndarray) -> np.ndarray:
-    """The medoid of an even sample. Sorting first makes it independent of the order of the cells."""
-    sample = places[np.lexsort(places.T)[:: -(-len(places) // SAMPLE_CELLS)]]
+def _medoid(coords: np.ndarray) -> np.ndarray:
+    """The most central cell of an even sample. Sorting first makes the sample independent of the cells' order."""
+    sample = coords[np.lexsort(coords.T)[:: -(-len(coords) // SAMPLE_CELLS)]]
     distances = cdist(sample, sample)
     # Capping the distances keeps a far part of the cluster from pulling the centre to the near part's edge.
     cap = 3 * np.median(distances, axis=1).min()

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._checks import as_array
 from .._data.arrays import column_bounds
+from .._docs import doc_params
 from .line import check_corners
 
 FORMAT, FORMAT_VERSION = "gpurel-path", 1
@@ -21,6 +22,12 @@ _SVG_START = re.compile(r"\s*M\s*[-+.\d]+(?:[eE][-+]?\d+)?\s*,")
 _NUMBER = r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)\s*"
 _POINT = re.compile(f"{_NUMBER},{_NUMBER}", re.ASCII)
 
+_doc_format = doc_params(
+    path="Corners × dimensions.",
+    coords="""The cells × 2 of the embedding, or a function that returns them. Only SlowMoMan's format needs them,
+        because its pixels are relative to the extent of the cells.""",
+)
+
 
 class SavedPath(NamedTuple):
     """A path, and the embedding that it was drawn on, where that is known."""
@@ -31,20 +38,59 @@ class SavedPath(NamedTuple):
     """The columns of the basis, from 0."""
 
 
+@_doc_format
 def path_to_json(path: Any, basis: str | None = None, dims: Any = None) -> str:
-    """A path as the text of a file that `load_path` reads back exactly."""
+    """Write a path as JSON, which `load_path` reads back exactly.
+
+    Parameters
+    ----------
+    {path}
+    basis
+        The name of the embedding that it was drawn on, to be saved with it.
+    dims
+        The columns of that embedding, counted from 0.
+
+    Returns
+    -------
+    The text, to save in a file.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> text = gpurel.path.path_to_json([[0, 0], [1, 2]], "X_pca", dims=[0, 2])
+    >>> gpurel.path.parse_path(text).dims
+    (0, 2)
+    """
     dims = None if dims is None else [int(dim) for dim in dims]
     points = check_corners(path, None if dims is None else len(dims)).tolist()
     return json.dumps({"format": FORMAT, "version": FORMAT_VERSION, "basis": basis, "dims": dims, "points": points})
 
 
 def is_path_text(text: str) -> bool:
-    """Whether this starts as a saved path or as one exported by SlowMoMan does."""
+    """Whether this text starts like gpurel's JSON or like an export of SlowMoMan."""
     return text.lstrip().startswith(("{", OLD_HEADING)) or _SVG_START.match(text) is not None
 
 
+@_doc_format
 def parse_path(text: str, coords: Any = None) -> SavedPath:
-    """Read the text of a saved path, or a string exported by SlowMoMan, which needs `coords`. No file is opened."""
+    """Read a path from text. Unlike `load_path`, this never opens a file.
+
+    Parameters
+    ----------
+    text
+        What `path_to_json` writes or SlowMoMan exports.
+    {coords}
+
+    Returns
+    -------
+    A `SavedPath`: the corners as `points`, and the `basis` and `dims` that they were drawn on, or None if unknown.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> gpurel.path.parse_path(gpurel.path.path_to_json([[0, 0], [1, 2]])).points.tolist()
+    [[0.0, 0.0], [1.0, 2.0]]
+    """
     text = text.lstrip("\ufeff")
     if not is_path_text(text):
         raise ValueError(
@@ -54,15 +100,25 @@ def parse_path(text: str, coords: Any = None) -> SavedPath:
     return _from_json(text) if text.lstrip().startswith("{") else SavedPath(from_slowmoman(text, coords))
 
 
+@_doc_format
 def load_path(source: str | os.PathLike[str], coords: Any = None) -> SavedPath:
     """Read a path from a file, or from a string that holds such a file's text.
 
     Parameters
     ----------
     source
-        What `path_to_json` writes or SlowMoMan exports, or a table with a row per point.
-    coords
-        For a path from SlowMoMan: the cells × 2 that it was drawn on, or a function that returns them.
+        What `path_to_json` writes or SlowMoMan exports, or the name of a table with a row per point.
+    {coords}
+
+    Returns
+    -------
+    A `SavedPath`: the corners as `points`, and the `basis` and `dims` that they were drawn on, or None if unknown.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> gpurel.path.load_path(gpurel.path.path_to_json([[0, 0], [1, 2]], "X_umap")).basis
+    'X_umap'
     """
     if isinstance(source, str) and is_path_text(source):
         return parse_path(source, coords)
@@ -74,15 +130,32 @@ def load_path(source: str | os.PathLike[str], coords: Any = None) -> SavedPath:
     with Path(source).open(encoding="utf-8-sig", errors="replace") as file:
         if is_path_text(head := file.read(1000)):
             return parse_path(head + file.read(), coords)
-    from .._io import read_points  # It needs pandas, which the array level does not.
+    from .._io import read_points  # Imported late, so that the other formats work without pandas.
 
     return SavedPath(read_points(source))
 
 
+@_doc_format
 def from_slowmoman(text: str, coords: Any) -> np.ndarray:
-    """The corners of a path that SlowMoMan exported, in the units of the cells × 2 that it was drawn on.
+    """Convert a path that SlowMoMan exported from pixels to the units of the embedding.
 
-    Separate strokes are joined by straight lines, as they are there.
+    Separate strokes are joined by straight lines, as they are in SlowMoMan.
+
+    Parameters
+    ----------
+    text
+        The exported string, from the current version or the first.
+    {coords}
+
+    Returns
+    -------
+    Corners × 2.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> gpurel.path.from_slowmoman("M0,0M0,0L350,700", coords=[[0, 0], [10, 10]]).tolist()
+    [[0.0, 0.0], [5.5, 11.0]]
     """
     low, high = _extent(coords)
     text = text.strip()
@@ -93,13 +166,29 @@ def from_slowmoman(text: str, coords: Any) -> np.ndarray:
         return (low + high) / 2 + shares * CANVAS_STRETCH * (high - low)
     if not text.startswith("M"):
         raise ValueError("A path from SlowMoMan starts with 'M0,0'. Export it again, and copy all of it.")
-    # SlowMoMan parks its pen in the corner, then moves it to where the drawing starts.
+    # Every export starts with a move to (0, 0), which is not part of the drawing.
     steps = re.split("[ML]", re.sub(r"^M\s*0\s*,\s*0\s*(?=M|$)", "", text))[1:]
     return CANVAS_STRETCH * (low + _pixels(steps) / CANVAS_PIXELS * (high - low))
 
 
+@_doc_format
 def to_slowmoman(path: Any, coords: Any) -> str:
-    """A path on cells × 2 as the string that SlowMoMan imports."""
+    """Convert a path on a two-dimensional embedding to SlowMoMan's pixels.
+
+    Parameters
+    ----------
+    {path, coords}
+
+    Returns
+    -------
+    The string to paste into SlowMoMan.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> gpurel.path.to_slowmoman([[0, 0], [5.5, 11]], coords=[[0, 0], [10, 10]])
+    'M0,0M0.0,0.0L350.0,700.0'
+    """
     low, high = _extent(coords)
     pixels = (check_corners(path, 2) / CANVAS_STRETCH - low) / (high - low) * CANVAS_PIXELS
     return "M0,0M" + "L".join(f"{x!r},{y!r}" for x, y in pixels.tolist())

@@ -1,4 +1,4 @@
-"""Cells on curved branches, and the truth about them."""
+"""Simulated cells on curved branches, with the ground truth."""
 
 from __future__ import annotations
 
@@ -16,13 +16,14 @@ if TYPE_CHECKING:
     from anndata import AnnData
     from numpy.typing import ArrayLike
 
-_BRANCH_LENGTH, _BRANCH_BEND = 10.0, 0.5  # in embedding units; in radians
+_BRANCH_LENGTH = 10.0
+_BRANCH_BEND = 0.5  # In radians, from root to tip.
 _ISLAND_START, _ISLAND_LENGTH = 9.0, 1.5
 
 
 @dataclass(frozen=True, eq=False)
 class Planted:
-    """A data set from `branching`, with the truth about it.
+    """A data set from `branching`, with its ground truth.
 
     Attributes
     ----------
@@ -58,8 +59,8 @@ class Planted:
         """
         chosen = slice(None) if cells is None else np.asarray(cells)
         time, branch = self.time[chosen, None], self.branch[chosen, None]
-        genes = Genes(*(column[self.drivers] for column in self._genes))
-        on = special.expit((time - genes.midpoint) / genes.duration)
+        genes = self._genes.subset(self.drivers)
+        on = genes.activation(time)
         growth = genes.rise * on * (1 - on) / genes.duration * (branch == genes.branch)
         speed = _BRANCH_LENGTH * np.hypot(1, _BRANCH_BEND * time)
         speed[branch == self.n_branches] = _ISLAND_LENGTH
@@ -74,10 +75,10 @@ class Planted:
         import anndata
         import pandas as pd
 
-        places = [*(f"branch{number}" for number in range(self.n_branches)), "island"]
-        kinds = np.array([*places, "noise"])[self._genes.branch]
+        branches = [*(f"branch{number}" for number in range(self.n_branches)), "island"]
+        kinds = np.array([*branches, "noise"])[self._genes.branch]
         obs = pd.DataFrame(
-            {"branch": pd.Categorical.from_codes(self.branch, pd.Index(places)), "time": self.time},
+            {"branch": pd.Categorical.from_codes(self.branch, pd.Index(branches)), "time": self.time},
             index=[f"cell_{cell}" for cell in range(len(self.time))],
         )
         var = pd.DataFrame(
@@ -119,6 +120,20 @@ def branching(
     first_cell
         Start at this row. A row depends on neither `n_cells` nor the other rows, so a large
         data set can be made block by block.
+
+    Returns
+    -------
+    A `Planted` with the log counts `X`, the embedding `coords`, each cell's `branch` and `time`, and the indices of
+    the `drivers`. Its method `to_anndata` gives the same as an AnnData.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> data = gpurel.datasets.branching(1000, 200)
+    >>> data.X.shape, data.coords.shape, len(data.drivers)
+    ((1000, 200), (1000, 2), 66)
+    >>> list(data.to_anndata().obs)
+    ['branch', 'time']
     """
     check_count("n_cells", n_cells, 1)
     check_count("n_genes", n_genes, 2)

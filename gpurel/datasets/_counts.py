@@ -1,4 +1,4 @@
-"""Drawing a sparse matrix of counts, in time that grows with its stored values alone."""
+"""Drawing a sparse matrix of counts, in time proportional to its number of non-zeros."""
 
 import numpy as np
 from scipy import sparse
@@ -10,20 +10,21 @@ from ._genes import LOG1P, Genes, zero_chance
 def draw_matrix(genes: Genes, branch: np.ndarray, time: np.ndarray, seeds: np.ndarray) -> sparse.csr_matrix:
     """Draw the rows block by block, straight into the arrays of the result."""
     n_cells, n_genes = len(branch), len(genes.base)
-    always_zero = zero_chance(genes.base + genes.rise)
-    edges = np.concatenate([[0], np.cumsum(-np.log(always_zero))])
-    guide = np.searchsorted(edges, np.linspace(0, edges[-1], 8 * n_genes), side="right") - 1
+    min_zero_chance = zero_chance(genes.base + genes.rise)
+    edges = np.concatenate([[0], np.cumsum(-np.log(min_zero_chance))])
+    lookup = np.searchsorted(edges, np.linspace(0, edges[-1], 8 * n_genes), side="right") - 1
 
-    # Room for 20 standard deviations above the mean; what stays unwritten takes no memory.
-    expected = np.sum(1 - always_zero) * np.array([1, n_cells])
-    row_room, room = (int(mean + 20 * np.sqrt(mean)) + 100 for mean in expected)
-    index_type = sparse.get_index_dtype(maxval=max(room, n_cells, n_genes))
-    indptr, indices, data = np.zeros(n_cells + 1, index_type), np.empty(room, index_type), np.empty(room, np.float32)
-    block = min(n_cells, max(16, 2**22 // row_room))
-    columns, values = np.empty((block, row_room), np.int32), np.empty((block, row_room), np.float32)
+    # Allocate 20 standard deviations more than expected. Pages that are never written take no memory.
+    expected = np.sum(1 - min_zero_chance) * np.array([1, n_cells])
+    row_capacity, capacity = (int(mean + 20 * np.sqrt(mean)) + 100 for mean in expected)
+    index_type = sparse.get_index_dtype(maxval=max(capacity, n_cells, n_genes))
+    indptr = np.zeros(n_cells + 1, index_type)
+    indices, data = np.empty(capacity, index_type), np.empty(capacity, np.float32)
+    block = min(n_cells, max(16, 2**22 // row_capacity))
+    columns, values = np.empty((block, row_capacity), np.int32), np.empty((block, row_capacity), np.float32)
     for start in range(0, n_cells, block):
         rows = slice(start, start + block)
-        arguments = genes, always_zero, edges, guide, branch[rows], time[rows], seeds[rows], columns, values
+        arguments = genes, min_zero_chance, edges, lookup, branch[rows], time[rows], seeds[rows], columns, values
         sizes = np.concatenate(run(_draw_rows, len(seeds[rows]), *arguments, grain=64))
         ends = indptr[start] + np.cumsum(sizes)
         indptr[1:][rows] = ends
@@ -38,9 +39,9 @@ def _draw_rows(
     start: int,
     stop: int,
     genes: Genes,
-    always_zero: np.ndarray,
+    min_zero_chance: np.ndarray,
     edges: np.ndarray,
-    guide: np.ndarray,
+    lookup: np.ndarray,
     branch: np.ndarray,
     time: np.ndarray,
     seeds: np.ndarray,
@@ -49,14 +50,14 @@ def _draw_rows(
 ) -> np.ndarray:
     """Write each cell's non-zeros at the start of its row of `columns` and `values`; return how many.
 
-    A count is the quantile of a uniform number, and those below `always_zero` give 0 in any
-    cell. To skip them at no cost, genes lie on a line between `edges`, each -log(always_zero)
-    long: a step of exponential length passes over a gene with just that chance. `guide` holds
-    the gene at evenly spaced points of the line.
+    A count is drawn by inverting its distribution at a uniform number. Numbers below a gene's `min_zero_chance` give 0
+    in every cell, so most genes can be skipped without a draw. For that, each gene is an interval between `edges` of
+    length -log(min_zero_chance): an exponentially distributed step jumps over it with exactly that chance. `lookup`
+    holds the gene at evenly spaced positions, to find quickly where a step lands.
     """
     base, driven, rise, midpoint, duration = genes
     sizes = np.empty(stop - start, np.int64)
-    guide_scale = (len(guide) - 1) / edges[-1]
+    lookup_scale = (len(lookup) - 1) / edges[-1]
     for cell in range(start, stop):
         state, gene, size = seeds[cell], -1, 0
         while size < columns.shape[1]:
@@ -64,7 +65,7 @@ def _draw_rows(
             position = edges[gene + 1] - np.log(step)
             if position >= edges[-1]:
                 break
-            gene = max(gene + 1, guide[int(position * guide_scale)])
+            gene = max(gene + 1, lookup[int(position * lookup_scale)])
             while edges[gene + 1] <= position:
                 gene += 1
 
@@ -74,7 +75,7 @@ def _draw_rows(
             state, level = _uniform(state)
             q = mean / (mean + 2)
             weight = (1 - q) ** 2
-            left = always_zero[gene] + level * (1 - always_zero[gene]) - weight
+            left = min_zero_chance[gene] + level * (1 - min_zero_chance[gene]) - weight
             if left <= 0:
                 continue
             count = 0

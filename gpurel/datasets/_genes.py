@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-_RESTING_MEAN, _HIGHEST_MEAN = 0.1, 40.0  # of a driver that is off; of any gene
-_COUNTS = np.arange(1024)  # at the highest mean, a count beyond these has a chance below 1e-19
+_RESTING_MEAN = 0.1  # The mean count of a driver that is switched off.
+_HIGHEST_MEAN = 40.0
+_COUNTS = np.arange(1024)  # Even at the highest mean, a larger count has a chance below 1e-19.
 LOG1P = np.log1p(_COUNTS, dtype=np.float32)
 
 
@@ -18,6 +19,13 @@ class Genes(NamedTuple):
     rise: np.ndarray
     midpoint: np.ndarray
     duration: np.ndarray
+
+    def subset(self, genes: np.ndarray) -> "Genes":
+        return Genes(*(column[genes] for column in self))
+
+    def activation(self, time: np.ndarray) -> np.ndarray:
+        """The sigmoid, from 0 to 1."""
+        return special.expit((time - self.midpoint) / self.duration)
 
 
 def draw_genes(rng: np.random.Generator, n_genes: int, n_branches: int, island: bool) -> Genes:
@@ -41,9 +49,9 @@ def calibrate(genes: Genes, values_per_cell: float, n_branches: int, rare_share:
     from scipy.optimize import brentq
 
     noise = genes.branch < 0
-    drivers = Genes(*(column[~noise] for column in genes))
+    drivers = genes.subset(~noise)
     times = np.linspace(0.005, 0.995, 100)[:, None]
-    means = drivers.base + drivers.rise * special.expit((times - drivers.midpoint) / drivers.duration)
+    means = drivers.base + drivers.rise * drivers.activation(times)
     share = np.where(drivers.branch == n_branches, rare_share, (1 - rare_share) / n_branches)
     gained = share @ (zero_chance(drivers.base) - zero_chance(means).mean(axis=0))
 

@@ -1,4 +1,4 @@
-"""Plots of what `gpurel.tl` stored. They follow scanpy's habits, and never write to the AnnData."""
+"""Plots of what `gpurel.tl` stored. They follow scanpy's conventions, and never write to the AnnData."""
 
 from ._colors import distinct_colors as distinct_colors
 from ._comparison import compare_conditions as compare_conditions

@@ -19,7 +19,7 @@ _MAX_PIXELS = 1200
 
 
 def draw_categories(ax: Axes, plane: Plane, codes: np.ndarray, colors: Any, size: float | None = None) -> None:
-    """Colour each cell by `colors[code]`, or grey for -1. Grey lies beneath, and no category hides another."""
+    """Colour each cell by `colors[code]`, or grey for -1. Grey is drawn first, and the rest in random order."""
     table = np.vstack([to_rgba_array(colors), to_rgba_array(NO_COLOR)])
     shuffled = np.random.default_rng(0).permutation(len(codes))
     order = shuffled[np.argsort(codes[shuffled] >= 0, kind="stable")]
@@ -27,7 +27,7 @@ def draw_categories(ax: Axes, plane: Plane, codes: np.ndarray, colors: Any, size
     if len(codes) <= MAX_MARKERS:
         ax.scatter(x[order], y[order], s=size, c=table[codes[order]], linewidths=0, rasterized=True)
         return
-    pixels, shape, dot = _canvas(ax, plane, size)
+    pixels, shape, dot = _pixel_grid(ax, plane, size)
     topmost = np.full(shape, -1, np.int32)
     np.maximum.at(topmost.reshape(-1), pixels[order], np.arange(len(order), dtype=np.int32))
     topmost = ndimage.maximum_filter(topmost, footprint=dot)
@@ -42,17 +42,12 @@ def draw_values(ax: Axes, plane: Plane, values: np.ndarray, colors: ScalarMappab
         style: dict[str, Any] = {"cmap": colors.cmap, "norm": colors.norm, "linewidths": 0, "rasterized": True}
         ax.scatter(x[order], y[order], s=size, c=values[order], **style)
         return
-    pixels, shape, dot = _canvas(ax, plane, size)
+    pixels, shape, dot = _pixel_grid(ax, plane, size)
     sums, counts = (
         ndimage.convolve(np.bincount(pixels, weights, shape[0] * shape[1]).reshape(shape), dot, mode="constant")
         for weights in (values, None)
     )
     _paint(ax, plane, colors.to_rgba(sums / np.maximum(counts, 1), bytes=True), counts > 0)
-
-
-def draw_backdrop(ax: Axes, plane: Plane, size: float | None = None) -> None:
-    """All cells in grey."""
-    draw_categories(ax, plane, np.full(len(plane.xy), -1), [], size)
 
 
 def check_size(size: float | None) -> None:
@@ -61,10 +56,10 @@ def check_size(size: float | None) -> None:
 
 
 def _points_across(ax: Axes, plane: Plane) -> float:
-    """About how long the view's longer side is on the page."""
+    """The approximate length of the view's longer side on the page, in points."""
     spans = plane.bounds[1] - plane.bounds[0]
-    room = np.multiply(ax.get_position(original=True).transformed(ax.figure.transSubfigure).size, 72 / ax.figure.dpi)
-    return float((room / spans).min() * spans.max())
+    pixels = ax.get_position(original=True).transformed(ax.figure.transSubfigure).size
+    return float((np.multiply(pixels, 72 / ax.figure.dpi) / spans).min() * spans.max())
 
 
 def _dot_area(ax: Axes, plane: Plane, size: float | None) -> float:
@@ -77,12 +72,12 @@ def _dot_area(ax: Axes, plane: Plane, size: float | None) -> float:
     return float(np.clip(1.5 * filled / len(plane.xy), 0.8, 24))
 
 
-def _canvas(ax: Axes, plane: Plane, size: float) -> tuple[np.ndarray, tuple[int, int], np.ndarray]:
+def _pixel_grid(ax: Axes, plane: Plane, size: float) -> tuple[np.ndarray, tuple[int, int], np.ndarray]:
     """Each cell's pixel, the image's shape and one dot as a mask. Large dots get coarser pixels, to stay quick."""
     points, radius = _points_across(ax, plane), np.sqrt(size) / 2
     density = min(_PIXELS_PER_POINT, _MAX_PIXELS / points, 4.5 / radius)
-    reach = int(radius * density)
-    offsets = np.arange(-reach, reach + 1)
+    half_width = int(radius * density)
+    offsets = np.arange(-half_width, half_width + 1)
     return *plane.squares(int(points * density) + 1), np.hypot(offsets, offsets[:, None]) <= radius * density
 
 

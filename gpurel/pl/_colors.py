@@ -13,11 +13,9 @@ from .._anndata import find_groups
 
 NO_COLOR = "#dcdcdc"
 """For cells without a gene or a label."""
-# Both darken all the way up, so they also read in greyscale.
-RELEVANCE_SHADES = LinearSegmentedColormap.from_list(
-    "relevance", ["#d3d7de", "#f3bb55", "#e2703a", "#a82d63", "#451a6e"]
-)
-EXPRESSION_SHADES = LinearSegmentedColormap.from_list("expression", ["#e6e6e6", "#b5dfd8", "#58b4cf", "#2f6fc0"])
+# Both colour maps get steadily darker, so they also work in greyscale.
+RELEVANCE_CMAP = LinearSegmentedColormap.from_list("relevance", ["#d3d7de", "#f3bb55", "#e2703a", "#a82d63", "#451a6e"])
+EXPRESSION_CMAP = LinearSegmentedColormap.from_list("expression", ["#e6e6e6", "#b5dfd8", "#58b4cf", "#2f6fc0"])
 _OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7")
 _N_COLORS = 128
 
@@ -35,26 +33,41 @@ _TO_OKLAB = np.array([[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0
 
 
 class CellLabels(NamedTuple):
-    """Cells in named, coloured classes."""
+    """Each cell's category, with the categories' names and colours."""
 
     codes: np.ndarray
-    """Per cell: its place in `names` and `colors`, or -1."""
+    """Per cell: its index in `names` and `colors`, or -1."""
     names: list[str]
     colors: list[str]
 
 
 def distinct_colors(count: int = 20) -> list[str]:
-    """Colours that are easy to tell apart, also with red-green colour blindness, the most distinct first.
+    """Return colours that are easy to tell apart, also with red-green colour blindness, the most distinct first.
 
     Six are from Okabe and Ito's palette, and each further one is as far as can be from all before it. They
     repeat after 128.
+
+    Parameters
+    ----------
+    count
+        How many colours.
+
+    Returns
+    -------
+    The colours as hex strings, to pass as a `palette`.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> gpurel.pl.distinct_colors(3)
+    ['#0072b2', '#e69f00', '#009e73']
     """
     return colors_at(range(count))
 
 
-def colors_at(places: Any) -> list[str]:
-    """The colours at these places in the sequence of `distinct_colors`."""
-    return [_sequence()[place % _N_COLORS] for place in places]
+def colors_at(indices: Any) -> list[str]:
+    """The colours at these indices in the sequence of `distinct_colors`."""
+    return [_palette()[index % _N_COLORS] for index in indices]
 
 
 def category_colors(categories: Sequence[Any], stored: Any = None) -> list[str]:
@@ -65,7 +78,7 @@ def category_colors(categories: Sequence[Any], stored: Any = None) -> list[str]:
 
 
 def group_colors(adata: AnnData, column: str, names: Any) -> list[str]:
-    """`category_colors` for some labels of an `obs` column. Stored colours also count categories without cells."""
+    """The colours of some labels of an `obs` column. scanpy stores one for every category, even an empty one."""
     known = getattr(adata.obs[column].dtype, "categories", ()) if column in adata.obs.columns else ()
     colors = dict(zip(map(str, known), category_colors(known, adata.uns.get(f"{column}_colors")), strict=True))
     return apply_palette(list(map(str, names)), distinct_colors(len(names)), colors)
@@ -79,7 +92,7 @@ def cell_labels(adata: AnnData, column: str) -> CellLabels:
 
 
 def apply_palette(names: Sequence[str], defaults: Sequence[str], palette: Any) -> list[str]:
-    """The user's choice over the defaults: a colour for each name in order, or a mapping for some of them."""
+    """Override the default colours with the user's `palette`: a list for all names, or a dict for some."""
     if palette is None:
         return list(defaults)
     if isinstance(palette, Mapping):
@@ -89,27 +102,27 @@ def apply_palette(names: Sequence[str], defaults: Sequence[str], palette: Any) -
     return [to_hex(color) for color in list(palette)[: len(names)]]
 
 
-def shades(cmap: Any, low: float, high: float) -> ScalarMappable:
+def color_scale(cmap: Any, low: float, high: float) -> ScalarMappable:
     """A colour scale. Where all values are equal, they take its low end."""
     return ScalarMappable(Normalize(low, high if high > low else low + 1), cmap)
 
 
-def ink_on(color: Any) -> str:
+def text_color_on(color: Any) -> str:
     """Black or white, whichever reads better on this colour."""
-    return "white" if _perceived([color])[0, 0, 0] < 0.63 else "black"
+    return "white" if _to_oklab([color])[0, 0, 0] < 0.63 else "black"
 
 
-def differences(first: Any, second: Any) -> np.ndarray:
-    """First × second: how different two colours look to the reader who finds them most alike. Black to white is 1."""
-    return _gaps(_perceived(first)[:, :, None], _perceived(second)[:, None])
+def color_distances(first: Any, second: Any) -> np.ndarray:
+    """First × second: the Oklab distance under the kind of vision that makes it smallest. Black to white is 1."""
+    return _smallest_distance(_to_oklab(first)[:, :, None], _to_oklab(second)[:, None])
 
 
-def _gaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _smallest_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.linalg.norm(first - second, axis=-1).min(axis=0)
 
 
-def _perceived(colors: Any) -> np.ndarray:
-    """Visions × colours × Oklab."""
+def _to_oklab(colors: Any) -> np.ndarray:
+    """Kinds of vision × colours × 3: the Oklab coordinates of the colours as each kind sees them."""
     rgb = to_rgba_array(colors)[:, :3]
     linear = np.where(rgb <= 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
     seen = np.clip(linear @ _VISIONS.transpose(0, 2, 1), 0, 1)
@@ -117,16 +130,17 @@ def _perceived(colors: Any) -> np.ndarray:
 
 
 @cache
-def _sequence() -> list[str]:
+def _palette() -> list[str]:
+    """Extend Okabe and Ito's colours, each time by the candidate that is farthest from all so far."""
     levels = np.linspace(0.08, 0.96, 18)
     candidates = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(-1, 3)
-    lightness, *hue = _perceived(candidates)[0].T
-    # Neither near black, white or grey, nor garish.
+    lightness, *hue = _to_oklab(candidates)[0].T
+    # Drop colours that are nearly black, white or grey, and very saturated ones.
     candidates = candidates[(lightness > 0.36) & (lightness < 0.89) & (np.hypot(*hue) > 0.08) & (np.hypot(*hue) < 0.17)]
-    seen, colors = _perceived(candidates), list(_OKABE_ITO)
-    room = differences(candidates, [*colors, NO_COLOR, "white"]).min(axis=1)
+    seen, colors = _to_oklab(candidates), list(_OKABE_ITO)
+    distances = color_distances(candidates, [*colors, NO_COLOR, "white"]).min(axis=1)
     while len(colors) < _N_COLORS:
-        best = room.argmax()
+        best = distances.argmax()
         colors.append(to_hex(candidates[best]))
-        room = np.minimum(room, _gaps(seen, seen[:, best, None]))
+        distances = np.minimum(distances, _smallest_distance(seen, seen[:, best, None]))
     return colors

@@ -15,7 +15,8 @@ from .._anndata import StoredConditions, find_regions, load_conditions, load_rel
 from .._checks import check_count
 from ._charts import draw_heat_map, mark_rows
 from ._colors import group_colors
-from ._figure import INK, NORMAL, PLAIN, Drawn, finish, panels, percent, set_title, top_right
+from ._docs import doc_plot
+from ._figure import INK, NORMAL, VERBATIM, PlotResult, panel_axes, percent, set_title, show_or_return, top_right
 from ._genes import named_genes
 from ._hexagons import Hexagons
 from ._panels import check_panels, plane_of
@@ -23,6 +24,7 @@ from ._panels import check_panels, plane_of
 _MAX_COLUMNS = 300
 
 
+@doc_plot
 def regions(
     adata: AnnData,
     groupby: str | None = None,
@@ -37,21 +39,32 @@ def regions(
     ax: Axes | None = None,
     show: bool | None = None,
     return_fig: bool = False,
-) -> Drawn:
+) -> PlotResult:
     """Draw local relevance as a heat map, a row for each group of cells. `gpurel.get.relevance` has the numbers.
 
     Parameters
     ----------
+    {adata}
     groupby
-        A column of `adata.obs`. Cells without a label are left out.
+        The column of `adata.obs` with the groups. Cells without a label are left out.
     genes
-        By default, each group in turn adds its `n_genes` most relevant of those not yet shown.
+        The genes to show. By default, each group in turn adds its most relevant of those not yet shown.
     cells
-        Only these: a mask, indices, names, or a boolean column of `obs`. Without `groupby` they make one row.
-    cmap
-        A matplotlib colour map.
+        Use only these cells: a mask, indices, names, or a boolean column of `obs`. Without `groupby` they make one row.
+    n_genes
+        How many genes each group adds if `genes` is not given. A single row gets at least 15.
+    {key, gene_symbols, cmap, title, ax, show, return_fig}
 
-    The other parameters and the result are as for `relevance_map`.
+    Returns
+    -------
+    The figure with `return_fig`, None if it was shown, and otherwise the axes.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
+    >>> gpurel.tl.gene_relevance(adata)
+    >>> ax = gpurel.pl.regions(adata, "branch", cells=adata.obs["branch"] != "island", show=False)
     """
     if groupby is None and cells is None:
         raise ValueError("Say which regions to show: a column of adata.obs as groupby, or a selection as cells.")
@@ -62,7 +75,7 @@ def regions(
     names = list(map(str, groups.categories))
     shares = np.array([stored.local_relevance(some) for some in members])
     if chosen is None:
-        chosen = _leaders(shares, n_genes if len(shares) > 1 else max(n_genes, 15))
+        chosen = _top_genes_per_group(shares, n_genes if len(shares) > 1 else max(n_genes, 15))
     if len(chosen) > _MAX_COLUMNS:
         raise ValueError(f"That would be {len(chosen):,} genes, and at most {_MAX_COLUMNS} fit. Choose fewer.")
     table = pd.DataFrame(shares[:, chosen], names, stored.names[chosen])
@@ -70,9 +83,10 @@ def regions(
     if groupby is not None:
         mark_rows(ax, group_colors(adata, groupby, names))
     set_title(ax, title)
-    return finish(ax, show, return_fig)
+    return show_or_return(ax, show, return_fig)
 
 
+@doc_plot
 def compare_conditions(
     adata: AnnData,
     genes: Any = None,
@@ -87,7 +101,7 @@ def compare_conditions(
     ax: Any = None,
     show: bool | None = None,
     return_fig: bool = False,
-) -> Drawn:
+) -> PlotResult:
     """Draw local relevance with shared bins and colours: a row for each condition, a column for each gene.
 
     Bins that hold only other conditions' cells are outlined.
@@ -97,13 +111,24 @@ def compare_conditions(
     adata
         After `gpurel.tl.compare_conditions`.
     genes
-        By default the `n_genes` that lead `gpurel.get.compare_conditions`. Titles mark those that are not significant.
+        The genes to show. By default the first `n_genes` of `gpurel.get.compare_conditions`; titles then mark those
+        that are not significant.
+    {n_genes}
     gridsize
-        By default, that of the comparison.
-    ax
-        Conditions × genes axes.
+        The number of hexagons along the longer side. By default, that of the comparison.
+    {key, gene_symbols, dimensions, cmap, vmax, ax, show, return_fig}
 
-    The other parameters are as for `local_relevance`. The axes are listed row by row.
+    Returns
+    -------
+    The figure with `return_fig`, None if it was shown, and otherwise a list of the axes, row by row.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
+    >>> adata.obs["condition"] = ["control", "treated"] * 500
+    >>> gpurel.tl.compare_conditions(adata, "condition")
+    >>> control, treated = gpurel.pl.compare_conditions(adata, adata.var["driver"].idxmax(), show=False)
     """
     stored = load_conditions(adata, key, gene_symbols=gene_symbols)
     if genes is None:
@@ -117,7 +142,7 @@ def compare_conditions(
         raise ValueError("None of these cells took part in the comparison. Pass the whole AnnData.")
     check_panels(len(chosen) * len(names))
     hexagons = Hexagons(plane, int(stored.params["gridsize"]) if gridsize is None else gridsize, cmap, vmax, len(names))
-    axes = panels(ax, len(chosen) * len(names), len(chosen), plane.size(2.5), margin=1.5)
+    axes = panel_axes(ax, len(chosen) * len(names), len(chosen), plane.size(2.5), margin=1.5)
     for column, gene in enumerate(chosen):
         relevant = stored.is_relevant(gene)
         for code, panel in enumerate(axes[column :: len(chosen)]):
@@ -125,12 +150,13 @@ def compare_conditions(
         set_title(axes[column], titles[column])
     colors = group_colors(adata, str(stored.params["condition"]), names)
     for panel, name, color in zip(axes[:: len(chosen)], names, colors, strict=True):
-        panel.set_ylabel(name, fontsize=NORMAL + 1, color=INK, labelpad=6, **PLAIN)
+        panel.set_ylabel(name, fontsize=NORMAL + 1, color=INK, labelpad=6, **VERBATIM)
         panel.spines["left"].set(color=color, linewidth=3, capstyle="butt")
-    hexagons.draw_key(top_right(axes))
-    return finish(axes, show, return_fig)
+    hexagons.draw_legend(top_right(axes))
+    return show_or_return(axes, show, return_fig)
 
 
+@doc_plot
 def overlap(
     adata: AnnData,
     keys: Sequence[str] | None = None,
@@ -141,18 +167,38 @@ def overlap(
     ax: Axes | None = None,
     show: bool | None = None,
     return_fig: bool = False,
-) -> Drawn:
-    """Draw how alike the rankings of several runs are, by their rank-biased overlap.
+) -> PlotResult:
+    """Draw how alike the rankings of several runs are, by their rank-biased overlap (`gpurel.get.overlap`).
 
-    `keys` and `p` are as for `gpurel.get.overlap`. The other parameters and the result are as for `regions`.
+    Parameters
+    ----------
+    adata
+        After `gpurel.tl.gene_relevance` with a different `key_added` for each run.
+    keys
+        The runs to compare, by those keys. By default all.
+    p
+        How much weight the lower ranks get. With 0.9, the first ten ranks carry 86% of it.
+    {cmap, title, ax, show, return_fig}
+
+    Returns
+    -------
+    The figure with `return_fig`, None if it was shown, and otherwise the axes.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
+    >>> gpurel.tl.gene_relevance(adata)
+    >>> gpurel.tl.gene_relevance(adata, cutoff=3, key_added="top3")
+    >>> ax = gpurel.pl.overlap(adata, ["relevance", "top3"], show=False)
     """
     ax = draw_heat_map(ax, get.overlap(adata, keys, p=p), f"Rank-biased overlap\n(p = {p:g})", cmap, numbers=True)
     set_title(ax, title)
-    return finish(ax, show, return_fig)
+    return show_or_return(ax, show, return_fig)
 
 
-def _leaders(shares: np.ndarray, n_genes: int) -> np.ndarray:
-    """Of groups × genes. Among equals, the gene that matters less elsewhere goes first."""
+def _top_genes_per_group(shares: np.ndarray, n_genes: int) -> np.ndarray:
+    """Each row of groups × genes adds its best new genes. A tie goes to the gene that is less relevant elsewhere."""
     taken: list[int] = []
     everywhere = shares.sum(axis=0)
     for row in shares:
@@ -164,7 +210,7 @@ def _leaders(shares: np.ndarray, n_genes: int) -> np.ndarray:
 
 
 def _most_different(stored: StoredConditions, n_genes: int) -> tuple[np.ndarray, list[str]]:
-    """Genes and their titles: the significant first, with the conditions taking turns."""
+    """The genes to show and their titles. Significant genes come first, and each condition adds one in turn."""
     table = stored.table
     table = table.assign(turn=table.groupby("condition").cumcount().to_numpy())
     table = table.sort_values(["significant", "turn"], ascending=[False, True], kind="stable")

@@ -1,4 +1,4 @@
-"""Figures, axes and keys in one style, and scanpy's rules for showing them. No global setting is changed."""
+"""Figures, axes and legends in one style, and scanpy's rules for showing them. No global setting is changed."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -16,13 +16,14 @@ from matplotlib.transforms import ScaledTranslation
 
 from .._checks import check_count
 
-Drawn: TypeAlias = Axes | list[Axes] | Figure | None
-"""What a plot returns: see `finish`."""
+PlotResult: TypeAlias = Axes | list[Axes] | Figure | None
+"""What a plot returns, as decided by `show_or_return`."""
 
 INK, MUTED = "#222222", "#666666"
+"""The colours of text and lines: the main one, and one for what matters less."""
 SMALL, NORMAL, LARGE = 8, 9, 10
 """Font sizes, in points."""
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Text properties under which a name such as `$x$` is shown as it is."""
 
 
@@ -36,8 +37,8 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (5, 4.6)) -> Axes:
     return new_figure(size).add_subplot() if ax is None else ax
 
 
-def panels(ax: Any, count: int, ncols: int, size: tuple[float, float], margin: float = 0.9) -> list[Axes]:
-    """The user's axes, or a new grid of `count` panels of `size` inches with a `margin` on the right for a key."""
+def panel_axes(ax: Any, count: int, ncols: int, size: tuple[float, float], margin: float) -> list[Axes]:
+    """The user's axes, or a new grid of `count` panels of `size` inches with a `margin` on the right for a legend."""
     if ax is not None:
         given = [axes_or_new(one) for one in np.ravel(ax)]
         if len(given) != count:
@@ -50,7 +51,7 @@ def panels(ax: Any, count: int, ncols: int, size: tuple[float, float], margin: f
     return [figure.add_subplot(grid[panel]) for panel in range(count)]
 
 
-def finish(drawn: Axes | list[Axes], show: bool | None, return_fig: bool = False) -> Drawn:
+def show_or_return(drawn: Axes | list[Axes], show: bool | None, return_fig: bool) -> PlotResult:
     """As in scanpy: the figure if it is asked for, else None once shown, else the axes."""
     if return_fig:
         return np.ravel(np.asarray(drawn, dtype=object))[0].figure.figure
@@ -69,15 +70,15 @@ def one_or_all(axes: list[Axes]) -> Axes | list[Axes]:
 
 
 def top_right(axes: Sequence[Axes]) -> Axes:
-    """The panel beside which a shared key goes."""
+    """The panel beside which a shared legend goes."""
     return max(axes, key=lambda ax: tuple(np.round(ax.get_position(original=True).max, 3)))
 
 
 def set_title(ax: Axes, title: str) -> None:
-    ax.set_title(title, y=1, fontsize=LARGE, color=INK, **PLAIN)
+    ax.set_title(title, y=1, fontsize=LARGE, color=INK, **VERBATIM)
 
 
-def tidy(ax: Axes, spines: Sequence[str] = ("left", "bottom")) -> None:
+def style_axes(ax: Axes, spines: Sequence[str] = ("left", "bottom")) -> None:
     """Keep only these spines, thin and grey, and no grid."""
     ax.grid(False)
     for side, spine in ax.spines.items():
@@ -86,7 +87,7 @@ def tidy(ax: Axes, spines: Sequence[str] = ("left", "bottom")) -> None:
 
 
 def percent(share: float, _position: Any = None) -> str:
-    """A tick's label."""
+    """Format a share as a tick label."""
     return f"{100 * share:g}%"
 
 
@@ -94,20 +95,20 @@ def name_ticks(axis: Any, names: Sequence[str], **style: Any) -> list[Text]:
     """One tick for each name, at 0, 1, …"""
     axis.set_ticks(range(len(names)))
     axis.set_tick_params(length=0)
-    return axis.set_ticklabels(names, fontsize=NORMAL, **PLAIN, **style)
+    return axis.set_ticklabels(names, fontsize=NORMAL, **VERBATIM, **style)
 
 
-def key_axes(ax: Axes, width: float, lift: float = 0) -> Axes:
-    """Axes for a key, `width` inches wide, beside the middle of `ax` or `lift` inches above that."""
+def colorbar_axes(ax: Axes, width: float, lift: float = 0) -> Axes:
+    """Axes for a colour bar, `width` inches wide, beside the middle of `ax` or `lift` inches above that."""
     inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0.5, ax.transAxes)  # type: ignore[arg-type]
     return ax.inset_axes((0.12, lift - 0.55, width, 1.1), transform=inches)
 
 
-def color_key(ax: Axes, colors: ScalarMappable, label: str, **options: Any) -> Colorbar:
+def add_colorbar(ax: Axes, colors: ScalarMappable, label: str, **options: Any) -> Colorbar:
     """A slim colour bar beside the axes."""
-    bar = ax.figure.colorbar(colors, cax=key_axes(ax, 0.11), **options)
-    bar.set_label(label, fontsize=SMALL, color=INK, **PLAIN)
-    tidy(bar.ax, spines=())
+    bar = ax.figure.colorbar(colors, cax=colorbar_axes(ax, 0.11), **options)
+    bar.set_label(label, fontsize=SMALL, color=INK, **VERBATIM)
+    style_axes(bar.ax, spines=())
     return bar
 
 
@@ -127,4 +128,4 @@ def dot_legend(ax: Axes, names: Sequence[str], colors: Sequence[Any]) -> None:
         columnspacing=0.6,
     )
     for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=name, **PLAIN)
+        text.set(text=name, **VERBATIM)

@@ -6,23 +6,24 @@ from typing import Any
 import numpy as np
 
 from .._anndata import StoredRelevance, StoredResult
-from ._colors import apply_palette, colors_at, differences
+from ._colors import apply_palette, color_distances, colors_at
 
 _ALIKE = 0.04
+"""Colours nearer than this in Oklab are hard to tell apart."""
 
 
 def gene_colors(stored: StoredRelevance, genes: np.ndarray, palette: Any = None) -> list[str]:
-    """Colours follow an order that depends on nothing but the result."""
+    """A gene's default colour depends only on the stored result, so it is the same in every plot."""
     return apply_palette(stored.names[genes], colors_at(np.argsort(stored.map_order)[genes]), palette)
 
 
 def named_genes(stored: StoredResult, genes: Any) -> np.ndarray:
-    """In the user's order, each once."""
+    """The indices of the genes that the user gave, in that order and without repeats."""
     return np.array(list(dict.fromkeys(stored.find_genes(genes))))
 
 
 def choose_genes(stored: StoredRelevance, genes: Any, n_genes: int, *, for_map: bool = False) -> np.ndarray:
-    """The user's genes; or else those of the default map, or the most relevant."""
+    """The indices of the user's genes. Without any, those of the default map if `for_map`, else the most relevant."""
     if genes is not None:
         return named_genes(stored, genes)
     chosen = stored.map_genes(n_genes) if for_map else stored.leading_genes(n_genes)
@@ -35,8 +36,8 @@ def choose_genes(stored: StoredRelevance, genes: Any, n_genes: int, *, for_map: 
 
 
 def warn_if_alike(names: Any, colors: list[str]) -> None:
-    """There are more genes than colours that can be told apart, so some choices of genes are unlucky."""
-    pairs = np.argwhere(np.triu(differences(colors, colors) < _ALIKE, 1))
+    """Warn if two genes have similar colours, which happens because there are more genes than distinct colours."""
+    pairs = np.argwhere(np.triu(color_distances(colors, colors) < _ALIKE, 1))
     if len(pairs):
         first, second = (names[gene] for gene in pairs[0])
         warnings.warn(

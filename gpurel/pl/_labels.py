@@ -11,36 +11,36 @@ from matplotlib.collections import LineCollection
 from matplotlib.text import Annotation
 from scipy import ndimage
 
-from ._colors import ink_on
-from ._figure import INK, NORMAL, PLAIN
+from ._colors import text_color_on
+from ._figure import INK, NORMAL, VERBATIM
 from ._plane import Plane
 
-_LAYER = 5
+_ZORDER = 5
 _PADDING = 4
-"""Points around a name: its box and a gap."""
+"""The space around a name for its box and a gap, in points."""
 _DETOUR = 150
-"""Points that a label will move to avoid hiding a whole region."""
+"""How far a label will move to avoid hiding a whole region, in points."""
 _SAMPLED = 50
-"""Cells that stand for a region."""
+"""How many cells of each region are sampled to measure how much of it a label hides."""
 
 
 def label_regions(ax: Axes, plane: Plane, codes: np.ndarray, names: Sequence[str], colors: Sequence[Any]) -> None:
-    """Name each code that has cells, at its densest place or beside it with a line. Small regions choose first."""
+    """Label each region where it is densest, or nearby with a line to there. Small regions are placed first."""
     squares, shape = plane.squares(48)
-    everyone = _density(squares, shape)
+    all_cells = _density(squares, shape)
     sizes = count_codes(codes, len(names))
     labels, samples = [], []
     for code in sorted(np.flatnonzero(sizes).tolist(), key=sizes.__getitem__):
         cells = np.flatnonzero(codes == code)
         own = _density(squares[cells], shape)
-        # Both many of its cells and few others.
-        best = squares[cells[(own[squares[cells]] ** 2 / everyone[squares[cells]]).argmax()]]
+        # Prefer a square with many cells of this region and few of the others.
+        best = squares[cells[(own[squares[cells]] ** 2 / all_cells[squares[cells]]).argmax()]]
         there = plane.xy[cells[squares[cells] == best]]
         anchor = there[np.square(there - there.mean(axis=0)).sum(axis=1).argmin()]
         labels.append(_label(ax, names[code], anchor, colors[code]))
         samples.append(plane.xy[np.random.default_rng(0).choice(cells, _SAMPLED)])
     if labels:
-        lines = LineCollection([], colors=INK, linewidths=0.6, zorder=_LAYER - 0.01, in_layout=False)
+        lines = LineCollection([], colors=INK, linewidths=0.6, zorder=_ZORDER - 0.01, in_layout=False)
         ax.add_collection(lines, autolim=False)
         ax.add_artist(_Placer(labels, lines, np.concatenate(samples)))
 
@@ -64,11 +64,11 @@ def _label(ax: Axes, name: str, anchor: np.ndarray, color: Any) -> Annotation:
         ha="center",
         va="center",
         fontsize=NORMAL - 0.5,
-        color=ink_on(color),
+        color=text_color_on(color),
         bbox={"boxstyle": "round,pad=0.26", "facecolor": color, "edgecolor": "white", "linewidth": 0.9},
-        zorder=_LAYER,
+        zorder=_ZORDER,
         in_layout=False,
-        **PLAIN,
+        **VERBATIM,
     )
 
 
@@ -78,7 +78,7 @@ class _Placer(Artist):
     def __init__(self, labels: list[Annotation], lines: LineCollection, cells: np.ndarray) -> None:
         super().__init__()
         self._labels, self._lines, self._cells = labels, lines, cells
-        self.set(zorder=_LAYER - 0.02, in_layout=False)
+        self.set(zorder=_ZORDER - 0.02, in_layout=False)
 
     def draw(self, renderer: Any) -> None:
         ax: Any = self.axes

@@ -1,4 +1,4 @@
-"""All pictures of a result in one figure."""
+"""All four plots of gene relevance in one figure."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,17 +11,19 @@ from .._anndata import load_relevance
 from .._checks import check_count
 from .._kernels import BackendName
 from ._colors import cell_labels
-from ._figure import INK, LARGE, PLAIN, Drawn, finish, new_figure
+from ._docs import doc_plot
+from ._figure import INK, LARGE, VERBATIM, PlotResult, new_figure, show_or_return
 from ._genes import choose_genes, gene_colors, warn_if_alike
 from ._hexagons import Hexagons
 from ._labels import count_codes
-from ._panels import Gradients, draw_local, draw_map, draw_ranking, map_codes, plane_of
+from ._panels import ArrowPanels, draw_local, draw_map, draw_ranking, map_codes, plane_of
 from ._plane import Plane
 
 _N_LEADERS = 6
-"""Genes that get a bar even if they are not on the map."""
+"""This many of the most relevant genes get a bar even if they are not on the map."""
 
 
+@doc_plot
 def overview(
     adata: AnnData,
     genes: Any = None,
@@ -37,19 +39,32 @@ def overview(
     backend: BackendName = "auto",
     show: bool | None = None,
     return_fig: bool = False,
-) -> Drawn:
+) -> PlotResult:
     """Draw global relevance, the map, local relevance and the arrows together, as in Fig. 2 of Angerer et al. (2020).
 
     Parameters
     ----------
+    {adata}
     genes
-        Those on the map and in the bars.
+        The genes on the map. By default `n_genes` of them: the most relevant overall, and those that are the most
+        relevant in some region, however small.
+    {n_genes}
     n_panels
-        How many get panels of their own: the first of `genes`, or by default those with the most cells on the map.
+        How many genes get panels of their own: the first of `genes`, or those with the most cells on the map.
     color
         A column of `adata.obs` with labels, such as cell types, to show in a panel before the others.
+    {smoothing, key, gene_symbols, dimensions, palette, backend, show, return_fig}
 
-    The other parameters and the result are as for `relevance_map`. The axes are listed row by row.
+    Returns
+    -------
+    The figure with `return_fig`, None if it was shown, and otherwise a list of the axes, row by row.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
+    >>> gpurel.tl.gene_relevance(adata)
+    >>> figure = gpurel.pl.overview(adata, n_panels=2, color="branch", return_fig=True)
     """
     n_panels = check_count("n_panels", n_panels, 1, 8)
     stored = load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
@@ -65,7 +80,7 @@ def overview(
     if genes is None:
         detailed = mapped[np.argsort(-areas, kind="stable")[:n_panels]]
         leaders = np.setdiff1d(stored.leading_genes(_N_LEADERS), mapped)
-    gradients = Gradients(stored, plane, detailed, gridsize=15)
+    gradients = ArrowPanels(stored, plane, detailed, gridsize=15)
 
     top, local, arrows = _lay_out(plane, len(detailed), len(mapped) + len(leaders), color)
     if labelled is not None:
@@ -74,8 +89,8 @@ def overview(
     draw_ranking(top[-2], stored, ranked, colors + gene_colors(stored, leaders), off_map)
     draw_map(top[-1], plane, codes, names, colors, "on data", None)
     draw_local(local, stored, detailed, Hexagons(plane, None))
-    gradients.draw(arrows, one_key=True)
-    return finish([*top, *local, *arrows], show, return_fig)
+    gradients.draw(arrows, one_colorbar=True)
+    return show_or_return([*top, *local, *arrows], show, return_fig)
 
 
 def _lay_out(plane: Plane, n_panels: int, n_bars: int, color: str | None) -> tuple[list[Axes], list[Axes], list[Axes]]:
@@ -99,8 +114,8 @@ def _lay_out(plane: Plane, n_panels: int, n_bars: int, color: str | None) -> tup
 
 
 def _add_heading(ax: Axes, letter: str, heading: str, lift: float) -> None:
-    """`lift` points above the axes. Only the letter claims room, so the heading may reach over the next panel."""
-    style: dict[str, Any] = {"fontsize": LARGE + 0.5, "fontweight": "bold", "color": INK, **PLAIN}
+    """Write `lift` points above the axes. The layout ignores the heading, so a long one cannot shrink its panel."""
+    style: dict[str, Any] = {"fontsize": LARGE + 0.5, "fontweight": "bold", "color": INK, **VERBATIM}
     for text, indent in (letter, 0), (heading, 14):
         ax.annotate(
             text,

@@ -1,4 +1,4 @@
-"""The four pictures of a result. Each is worked out first and drawn later, so an error leaves no half-made figure."""
+"""The panels of the relevance plots. Each is computed before it is drawn, so an error leaves no half-made figure."""
 
 import warnings
 from typing import Any
@@ -13,8 +13,8 @@ from .._relevance.leaders import relabelled
 from ._arrows import ArrowGrid
 from ._cells import draw_categories, draw_values
 from ._charts import draw_bars
-from ._colors import EXPRESSION_SHADES, shades
-from ._figure import INK, SMALL, color_key, dot_legend, set_title, top_right
+from ._colors import EXPRESSION_CMAP, color_scale
+from ._figure import INK, SMALL, add_colorbar, dot_legend, set_title, top_right
 from ._hexagons import Hexagons
 from ._labels import count_codes, label_regions
 from ._plane import Plane
@@ -33,12 +33,12 @@ def check_panels(count: int) -> None:
 
 
 def draw_ranking(ax: Axes, stored: StoredRelevance, genes: np.ndarray, colors: list[str], off_map: Any = ()) -> None:
-    """Bars, the most relevant gene first. Those of the genes `off_map` are hollow."""
+    """Draw global relevance as bars, the highest first. The genes in `off_map` get hollow bars."""
     relevance = stored.table["relevance"].to_numpy()
     ranks = np.argsort(np.argsort(-relevance, kind="stable")) + 1
     order = np.argsort(ranks[genes])
-    genes, colors = genes[order], [colors[place] for place in order]
-    # Where the bars skip genes, they say so.
+    genes, colors = genes[order], [colors[index] for index in order]
+    # A bar shows its gene's rank if genes that rank higher are left out.
     notes = [
         "" if rank == row or not relevance[gene] else f"rank {rank:,}"
         for row, (gene, rank) in enumerate(zip(genes, ranks[genes], strict=True), 1)
@@ -49,7 +49,7 @@ def draw_ranking(ax: Axes, stored: StoredRelevance, genes: np.ndarray, colors: l
 
 
 def map_codes(stored: StoredRelevance, genes: np.ndarray, smoothing: int | None, named: bool) -> np.ndarray:
-    """Each cell's most relevant gene as a place in `genes`, or -1. Genes that the user `named` are missed aloud."""
+    """Each cell's most relevant gene as an index into `genes`, or -1. Warns of `named` genes that get no cell."""
     codes = relabelled(stored.relevance_map(genes, smoothing), genes, np.arange(len(genes)), len(stored.names))
     if named and len(absent := genes[count_codes(codes, len(genes)) == 0]):
         warnings.warn(
@@ -63,7 +63,7 @@ def map_codes(stored: StoredRelevance, genes: np.ndarray, smoothing: int | None,
 def draw_map(
     ax: Axes, plane: Plane, codes: np.ndarray, names: Any, colors: list[str], legend_loc: str, size: float | None
 ) -> None:
-    """Cells in the colours of their genes or categories."""
+    """Draw cells in the colours of their genes or categories, and name those."""
     draw_categories(ax, plane, codes, colors, size)
     plane.frame(ax)
     if legend_loc == "on data":
@@ -73,38 +73,38 @@ def draw_map(
 
 
 def draw_local(axes: list[Axes], stored: StoredRanks, genes: np.ndarray, hexagons: Hexagons) -> None:
-    """A panel a gene, and one key."""
+    """Draw each gene's local relevance in a panel of its own, with one shared legend."""
     for ax, gene in zip(axes, genes, strict=True):
         hexagons.draw(ax, stored.is_relevant(gene))
         set_title(ax, stored.names[gene])
-    hexagons.draw_key(top_right(axes))
+    hexagons.draw_legend(top_right(axes))
 
 
-class Gradients:
-    """Some genes' expression, and its direction of rise."""
+class ArrowPanels:
+    """Panels with some genes' expression, and arrows in the direction in which it rises."""
 
     def __init__(
         self, stored: StoredRelevance, plane: Plane, genes: np.ndarray, gridsize: int, cmap: Any = None
     ) -> None:
-        self._cmap = colormaps.get_cmap(cmap or EXPRESSION_SHADES)
+        self._cmap = colormaps.get_cmap(cmap or EXPRESSION_CMAP)
         self._plane, self._names = plane, stored.names[genes]
         self._arrows = ArrowGrid(plane, check_count("gridsize", gridsize, 2, 100))
         self._derivatives = stored.derivatives(genes, self._arrows.cells)
         self._expression = [stored.expression(gene).astype(np.float32) for gene in genes]
 
-    def draw(self, axes: list[Axes], size: float | None = None, one_key: bool = False) -> None:
-        """A panel a gene, each with its own scale. `one_key` saves room with a key that shows no numbers."""
-        for place, (ax, values) in enumerate(zip(axes, self._expression, strict=True)):
+    def draw(self, axes: list[Axes], size: float | None = None, one_colorbar: bool = False) -> None:
+        """Each gene has its own colour scale. With `one_colorbar` they share a bar that reads only low and high."""
+        for column, (ax, values) in enumerate(zip(axes, self._expression, strict=True)):
             low, high = values.min(), values.max()
             # A few extreme cells would leave all others pale.
             top = np.quantile(values[values > low], 0.99) if high > low else high
-            colors = shades(self._cmap, low, top)
+            colors = color_scale(self._cmap, low, top)
             draw_values(ax, self._plane, values, colors, size)
-            self._arrows.draw(ax, self._derivatives[:, place])
+            self._arrows.draw(ax, self._derivatives[:, column])
             self._plane.frame(ax, named=False)
-            set_title(ax, self._names[place])
-            if not one_key:
-                color_key(ax, colors, "Expression", extend="max" if top < high else "neither")
-        if one_key:
-            key = color_key(axes[-1], colors, "Expression")
-            key.set_ticks(colors.get_clim(), labels=["low", "high"])
+            set_title(ax, self._names[column])
+            if not one_colorbar:
+                add_colorbar(ax, colors, "Expression", extend="max" if top < high else "neither")
+        if one_colorbar:
+            bar = add_colorbar(axes[-1], colors, "Expression")
+            bar.set_ticks(colors.get_clim(), labels=["low", "high"])

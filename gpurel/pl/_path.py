@@ -10,15 +10,17 @@ from matplotlib.axes import Axes
 from .._anndata import StoredPath, load_path_ranking
 from .._checks import check_count
 from .._kernels import BackendName
-from ._charts import room_for
+from ._charts import text_width
 from ._colors import cell_labels
-from ._figure import Drawn, axes_or_new, finish, new_figure, one_or_all, panels, set_title
+from ._docs import doc_plot
+from ._figure import PlotResult, axes_or_new, new_figure, one_or_all, panel_axes, set_title, show_or_return
 from ._panels import check_panels, plane_of
 from ._path_panels import MAX_NAMED_ROWS, ProfilePanels, draw_path
 
 _ROW_INCHES = 0.16
 
 
+@doc_plot
 def path(
     adata: AnnData,
     *,
@@ -30,17 +32,25 @@ def path(
     ax: Axes | None = None,
     show: bool | None = None,
     return_fig: bool = False,
-) -> Drawn:
-    """Draw the path, from a dot to an arrowhead, with the cells that it uses outlined (a sample, beyond 1,500).
+) -> PlotResult:
+    """Draw the path on the embedding, from a dot to an arrowhead, and outline up to 1,500 of its cells.
 
     Parameters
     ----------
     adata
         After `gpurel.tl.path_ranking`.
-    color
-        A column of `adata.obs` with labels. By default the path's cells show their position, and the others are grey.
+    {color, key, dimensions, size, title, ax, show, return_fig}
 
-    The other parameters and the result are as for `relevance_map`.
+    Returns
+    -------
+    The figure with `return_fig`, None if it was shown, and otherwise the axes.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
+    >>> gpurel.tl.path_ranking(adata, ["branch0", "branch1"], groupby="branch")
+    >>> ax = gpurel.pl.path(adata, color="branch", show=False)
     """
     stored = load_path_ranking(adata, key)
     plane, labelled = plane_of(stored, dimensions), None if color is None else cell_labels(adata, color)
@@ -48,9 +58,10 @@ def path(
     ax = axes_or_new(ax, (width + (0.9 if color is None else 2), height))
     draw_path(ax, plane, stored.points, stored.members, labelled, size)
     set_title(ax, title)
-    return finish(ax, show, return_fig)
+    return show_or_return(ax, show, return_fig)
 
 
+@doc_plot
 def path_profiles(
     adata: AnnData,
     genes: Any = None,
@@ -63,29 +74,36 @@ def path_profiles(
     ax: Any = None,
     show: bool | None = None,
     return_fig: bool = False,
-) -> Drawn:
+) -> PlotResult:
     """Draw genes' values along the path, in grey as they were scored and in blue smoothed. Titles give the scores.
 
     Parameters
     ----------
-    genes
-        By default, the `n_genes` best.
-    ncols
-        Panels in a row.
-    ax
-        One for each gene.
+    adata
+        After `gpurel.tl.path_ranking`.
+    {genes, n_genes, ncols, key, gene_symbols, backend, ax, show, return_fig}
 
-    The other parameters and the result are as for `relevance_map`.
+    Returns
+    -------
+    The figure with `return_fig`, None if it was shown, and otherwise the axes: a list if there are several.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
+    >>> gpurel.tl.path_ranking(adata, ["branch0", "branch1"], groupby="branch")
+    >>> best, second = gpurel.pl.path_profiles(adata, n_genes=2, show=False)
     """
     stored = load_path_ranking(adata, key, gene_symbols=gene_symbols, backend=backend)
     chosen = stored.choose_genes(genes, n_genes)
     check_panels(len(chosen))
     profiles = _profiles(stored, chosen)
-    axes = panels(ax, len(chosen), ncols, (2.5, 1.8), margin=0.2)
+    axes = panel_axes(ax, len(chosen), ncols, (2.5, 1.8), margin=0.2)
     profiles.draw_lines(axes)
-    return finish(one_or_all(axes), show, return_fig)
+    return show_or_return(one_or_all(axes), show, return_fig)
 
 
+@doc_plot
 def path_heatmap(
     adata: AnnData,
     genes: Any = None,
@@ -99,27 +117,38 @@ def path_heatmap(
     ax: Axes | None = None,
     show: bool | None = None,
     return_fig: bool = False,
-) -> Drawn:
+) -> PlotResult:
     """Draw genes' smoothed profiles as rows, each scaled to its own range, in the order of their peaks.
+
+    With more than 100 genes, the rows are not named.
 
     Parameters
     ----------
-    genes
-        By default, the `n_genes` best. More than 100 are not named.
-    cmap
-        A matplotlib colour map.
+    adata
+        After `gpurel.tl.path_ranking`.
+    {genes, n_genes, key, gene_symbols, cmap, title, backend, ax, show, return_fig}
 
-    The other parameters and the result are as for `relevance_map`.
+    Returns
+    -------
+    The figure with `return_fig`, None if it was shown, and otherwise the axes.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
+    >>> gpurel.tl.path_ranking(adata, ["branch0", "branch1"], groupby="branch")
+    >>> ax = gpurel.pl.path_heatmap(adata, n_genes=10, show=False)
     """
     stored = load_path_ranking(adata, key, gene_symbols=gene_symbols, backend=backend)
     chosen = stored.choose_genes(genes, n_genes)
     profiles = _profiles(stored, chosen)
-    ax = axes_or_new(ax, (5 + room_for(stored.names[chosen]), _heat_map_height(len(chosen))))
+    ax = axes_or_new(ax, (5 + text_width(stored.names[chosen]), _heat_map_height(len(chosen))))
     profiles.draw_heat_map(ax, cmap)
     set_title(ax, title)
-    return finish(ax, show, return_fig)
+    return show_or_return(ax, show, return_fig)
 
 
+@doc_plot
 def path_overview(
     adata: AnnData,
     genes: Any = None,
@@ -134,17 +163,28 @@ def path_overview(
     backend: BackendName = "auto",
     show: bool | None = None,
     return_fig: bool = False,
-) -> Drawn:
+) -> PlotResult:
     """Draw the path, the heat map and the first genes' profiles together.
 
     Parameters
     ----------
-    genes
-        Those in the heat map. By default, the `n_genes` best.
+    adata
+        After `gpurel.tl.path_ranking`.
+    {genes, n_genes}
     n_panels
-        How many of them get a panel for their profile.
+        How many of the heat map's genes also get a panel with their profile.
+    {color, key, gene_symbols, dimensions, cmap, backend, show, return_fig}
 
-    The other parameters are as for `path` and `path_heatmap`. The axes are listed row by row.
+    Returns
+    -------
+    The figure with `return_fig`, None if it was shown, and otherwise a list of the axes, row by row.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
+    >>> gpurel.tl.path_ranking(adata, ["branch0", "branch1"], groupby="branch")
+    >>> figure = gpurel.pl.path_overview(adata, n_genes=10, n_panels=2, return_fig=True)
     """
     stored = load_path_ranking(adata, key, gene_symbols=gene_symbols, backend=backend)
     chosen = stored.choose_genes(genes, n_genes)
@@ -162,7 +202,7 @@ def path_overview(
     profiles.draw_heat_map(right, cmap)
     set_title(right, "Genes by their peak")
     profiles.draw_lines(lines)
-    return finish([left, right, *lines], show, return_fig)
+    return show_or_return([left, right, *lines], show, return_fig)
 
 
 def _profiles(stored: StoredPath, genes: np.ndarray) -> ProfilePanels:

@@ -1,4 +1,4 @@
-"""The three pictures of a path ranking."""
+"""The panels of the path plots: the path itself, genes' profiles, and their heat map."""
 
 from typing import Any
 
@@ -13,21 +13,21 @@ from .._data import to_host
 from .._path.line import resample
 from .._path.result import Members
 from .._path.scores import smoothing_windows
-from ._cells import draw_backdrop, draw_categories
-from ._colors import CellLabels, distinct_colors, shades
-from ._figure import INK, MUTED, NORMAL, SMALL, color_key, dot_legend, name_ticks, set_title, tidy
+from ._cells import draw_categories
+from ._colors import CellLabels, color_scale, distinct_colors
+from ._figure import INK, MUTED, NORMAL, SMALL, add_colorbar, dot_legend, name_ticks, set_title, style_axes
 from ._plane import Plane
 
 POSITION = "Position along the path"
 MAX_NAMED_ROWS = 100
-_PALE = 0.5
+_OFF_PATH_TINT = 0.5
 """How much of their colour the cells off the path keep."""
 _MAX_OUTLINED = 1500
 """More outlines would hide the cells, so a wide corridor shows an even sample."""
 
 
 def outlined(members: Members) -> Members:
-    """Those of a path's cells that get an outline, on the host."""
+    """The sample of a path's cells that get an outline, as NumPy arrays."""
     step = 1 + (len(members.cells) - 1) // _MAX_OUTLINED
     return Members(*(to_host(part)[::step] for part in members))
 
@@ -43,13 +43,13 @@ def draw_path(
     """The path over all cells. Its `members` are outlined, and coloured by position unless cells are `labelled`."""
     cells, positions = outlined(members)
     if labelled is None:
-        draw_backdrop(ax, plane, size)
-        scale = shades("viridis", 0, 1)
+        draw_categories(ax, plane, np.full(len(plane.xy), -1), [], size)
+        scale = color_scale("viridis", 0, 1)
         fill = scale.to_rgba(positions)
-        color_key(ax, scale, POSITION, ticks=[0, 0.5, 1])
+        add_colorbar(ax, scale, POSITION, ticks=[0, 0.5, 1])
     else:
         codes, names, colors = labelled
-        draw_categories(ax, plane, codes, 1 - _PALE * (1 - to_rgba_array(colors)), size)
+        draw_categories(ax, plane, codes, 1 - _OFF_PATH_TINT * (1 - to_rgba_array(colors)), size)
         fill = np.append(colors, "#ffffff")[codes[cells]]
         dot_legend(ax, names, colors)
     area = size or (20 if len(cells) <= 300 else 11)
@@ -83,38 +83,38 @@ class ProfilePanels:
         self._smooth = smoothing_windows(len(self._values)) @ self._values
 
     def draw_lines(self, axes: list[Axes]) -> None:
-        """A panel each for the first genes: the values that were scored, and their smoothed course."""
+        """Draw one gene in each of the axes: the values that were scored, and a smoothed line."""
         (color,) = distinct_colors(1)
         lowest = min(ax.get_position(original=True).y0 for ax in axes)
-        for place, (ax, row) in enumerate(zip(axes, self._table.itertuples(), strict=False)):
-            values, smooth = self._values[:, place], self._smooth[:, place]
+        for column, (ax, row) in enumerate(zip(axes, self._table.itertuples(), strict=False)):
+            values, smooth = self._values[:, column], self._smooth[:, column]
             ax.plot(np.linspace(0, 1, len(values)), values, drawstyle="steps-mid", color="#b4b4b4", linewidth=0.6)
             ax.plot(np.linspace(0, 1, len(smooth)), smooth, color=color, linewidth=1.8)
             ax.yaxis.set_major_locator(MaxNLocator(3))
-            _position_axis(ax, named=np.isclose(ax.get_position(original=True).y0, lowest))
-            tidy(ax)
+            _position_axis(ax, labelled=np.isclose(ax.get_position(original=True).y0, lowest))
+            style_axes(ax)
             set_title(ax, f"{row.gene} ({row.score:.3f})")
         axes[0].set_ylabel("Expression", fontsize=SMALL, color=INK)
 
     def draw_heat_map(self, ax: Axes, cmap: Any) -> None:
-        """A row a gene, smoothed and scaled to its own range, the earliest peak first."""
+        """Draw one row for each gene, smoothed and scaled to its own range, with the earliest peak on top."""
         order = np.argsort(self._table["peak"].to_numpy(), kind="stable")
         rows, varies = self._smooth.T[order], np.ptp(self._values, axis=0)[order, None] > 0
         spans = np.ptp(rows, axis=1, keepdims=True)
         rows = np.divide(rows - rows.min(axis=1, keepdims=True), spans, np.zeros_like(rows), where=varies & (spans > 0))
-        scale, extent = shades(cmap, 0, 1), (0, 1, len(rows) - 0.5, -0.5)
+        scale, extent = color_scale(cmap, 0, 1), (0, 1, len(rows) - 0.5, -0.5)
         ax.imshow(rows, cmap=scale.cmap, vmin=0, vmax=1, extent=extent, aspect="auto", interpolation="nearest")
-        tidy(ax, spines=())
+        style_axes(ax, spines=())
         _position_axis(ax)
         if len(rows) <= MAX_NAMED_ROWS:
             name_ticks(ax.yaxis, list(self._table["gene"].iloc[order]))
         else:
             ax.set_yticks([])
             ax.set_ylabel(f"{len(rows):,} genes", fontsize=NORMAL, color=MUTED)
-        color_key(ax, scale, "Smoothed expression").set_ticks([0, 1], labels=["low", "high"])
+        add_colorbar(ax, scale, "Smoothed expression").set_ticks([0, 1], labels=["low", "high"])
 
 
-def _position_axis(ax: Axes, named: Any = True) -> None:
+def _position_axis(ax: Axes, labelled: Any = True) -> None:
     ax.set_xlim(0, 1)
     ax.set_xticks([0, 0.5, 1], labels=["start", "0.5", "end"])
-    ax.set_xlabel(POSITION if named else "", fontsize=SMALL, color=INK)
+    ax.set_xlabel(POSITION if labelled else "", fontsize=SMALL, color=INK)

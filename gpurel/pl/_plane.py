@@ -9,18 +9,18 @@ from matplotlib.axes import Axes
 
 from .._checks import check_count
 from .._data.arrays import column_bounds
-from ._figure import MUTED, PLAIN, SMALL, tidy
+from ._figure import MUTED, SMALL, VERBATIM, style_axes
 
 _MARGIN = 0.05
 _JITTER_SEED = 1
-"""Not that of the samples which plots take of the cells, or those would depend on height."""
+"""Differs from the seed with which plots sample cells. Otherwise the sample would depend on the jitter."""
 _STRIP_HEIGHT = 0.3
-"""Of its length: the height over which the cells of a one-dimensional embedding are spread."""
+"""A one-dimensional embedding is drawn as a strip, whose height is this share of its length."""
 
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """Where each cell is drawn. Both axes have one scale, so directions and hexagons are true."""
+    """Where each cell is drawn. Both axes have one scale, so directions and hexagons are not distorted."""
 
     xy: np.ndarray
     """Cells × 2."""
@@ -33,7 +33,7 @@ class Plane:
     def of(
         cls, coords: np.ndarray, names: Sequence[str], dimensions: Sequence[int] | None = None, y_down: bool = False
     ) -> "Plane":
-        """Of cells × dims coordinates and a name for each column. By default the first two are shown."""
+        """Choose `dimensions`, by default the first two, from cells × dims coordinates with a name for each column."""
         n_dims = coords.shape[1]
         chosen = range(min(n_dims, 2)) if dimensions is None else np.ravel(dimensions).tolist()
         dims = tuple(check_count("Each of dimensions", dim, 0, n_dims - 1) for dim in chosen)
@@ -46,14 +46,14 @@ class Plane:
 
     @cached_property
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        """The lowest and highest corner of the view, which is never a sliver."""
+        """The lowest and the highest corner of the view. A very narrow view is widened."""
         low, high = column_bounds(self.xy)
         longest = (high - low).max() or 1.0
         half = np.maximum(high - low, _STRIP_HEIGHT * longest) / 2 + _MARGIN * longest
         return (low + high) / 2 - half, (low + high) / 2 + half
 
     def size(self, side: float) -> tuple[float, float]:
-        """Inches for a panel with about the area of a square of this side, and room for a title."""
+        """A panel's width and height in inches: about the area of a square with this side, plus room for a title."""
         width, height = self.bounds[1] - self.bounds[0]
         stretch = float(np.clip(np.sqrt(width / height), 0.8, 1.35))
         return side * stretch, side / stretch + 0.25
@@ -66,12 +66,12 @@ class Plane:
         return row * shape[0] + column, (int(shape[1]), int(shape[0]))
 
     def frame(self, ax: Axes, named: bool = True) -> None:
-        """Set the view. An embedding's units mean nothing, so there are no ticks. Small panels get a box, not names."""
+        """Set the limits, without ticks, as an embedding has no units. Axes that are not `named` get a box instead."""
         (left, bottom), (right, top) = self.bounds
         ax.set(xlim=(left, right), ylim=(top, bottom) if self.y_down else (bottom, top), xticks=[], yticks=[])
         ax.set_aspect("equal", adjustable="box")
-        tidy(ax, spines=("bottom", "left")[: len(self.dims)] if named else list(ax.spines))
+        style_axes(ax, spines=("bottom", "left")[: len(self.dims)] if named else list(ax.spines))
         if not named:
             ax.spines[:].set_color("#e0e0e0")
         for axis, name in zip((ax.xaxis, ax.yaxis), self.names if named else (), strict=False):
-            axis.set_label_text(name, fontsize=SMALL, color=MUTED, **PLAIN)
+            axis.set_label_text(name, fontsize=SMALL, color=MUTED, **VERBATIM)

@@ -1,4 +1,4 @@
-"""The pictures of Angerer et al. (2020), one by one."""
+"""The four plots of gene relevance in Angerer et al. (2020)."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,13 +10,15 @@ from .._anndata import load_relevance
 from .._checks import check_choice
 from .._kernels import BackendName
 from ._cells import check_size
-from ._charts import room_for
-from ._figure import Drawn, axes_or_new, finish, one_or_all, panels, set_title
+from ._charts import text_width
+from ._docs import doc_plot
+from ._figure import PlotResult, axes_or_new, one_or_all, panel_axes, set_title, show_or_return
 from ._genes import choose_genes, gene_colors, warn_if_alike
 from ._hexagons import Hexagons
-from ._panels import LEGEND_PLACES, Gradients, check_panels, draw_local, draw_map, draw_ranking, map_codes, plane_of
+from ._panels import LEGEND_PLACES, ArrowPanels, check_panels, draw_local, draw_map, draw_ranking, map_codes, plane_of
 
 
+@doc_plot
 def global_relevance(
     adata: AnnData,
     genes: Any = None,
@@ -29,25 +31,34 @@ def global_relevance(
     ax: Axes | None = None,
     show: bool | None = None,
     return_fig: bool = False,
-) -> Drawn:
+) -> PlotResult:
     """Draw genes' global relevance as bars, the highest first, in the colours that they have on the map.
 
     Parameters
     ----------
-    genes
-        By default, the `n_genes` most relevant.
+    {adata, genes, n_genes, key, gene_symbols, palette, title, ax, show, return_fig}
 
-    The other parameters and the result are as for `relevance_map`.
+    Returns
+    -------
+    The figure with `return_fig`, None if it was shown, and otherwise the axes.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
+    >>> gpurel.tl.gene_relevance(adata)
+    >>> ax = gpurel.pl.global_relevance(adata, n_genes=5, show=False)
     """
     stored = load_relevance(adata, key, gene_symbols=gene_symbols)
     chosen = choose_genes(stored, genes, n_genes)
     colors = gene_colors(stored, chosen, palette)
-    ax = axes_or_new(ax, (3.2 + room_for(stored.names[chosen]), 0.9 + 0.22 * len(chosen)))
+    ax = axes_or_new(ax, (3.2 + text_width(stored.names[chosen]), 0.9 + 0.22 * len(chosen)))
     draw_ranking(ax, stored, chosen, colors)
     set_title(ax, title)
-    return finish(ax, show, return_fig)
+    return show_or_return(ax, show, return_fig)
 
 
+@doc_plot
 def relevance_map(
     adata: AnnData,
     genes: Any = None,
@@ -65,42 +76,30 @@ def relevance_map(
     ax: Axes | None = None,
     show: bool | None = None,
     return_fig: bool = False,
-) -> Drawn:
+) -> PlotResult:
     """Colour each cell by its most relevant gene of a set. Cells in which none of them changes are grey.
 
     Parameters
     ----------
-    adata
-        After `gpurel.tl.gene_relevance`.
+    {adata}
     genes
-        By default `n_genes` of them: the leaders overall, and those that lead in some region, however small.
-    smoothing
-        How often each cell takes the gene that most of its neighbours have. With less, smaller regions survive.
-        By default 2, or 0 for the method "regression", whose derivatives are smooth already.
-    key
-        The `key_added` of the result.
-    gene_symbols
-        A column of `adata.var` with the names to take and show.
-    dimensions
-        Which one or two of the analysed dimensions to show, counted from 0.
-    palette
-        A colour for each gene, or a dict for some. By default a gene has one colour in all plots of a result.
+        The genes on the map. By default `n_genes` of them: the most relevant overall, and those that are the most
+        relevant in some region, however small.
+    {n_genes, smoothing, key, gene_symbols, dimensions, palette}
     legend_loc
-        "on data", "right margin", or "none".
-    size
-        The area of a cell's dot, in square points.
-    backend
-        Where the derivatives are worked out.
-    ax
-        Draw here, and not in a new figure.
-    show
-        Whether to show the figure. By default, as `scanpy.settings.autoshow` says.
-    return_fig
-        Return the figure, without showing it.
+        Where the genes are named: "on data", "right margin", or "none".
+    {size, title, backend, ax, show, return_fig}
 
     Returns
     -------
-    None if the figure was shown, and otherwise the axes.
+    The figure with `return_fig`, None if it was shown, and otherwise the axes.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
+    >>> gpurel.tl.gene_relevance(adata)
+    >>> ax = gpurel.pl.relevance_map(adata, legend_loc="right margin", show=False)
     """
     check_choice("legend_loc", legend_loc := legend_loc or "none", LEGEND_PLACES)
     check_size(size)
@@ -112,12 +111,13 @@ def relevance_map(
     if palette is None:
         warn_if_alike(names, colors)
     width, height = plane.size(4.8)
-    ax = axes_or_new(ax, (width + (legend_loc == "right margin") * (0.5 + room_for(names)), height))
+    ax = axes_or_new(ax, (width + (legend_loc == "right margin") * (0.5 + text_width(names)), height))
     draw_map(ax, plane, codes, names, colors, legend_loc, size)
     set_title(ax, title)
-    return finish(ax, show, return_fig)
+    return show_or_return(ax, show, return_fig)
 
 
+@doc_plot
 def local_relevance(
     adata: AnnData,
     genes: Any = None,
@@ -133,38 +133,40 @@ def local_relevance(
     ax: Axes | Sequence[Axes] | None = None,
     show: bool | None = None,
     return_fig: bool = False,
-) -> Drawn:
-    """Show where genes are relevant, a panel each.
+) -> PlotResult:
+    """Show where genes are relevant, in one panel for each gene.
 
-    A hexagon's colour is the share of its cells that have the gene among their top genes. It is the paler the
-    fewer cells it holds.
+    A hexagon's colour is the share of its cells that have the gene among their top genes. Hexagons with fewer cells
+    are paler.
 
     Parameters
     ----------
-    genes
-        By default, the `n_genes` most relevant.
+    {adata, genes, n_genes}
     gridsize
-        Hexagons along the longer side. By default, more for more cells.
-    cmap
-        A matplotlib colour map.
-    vmax
-        The share at the top of the colour scale. The methods "paper" and "destiny" often need a lower one.
-    ncols
-        Panels in a row.
-    ax
-        One for each gene.
+        The number of hexagons along the longer side. By default, more for more cells.
+    {key, gene_symbols, dimensions, cmap, vmax, ncols, ax, show, return_fig}
 
-    The other parameters and the result are as for `relevance_map`; several panels give a list of axes.
+    Returns
+    -------
+    The figure with `return_fig`, None if it was shown, and otherwise the axes: a list if there are several.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
+    >>> gpurel.tl.gene_relevance(adata)
+    >>> left, right = gpurel.pl.local_relevance(adata, n_genes=2, show=False)
     """
     stored = load_relevance(adata, key, gene_symbols=gene_symbols)
     plane, chosen = plane_of(stored, dimensions), choose_genes(stored, genes, n_genes)
     check_panels(len(chosen))
     hexagons = Hexagons(plane, gridsize, cmap, vmax)
-    axes = panels(ax, len(chosen), ncols, plane.size(2.6), margin=1.2)
+    axes = panel_axes(ax, len(chosen), ncols, plane.size(2.6), margin=1.2)
     draw_local(axes, stored, chosen, hexagons)
-    return finish(one_or_all(axes), show, return_fig)
+    return show_or_return(one_or_all(axes), show, return_fig)
 
 
+@doc_plot
 def differential_map(
     adata: AnnData,
     genes: Any = None,
@@ -181,26 +183,36 @@ def differential_map(
     ax: Axes | Sequence[Axes] | None = None,
     show: bool | None = None,
     return_fig: bool = False,
-) -> Drawn:
-    """Draw arrows towards rising expression over the expression itself, a panel a gene.
+) -> PlotResult:
+    """Colour cells by a gene's expression, and draw arrows in the direction in which it rises.
 
-    An arrow is the mean derivative of the cells around it. Lengths compare within a panel, not between panels.
+    Each gene has a panel. An arrow is the mean derivative of the cells around it. Lengths can be compared within a
+    panel, but not between panels.
 
     Parameters
     ----------
-    genes
-        By default, the `n_genes` most relevant.
+    {adata, genes, n_genes}
     gridsize
-        Arrows along the longer side.
+        The number of arrows along the longer side.
+    {key, gene_symbols, dimensions, cmap, size, ncols, backend, ax, show, return_fig}
 
-    The other parameters and the result are as for `relevance_map` and `local_relevance`.
+    Returns
+    -------
+    The figure with `return_fig`, None if it was shown, and otherwise the axes: a list if there are several.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
+    >>> gpurel.tl.gene_relevance(adata)
+    >>> ax = gpurel.pl.differential_map(adata, show=False)
     """
     check_size(size)
     stored = load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
     plane, chosen = plane_of(stored, dimensions), choose_genes(stored, genes, n_genes)
     check_panels(len(chosen))
-    gradients = Gradients(stored, plane, chosen, gridsize, cmap)
+    gradients = ArrowPanels(stored, plane, chosen, gridsize, cmap)
     width, height = plane.size(4.2 if len(chosen) == 1 else 3.3)
-    axes = panels(ax, len(chosen), ncols, (width + 0.7, height), margin=0)
+    axes = panel_axes(ax, len(chosen), ncols, (width + 0.7, height), margin=0)
     gradients.draw(axes, size)
-    return finish(one_or_all(axes), show, return_fig)
+    return show_or_return(one_or_all(axes), show, return_fig)

@@ -8,7 +8,7 @@ import pytest
 from matplotlib.colors import to_hex, to_rgba_array
 
 from gpurel.pl import _cells, distinct_colors
-from gpurel.pl._colors import NO_COLOR, shades
+from gpurel.pl._colors import NO_COLOR, color_scale
 from gpurel.pl._plane import Plane
 
 
@@ -43,7 +43,7 @@ def test_many_cells_are_painted_in_their_places(crowd, size):
 def test_painted_values_are_averaged_where_cells_pile_up(crowd):
     _, ax = plt.subplots()
     values = (np.random.default_rng(1).random(len(crowd.xy)) < crowd.xy[:, 0]).astype(float)
-    _cells.draw_values(ax, crowd, values, shades("gray", 0, 1), size=100)
+    _cells.draw_values(ax, crowd, values, color_scale("gray", 0, 1), size=100)
     assert [painted(ax, x, 0.5)[0] for x in (0.2, 0.5, 0.8)] == pytest.approx([0.2, 0.5, 0.8], abs=0.1)
 
 
