@@ -12,14 +12,15 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import scanpy as sc
+from gpurel._kernels.source import Source
 from scipy import io, sparse
 from scipy.spatial import KDTree
 
 import gpurel
 from benchmarks.common import describe_cpu, peak_megabytes, print_table, seconds
-from gpurel._data import Block, Matrix
+from gpurel._data import Matrix
 from gpurel._kernels import cpu
-from gpurel._kernels.source import Source
+from gpurel._kernels.block import Block
 from gpurel._relevance import METHODS, significance
 from gpurel._relevance.tiles import Tiles
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._data import Array, is_sparse, move, namespace
+from ._arrays import Array, is_sparse, move, namespace
 
 MAX_DIMS = 10
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 import gpurel
-from gpurel._data import to_host
+from gpurel._arrays import to_host
 from tests import reference
 
 

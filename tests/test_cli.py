@@ -7,10 +7,10 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from gpurel._kernels.source import Source
 
 import gpurel
 from gpurel._kernels import why_no_gpu
-from gpurel._kernels.source import Source
 from gpurel.cli import _inputs, main
 
 CORNERS = np.array([[0, 0], [-1.4, 4.7], [-2, 8]])

@@ -9,10 +9,10 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import gpurel
-from gpurel._data import to_host
+from gpurel._arrays import to_host
 from gpurel._kernels import select_backend
-from gpurel._kernels.host import kernel_threads
 from gpurel._kernels.networks import MAX_NEIGHBORS, middle_network, network_size
+from gpurel._kernels.threads import kernel_threads
 from gpurel._neighbors import check_graph
 from tests import reference
 from tests.samples import sample

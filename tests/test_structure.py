@@ -69,12 +69,7 @@ def test_the_gpu_tests_need_only_the_array_level_s_libraries():
 
 MODULES_NOT_YET_DOCUMENTED = (
     "gpurel._io",
-    "gpurel._neighbors",
-    "gpurel._path.compute",
-    "gpurel._relevance",
     "gpurel.explorer",
-    "gpurel.get",
-    "gpurel.tl",
 )
 
 

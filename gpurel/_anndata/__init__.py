@@ -9,7 +9,7 @@ from .graph import find_component_neighbors, find_graph
 from .loading import column, host_array
 from .path import StoredPath, find_path, load_path_ranking, rank_path, store_path
 from .ranks import StoredRanks
-from .relevance import StoredRelevance, keeping_estimates, load_relevance, store_relevance
+from .relevance import StoredRelevance, load_relevance, store_relevance
 from .stored import StoredResult
 from .writing import StaleError, check_writable, read_result, result_keys, write_result
 
@@ -36,7 +36,6 @@ __all__ = [
     "find_path",
     "find_regions",
     "host_array",
-    "keeping_estimates",
     "load_conditions",
     "load_path_ranking",
     "load_relevance",

@@ -67,7 +67,7 @@ def store_conditions(
         top_genes=top_genes,
         genes={name: np.column_stack([getattr(contrast, name) for contrast in contrasts]) for name in _PER_GENE},
         var={},
-        obsm={f"{key}_codes": labels.codes[:, None].copy()},
+        obsm={"codes": labels.codes[:, None].copy()},
         conditions=labels.categories.to_numpy(object),
         n_pairs=np.array([contrast.n_pairs for contrast in contrasts]),
         overlap=np.array([contrast.overlap for contrast in contrasts]),

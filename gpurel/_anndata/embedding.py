@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._arrays import is_instance
 from .._checks import MAX_DIMS, check_count, suggest
 from .loading import check_anndata, host_array
 
@@ -51,7 +52,7 @@ def find_embedding(adata: AnnData, basis: str = "umap", dims: int | Sequence[int
             "To make one, run scanpy.tl.umap or the like."
         )
     name, stored = key.removeprefix("X_"), adata.obsm[key]
-    stored = stored.to_memory() if hasattr(stored, "to_memory") else stored
+    stored = stored.to_memory() if is_instance(stored, "anndata.experimental.backed", "Dataset2D") else stored
     stored = stored[:, None] if len(stored.shape) == 1 else stored
     if len(stored.shape) != 2:
         raise ValueError(f"adata.obsm[{key!r}] has the shape {stored.shape}. Choose a basis of cells × dimensions.")

@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import suggest
-from .._data import Matrix
+from .._data import Matrix, gene_values
 from .._data.counts import NotCountsError
 from .genes import match_names
 from .loading import aligned, check_anndata, column, host_array
@@ -42,7 +42,8 @@ class Expression:
     @cached_property
     def matrix(self) -> Matrix:
         """Cells × chosen genes, for the array level. Genes are chosen and counts normalised as it is read."""
-        return Matrix(self._whole, self.where, genes=self.columns, normalize=self.normalize)
+        names = self.all_names.to_numpy(object)
+        return Matrix(self._whole, self.where, genes=self.columns, normalize=self.normalize, gene_names=names)
 
     @property
     def X(self) -> Any:
@@ -52,7 +53,7 @@ class Expression:
     def as_found(self) -> "Expression":
         """Without `normalize` if the matrix holds no counts any more: users normalise theirs in place."""
         try:
-            self.matrix.check_counts()
+            _ = self.matrix
         except NotCountsError:
             return replace(self, normalize=False)
         return self
@@ -62,9 +63,9 @@ class Expression:
 
         Without `may_read`, a matrix that is not in memory is left alone.
         """
-        if self.matrix.normalize or not (may_read or self.matrix.store.whole is not None):
+        if self.matrix.normalize or not (may_read or self.matrix.storage.whole is not None):
             return
-        values = self.matrix.store.first_values()[:_COUNTS_SAMPLED]
+        values = self.matrix.storage.sample().values[:_COUNTS_SAMPLED]
         if values.max(initial=0) > 20 and values.min() >= 0 and not (values % 1).any():
             warnings.warn(
                 f"{self.where} looks like raw counts, which favour abundant genes. "
@@ -80,10 +81,9 @@ class Expression:
             names = np.where(pd.isna(symbols), names, symbols)
         return pd.Index([str(name) for name in names[self.columns]])
 
-    def values(self, genes: Any, room: int | None = None) -> np.ndarray:
-        """Cells × these of the chosen genes, dense and on the host. Blocks are sized for `room` bytes."""
-        blocks = self.matrix.gene_blocks(np.atleast_1d(genes), room)
-        return np.hstack([host_array(block.checked(self.where).matrix()) for block in blocks])
+    def values(self, genes: Any, memory: int | None = None) -> np.ndarray:
+        """Cells × these of the chosen genes, dense and on the host. Blocks are sized for `memory` bytes."""
+        return gene_values(self.matrix.within(memory), np.atleast_1d(genes))
 
     def to_var(self, values: np.ndarray, fill: Any = np.nan) -> np.ndarray:
         """Spread one value per chosen gene over `adata.var`, with `fill` for the others."""

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._arrays import is_sparse
 from .._checks import as_array, suggest
-from .._data import is_sparse
 from .._kernels import BackendName
 from .._neighbors import N_COMPONENTS, nearest_neighbors
 from .embedding import basis_key

@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._arrays import is_dask, is_instance, is_sparse, is_sparse_dataset, to_host
 from .._checks import suggest
-from .._data import is_sparse, to_host
 
 
 def check_anndata(adata: object) -> None:
+    if is_instance(adata, "mudata", "MuData"):
+        names = ", ".join(f"mdata[{name!r}]" for name in adata.mod)  # type: ignore[attr-defined]
+        raise TypeError(f"This is a MuData. Pass one of its modalities: {names}.")
     if not isinstance(adata, AnnData):
         raise TypeError(
             f"Expected an AnnData, not {type(adata).__name__}. Arrays go to the functions at the top of the package, "
@@ -20,7 +23,7 @@ def check_anndata(adata: object) -> None:
 
 def computed(array: Any) -> Any:
     """In memory, if it was in Dask or one of anndata's sparse datasets."""
-    return array.compute() if hasattr(array, "compute") else array.to_memory() if hasattr(array, "group") else array
+    return array.compute() if is_dask(array) else array.to_memory() if is_sparse_dataset(array) else array
 
 
 def host_array(array: Any) -> np.ndarray:

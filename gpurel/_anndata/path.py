@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._arrays import to_host
 from .._checks import check_count
-from .._data import to_host
 from .._kernels import BackendName
 from .._path import PathRanker, PathRanking, SavedPath, load_path, path_ranking, path_through
 from .._path.result import Members
@@ -154,17 +154,16 @@ class StoredPath(StoredResult):
 
     def profiles(self, genes: np.ndarray) -> pd.DataFrame:
         """Positions × the genes with these numbers, read from the matrix anew."""
-        expression = replace(self._expression, columns=self._expression.columns[genes])
-        if expression.layer is not None and expression.layer not in self.adata.layers:
-            raise self._stale(f"{expression.where} is gone")
+        distinct, places = np.unique(genes, return_inverse=True)
+        expression = self._analysed_expression()
         settings = {name: host_array(self.params[name]).item() for name in _SETTINGS if name in self.params}
-        found = PathRanker(expression.as_found().matrix, self.coords, self.backend, index=False).rank(
+        found = PathRanker(expression.matrix.of_genes(distinct), self.coords, self.backend, index=False).rank(
             self.points, **settings
         )
-        if not np.allclose(to_host(found.scores), self._per_gene("score")[genes], rtol=0, atol=_TOLERANCE):
+        if not np.allclose(to_host(found.scores), self._per_gene("score")[distinct], rtol=0, atol=_TOLERANCE):
             raise self._stale(f"{expression.where} no longer holds the values that were ranked")
         index = pd.Index(np.linspace(0, 1, len(found.points)), name="position")
-        return pd.DataFrame(to_host(found.profiles(slice(None))), index, self.names[genes].rename("gene"))
+        return pd.DataFrame(to_host(found.profiles(places)), index, self.names[genes].rename("gene"))
 
 
 def _checksum(coords: np.ndarray, positions: np.ndarray) -> int:

@@ -15,7 +15,7 @@ from .embedding import Embedding, basis_key, find_embedding
 from .expression import Expression
 from .loading import host_array
 from .stored import StoredResult, common_entry, var_columns
-from .writing import write_result
+from .writing import FORMAT_VERSION, write_result
 
 
 def write_ranks(
@@ -28,31 +28,43 @@ def write_ranks(
     top_genes: np.ndarray,
     genes: Mapping[str, np.ndarray],
     var: Mapping[str, np.ndarray],
-    obsm: Mapping[str, np.ndarray],
+    obsm: Mapping[str, np.ndarray | None],
     **extras: Any,
 ) -> None:
-    """Store what `StoredRanks` reads. `top_genes`, `genes` and `var` are over the chosen genes of `expression`."""
+    """Store what `StoredRanks` reads. `top_genes`, `genes` and `var` are over the chosen genes of `expression`.
+
+    The names in `obsm` get the key in front.
+    """
     columns = expression.columns.astype(np.int32)
     if len(columns) < len(expression.all_names):
         top_genes = np.append(columns, np.int32(-1))[top_genes]
     stamp = zlib.crc32(b"".join(values.tobytes() for values in (columns, *genes.values())))
+    checksums = _checksums(embedding.coords, stamp, FORMAT_VERSION)
+    per_cell = {"top_genes": top_genes, **obsm, "checksum": checksums}
     write_result(
         expression.adata,
         key,
         tool,
-        {**common_entry(expression, embedding, params, genes), "stamp": stamp, **extras},
+        {**common_entry(expression, embedding, params, genes), "stamp": stamp, "checksum": _total(checksums), **extras},
         var=var_columns(key, expression, var),
-        obsm={f"{key}_top_genes": top_genes, **obsm, f"{key}_checksum": _checksums(embedding.coords, stamp)},
+        obsm={f"{key}_{name}": values for name, values in per_cell.items()},
     )
 
 
-def _checksums(coords: np.ndarray, stamp: int) -> np.ndarray:
+def _checksums(coords: np.ndarray, stamp: int, version: int) -> np.ndarray:
     """Cells × 1: ties each cell to its place and to one run, whatever other cells come and go."""
     sums = np.full(len(coords), stamp, np.uint32)
     for along in coords.T:
         sums *= np.uint32(0x9E3779B1)
         sums += along.astype(np.float32).view(np.uint32)
+        if version > 1:  # Without this, negating two dimensions changes nothing.
+            sums ^= sums >> np.uint32(15)
     return sums[:, None]
+
+
+def _total(checksums: np.ndarray) -> int:
+    """The same for the same cells in any order."""
+    return int(checksums.sum(dtype=np.int64))
 
 
 @dataclass(eq=False, repr=False)
@@ -71,14 +83,16 @@ class StoredRanks(StoredResult):
         if key is None or dims.max() >= np.prod(self.adata.obsm[key].shape[1:]):
             raise self._stale(f"adata.obsm[{self.params['basis']!r}] is gone or has lost dimensions")
         found = find_embedding(self.adata, key, dims.tolist())
-        if not np.array_equal(self._obsm("checksum"), _checksums(found.coords, int(self._entry["stamp"]))):
+        expected = _checksums(found.coords, int(self._entry["stamp"]), int(self._entry["format_version"]))
+        if not np.array_equal(self._obsm("checksum"), expected):
             raise self._stale(f"adata.obsm[{key!r}] has changed, or cells were added")
         return found
 
-    @property
+    @cached_property
     def has_all_cells(self) -> bool:
-        """False after the cells were subset."""
-        return self.adata.n_obs == int(self._entry["n_cells"])
+        """False after the cells were subset or resampled."""
+        total = _total(self._obsm("checksum"))
+        return self.adata.n_obs == int(self._entry["n_cells"]) and total == int(self._entry.get("checksum", total))
 
     @cached_property
     def top_genes(self) -> np.ndarray:

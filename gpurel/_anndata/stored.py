@@ -14,7 +14,7 @@ from .embedding import Embedding
 from .expression import Expression
 from .genes import find_genes, match_names, tell_apart
 from .loading import column, host_array
-from .writing import StaleError, read_result
+from .writing import StaleError, read_result, stale
 
 
 def common_entry(
@@ -58,7 +58,7 @@ class StoredResult(ABC):
 
     def __post_init__(self) -> None:
         self._entry = read_result(self.adata, self.key, self.TOOL)
-        self.params: dict[str, Any] = dict(self._entry["params"])
+        self.params: dict[str, Any] = self._entry["params"]
         self._rows, self._expression = self._locate_genes()
         self.names: pd.Index = self._expression.names(self.gene_symbols)
         if not self.adata.n_obs:
@@ -101,6 +101,12 @@ class StoredResult(ABC):
     def _names_in_matrix(self) -> pd.Index:
         return replace(self._expression, columns=np.arange(len(self._expression.all_names))).names(self.gene_symbols)
 
+    def _analysed_expression(self) -> Expression:
+        """The matrix that the run named. No other is ever tried."""
+        if self._expression.layer is not None and self._expression.layer not in self.adata.layers:
+            raise self._stale(f"{self._expression.where} is gone")
+        return self._expression.as_found()
+
     def _per_gene(self, name: str) -> np.ndarray:
         return host_array(self._entry["genes"][name])[self._rows]
 
@@ -121,7 +127,7 @@ class StoredResult(ABC):
         return rows[columns], Expression(adata, self.params.get("layer"), use_raw, columns, normalize)
 
     def _stale(self, cause: str, advice: str = "") -> StaleError:
-        return StaleError(f"The result {self.key!r} is stale: {cause}. Run gpurel.tl.{self.TOOL} again{advice}.")
+        return stale(self.key, self.TOOL, cause, advice)
 
 
 def _rows_by_name(current: pd.Index, names: np.ndarray, indices: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from anndata import AnnData
 from .._checks import suggest
 from .loading import check_anndata
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _COLUMNS = {
     "gene_relevance": [("var", ""), ("var", "_pvalue"), ("var", "_fdr")],
     "path_ranking": [("var", "_score"), ("var", "_direction"), ("var", "_peak"), ("obs", "_position")],
@@ -18,6 +18,21 @@ _COLUMNS = {
 
 class StaleError(ValueError):
     """A stored result no longer fits the AnnData that holds it."""
+
+
+class _Entry(dict[str, Any]):
+    """A result in `uns`. Concatenating AnnData objects keeps only the parts that they agree on, at any depth."""
+
+    def __init__(self, parts: Mapping[str, Any], key: str, tool: str) -> None:
+        super().__init__({n: _Entry(p, key, tool) if isinstance(p, Mapping) else p for n, p in parts.items()})
+        self._key, self._tool = key, tool
+
+    def __missing__(self, name: str) -> Any:
+        raise stale(self._key, self._tool, f"it has lost {name!r}, as happens when analysed samples are concatenated")
+
+
+def stale(key: str, tool: str, cause: str, advice: str = "") -> StaleError:
+    return StaleError(f"The result {key!r} is stale: {cause}. Run gpurel.tl.{tool} again{advice}.")
 
 
 def check_writable(adata: AnnData, key: str, tool: str, copy: bool = False) -> None:
@@ -42,13 +57,19 @@ def check_writable(adata: AnnData, key: str, tool: str, copy: bool = False) -> N
 
 
 def write_result(adata: AnnData, key: str, tool: str, entry: Mapping[str, Any], **slots: Mapping[str, Any]) -> None:
-    """Store `entry` in `uns[key]` and the items of `slots` (var=…, obsm=…). An interruption undoes all of it."""
+    """Store `entry` in `uns[key]` and the items of `slots` (var=…, obsm=…). An interruption undoes all of it.
+
+    An item that is None is removed.
+    """
     slots = {**slots, "uns": {key: {"tool": tool, "format_version": FORMAT_VERSION, **entry}}}
     items = [(slot, name, value) for slot, values in slots.items() for name, value in values.items()]
     before = {(slot, name): getattr(adata, slot)[name] for slot, name, _ in items if name in getattr(adata, slot)}
     try:
         for slot, name, value in items:
-            getattr(adata, slot)[name] = value
+            if value is not None:
+                getattr(adata, slot)[name] = value
+            elif (slot, name) in before:
+                del getattr(adata, slot)[name]
     except BaseException:
         for slot, name, _ in items:
             if (slot, name) in before:
@@ -69,7 +90,7 @@ def read_result(adata: AnnData, key: str, tool: str) -> Mapping[str, Any]:
     if key not in (keys := result_keys(adata, tool)):
         advice = suggest(key, keys) if keys else f"Run gpurel.tl.{tool} first."
         raise ValueError(f"adata.uns has no result of tl.{tool} under the key {key!r}. {advice}")
-    entry = adata.uns[key]
+    entry = _Entry(adata.uns[key], key, tool)
     if (version := int(entry["format_version"])) > FORMAT_VERSION:
         raise ValueError(
             f"adata.uns[{key!r}] has format version {version}, and this gpurel reads up to {FORMAT_VERSION}. "

@@ -1,7 +1,6 @@
-"""Any container of cells × genes, in memory, on disk or in Dask, as blocks that a kernel can read."""
+"""Read: any container of cells × genes, in memory, on disk or in Dask, as checked blocks that kernels can take."""
 
-from .arrays import Array, is_sparse, move, namespace, slices, to_host
-from .block import Block
-from .matrix import Matrix
+from .gather import cell_blocks, dense_rows, gene_blocks, gene_values, take_cells, value_blocks
+from .matrix import Batch, Matrix
 
-__all__ = ["Array", "Block", "Matrix", "is_sparse", "move", "namespace", "slices", "to_host"]
+__all__ = ["Batch", "Matrix", "cell_blocks", "dense_rows", "gene_blocks", "gene_values", "take_cells", "value_blocks"]

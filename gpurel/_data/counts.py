@@ -1,4 +1,4 @@
-"""Raw counts: telling them from logarithms, summing them, and normalising them."""
+"""Raw counts: telling them from logarithms, and normalising them."""
 
 from dataclasses import replace
 from numbers import Real
@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, move, namespace, to_host
-from .block import Block, float_type
+from .._arrays import Array, move, namespace
+from .._kernels.block import Block
 
 _LARGEST_LOGARITHM = 20
 """log₂ of a million counts."""
@@ -15,6 +15,10 @@ _LARGEST_LOGARITHM = 20
 
 class NotCountsError(ValueError):
     """A matrix that was to be normalised holds no raw counts."""
+
+
+def negative_counts(name: str) -> NotCountsError:
+    return NotCountsError(f"{name} holds negative values, which are no counts. Pass normalize=False, or the counts.")
 
 
 def check_normalize(normalize: Any) -> bool | float:
@@ -25,47 +29,34 @@ def check_normalize(normalize: Any) -> bool | float:
     return float(normalize)
 
 
-def check_counts(sample: np.ndarray, name: str) -> None:
+def check_counts(sample: Block, name: str) -> None:
     """Counts may be fractional, but then they are not all small."""
-    _refuse_negatives(sample, name)
-    values = sample.astype(np.float64)
-    values = values[np.isfinite(values) & (values > 0)]
+    values = sample.values[np.isfinite(sample.values) & (sample.values != 0)]
+    if (values < 0).any():
+        raise negative_counts(name)
     if len(values) and values.max() < _LARGEST_LOGARITHM and np.mean(values % 1 > 0) > 0.5:
         raise NotCountsError(
             f"{name} looks normalised or logarithmic already: its values are fractions of at most "
-            f"{values.max():.3g}. Leave normalize out, or pass the raw counts."
+            f"{values.max():.3g}. Pass normalize=False, or the raw counts."
         )
 
 
-def cell_totals(block: Block, name: str) -> np.ndarray:
-    """Each cell's counts in this block."""
-    xp = namespace(block.values)
-    _refuse_negatives(block.values, name)
-    if block.indices is None:
-        return to_host(block.matrix().sum(axis=1, dtype=np.float64))
-    if block.by_gene or xp is not np:
-        return to_host(block.checked(name).matrix() @ xp.ones(block.n_genes))
-    totals, filled = np.zeros(block.n_cells), np.diff(block.indptr) > 0
-    totals[filled] = np.add.reduceat(block.values, block.indptr[:-1][filled], dtype=float_type(block.values.dtype))
-    return totals
+def size_factors(totals: Array, target: float) -> Array:
+    """What scales each cell's counts to the `target` total, in float32."""
+    return (target / namespace(totals).where(totals > 0, totals, 1)).astype(np.float32)
 
 
-def normalised(block: Block, factors: np.ndarray) -> Block:
-    """log1p of a `summed` block's values, each times its cell's factor."""
+def log_normalized(block: Block, factors: Array) -> Block:
+    """log1p of a block's values, each times its cell's factor. Its indices must be distinct."""
     xp = namespace(block.values)
-    per_cell = move(factors, xp, np.float64 if block.values.dtype == np.float64 else np.float32)
+    factors = move(factors, xp)
     if block.indices is None:
         rows = block.values.reshape(block.n_lines, -1)
-        values = xp.multiply(rows, per_cell if block.by_gene else per_cell[:, None], dtype=per_cell.dtype).reshape(-1)
+        values = xp.multiply(rows, factors if block.by_gene else factors[:, None], dtype=np.float32, casting="unsafe")
     else:
-        values = xp.take(per_cell, block.indices) if block.by_gene else _along_lines(per_cell, block.indptr)
-        xp.multiply(values, block.values, out=values, dtype=values.dtype)
-    return replace(block, values=xp.log1p(values, out=values))
-
-
-def _refuse_negatives(values: Array, name: str) -> None:
-    if len(values) and values.min() < 0:
-        raise NotCountsError(f"{name} holds negative values, which are no counts. Leave normalize out, or pass counts.")
+        values = xp.take(factors, block.indices) if block.by_gene else _along_lines(factors, block.indptr)
+        xp.multiply(values, block.values, out=values, dtype=np.float32, casting="unsafe")
+    return replace(block, values=xp.log1p(values, out=values).reshape(-1))
 
 
 def _along_lines(per_line: Array, indptr: Array) -> Array:

@@ -8,24 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from .ahead import ahead
-from .block import Block, check_indptr, damaged
-from .memory import Capacity
-from .stores import Allocate, Piece, Result, Store
+from .._arrays import is_instance, is_sparse_dataset
+from .._kernels.block import Block, check_indptr, damaged
+from .memory import BlockSizes
+from .prefetch import prefetched
+from .storage import Allocate, Piece, Result, Storage
 
 _SHORTEST_WINDOW = 2**16
 """Reading this many values costs about as much as starting a read."""
 _FEW_COLUMNS = 16
 
 
-class OnDisk(Store):
+class DiskStorage(Storage):
     """One of anndata's sparse datasets, or a dense array that gives NumPy's when it is sliced."""
 
-    place = "disk"
+    n_reading_threads = 1
 
     def __init__(self, container: Any, name: str) -> None:
         super().__init__(container, name)
-        self.sparse = hasattr(container, "group")
+        self.sparse = is_sparse_dataset(container)
         self.by_gene = self.sparse and container.format == "csc"
         with self._reading():
             self._arrays = [container.group[part] for part in ("data", "indices")] if self.sparse else [container]
@@ -55,9 +56,9 @@ class OnDisk(Store):
         # Lines in one chunk are read together, so that it is unpacked once.
         window = max(_SHORTEST_WINDOW, self._chunk)
         runs = np.split(piece, np.flatnonzero(np.diff(self.offsets[piece] // window)) + 1)
-        return Block.stack([self.read(slice(int(run[0]), int(run[-1]) + 1)).along(run - run[0]) for run in runs])
+        return Block.stack([self.read(slice(int(run[0]), int(run[-1]) + 1)).take_lines(run - run[0]) for run in runs])
 
-    def few_positions(self, positions: np.ndarray) -> Block | None:
+    def read_positions(self, positions: np.ndarray) -> Block | None:
         if self.sparse or len(positions) > _FEW_COLUMNS:
             return None
         ascending, order = np.unique(positions, return_inverse=True)
@@ -65,21 +66,24 @@ class OnDisk(Store):
             return Block.of(self.container[:, ascending][:, order])
 
     def map(self, function: Callable[[Block], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
-        return map(function, ahead(map(self.read, pieces)))
+        return map(function, prefetched(map(self.read, pieces)))
 
-    def stream(self, function: Callable[[Block], Block], capacity: Capacity, allocate: Allocate) -> Iterator[Block]:
-        size = capacity.usual * 8 // max(8, sum(array.dtype.itemsize for array in self._arrays))  # Less of wide types.
+    def stream(self, sizes: BlockSizes, allocate: Allocate) -> Iterator[Block]:
+        size = sizes.usual * 8 // max(8, sum(array.dtype.itemsize for array in self._arrays))  # Fewer if they are wide.
         band = self._chunk * self.line_length
-        if not self.sparse and band <= min(4 * capacity.usual, capacity.most):  # Whole chunks are unpacked once.
+        if not self.sparse and band <= min(4 * sizes.usual, sizes.most):  # Whole chunks are unpacked once.
             size = max(1, size // band) * band
         pieces = self.pieces(size)
         longest = max(self.offsets[piece.stop] - self.offsets[piece.start] for piece in pieces)
         # Two sets of buffers take turns: fresh memory costs as much as reading a cached file. Zarr makes its own.
         buffers = [
-            [allocate(int(longest), array.dtype) if hasattr(array, "read_direct") else None for array in self._arrays]
+            [
+                allocate(int(longest), array.dtype) if is_instance(array, "h5py", "Dataset") else None
+                for array in self._arrays
+            ]
             for _ in pieces[:2]
         ]
-        return map(function, ahead(map(self._read_span, pieces, cycle(buffers))))
+        return prefetched(map(self._read_span, pieces, cycle(buffers)))
 
     def _read_span(self, lines: slice, buffers: Sequence[np.ndarray | None]) -> Block:
         indptr = self.offsets[lines.start : lines.stop + 1]
@@ -91,7 +95,7 @@ class OnDisk(Store):
         if not self.sparse:
             return Block.of(parts[0], lines.start)
         values, indices = parts
-        return Block(values, indices, indptr - indptr[0], self.line_length, self.by_gene).at(lines.start)
+        return Block(values, indices, indptr - indptr[0], self.line_length, self.by_gene).starting_at(lines.start)
 
     def _refuse_missing_chunks(self, parts: Sequence[np.ndarray], first: int) -> None:
         values, indices = (_missing_chunks(*pair, first) for pair in zip(self._arrays, parts, strict=True))
@@ -131,7 +135,7 @@ def _missing_chunks(array: Any, values: np.ndarray, first: int) -> Iterator[slic
 
     Zarr reads those as zeros, so the store is asked only where there are nothing but zeros.
     """
-    if not hasattr(array, "store") or not len(values):
+    if not is_instance(array, "zarr", "Array") or not len(values):
         return
     chunk = array.chunks[0]
     starts = np.arange(first - first % chunk, first + len(values), chunk)

@@ -1,201 +1,288 @@
-"""One way to slice every container."""
+"""X, with the choice of its genes and its normalisation, as a stream of batches for the summing kernel."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .arrays import is_sparse, namespace, on_device, to_host
-from .block import Block, float_type
-from .counts import cell_totals, check_counts, check_normalize
-from .cut import Cut
-from .disk import OnDisk
-from .memory import Capacity
-from .stores import Allocate, InMemory, Store, offsets_of, spans
+from .._arrays import Array, Container, is_dask, is_instance, is_sparse, move, namespace, on_device, to_host
+from .._kernels import Backend, BackendName, select_backend
+from .._kernels.block import Block, float_type
+from .._kernels.interface import CellStats
+from .._kernels.threads import kernel_threads
+from .checking import Checker
+from .counts import check_counts, check_normalize, size_factors
+from .disk import DiskStorage
+from .memory import VALUE_BYTES, BlockSizes
+from .storage import MemoryStorage, Result, Storage
+from .upload import pinned, uploaded
+
+_MEMORY_BESIDE_A_MATRIX = 2**29
+"""Passes over a matrix in memory are cheap, so its blocks stay small however much memory is free."""
+
+
+class Batch(NamedTuple):
+    """A checked block, and how to read it. Its arrays belong to the backend."""
+
+    block: Block
+    columns: Array
+    """Those of the block that are chosen, ascending. They are the matrix's genes from `first_gene` on."""
+    first_gene: int
+    cells: CellStats
+    """Over all genes; or for a block of genes whose matrix was not scanned, over that block's."""
+    factors: Array | None
+    """Each value counts as log1p(value × its cell's factor). None leaves it as it is."""
+
+
+@dataclass
+class _Findings:
+    """What passes over a container have shown. All views of a `Matrix` share it."""
+
+    cell_stats: dict[str, CellStats] = field(default_factory=dict)  # By backend, as `resident` is.
+    resident: dict[str, Block | None] = field(default_factory=dict)
+    median_total: float | None = None
 
 
 class Matrix:
     """Cells × genes: dense or sparse, on the host or the device, in memory, on disk or in Dask.
 
-    `genes` chooses columns, in any order. `normalize` scales each cell's counts over all columns to that total, or
-    to the median if it is True, and takes log1p. Both apply as blocks are read: the container is never copied whole.
-    Methods that take `room` size their blocks for that many bytes, by default for half of the free memory.
+    `genes` chooses columns, and ascends. `normalize` scales each cell's counts over all columns to that total, or to
+    the median if it is True, and takes log1p. Both apply as blocks are read: the container is never copied whole.
     """
 
-    def __init__(self, container: Any, name: str = "X", *, genes: Any = None, normalize: bool | float = False) -> None:
-        if hasattr(container, "obsm"):
-            raise TypeError(f"{name} is an AnnData, and this function takes a matrix. Call its namesake in gpurel.tl.")
-        if not hasattr(container, "dtype"):
-            container = np.asarray(container)  # Lists and data frames.
-        if is_sparse(container) and container.format not in ("csr", "csc"):
-            container = type(container)(container).tocsr()  # The constructor checks the indices.
-        if len(container.shape) != 2 or 0 in container.shape:
-            raise ValueError(f"{name} must be a matrix of cells × features, but its shape is {container.shape}.")
-        if np.isnan(container.shape).any():
-            raise ValueError(f"{name} is a Dask array with chunks of unknown size. Call its compute_chunk_sizes().")
-        if np.dtype(container.dtype).kind not in "biuf":
-            raise TypeError(f"{name} must hold real numbers, not {container.dtype}. Drop any text columns.")
-        self.container, self.name, self.normalize = container, name, check_normalize(normalize)
-        self.store = _open(container, name)
-        self.genes = None if genes is None else _unless_all(np.asarray(genes, np.int64), container.shape[1])
-        self._has_counts = False
-        self._totals: np.ndarray | None = None
-        self._total = None if isinstance(self.normalize, bool) else self.normalize
-        self.n_cells = int(container.shape[0])
-        self.n_genes = int(container.shape[1]) if self.genes is None else len(self.genes)
+    def __init__(
+        self,
+        container: Container,
+        name: str = "X",
+        *,
+        genes: np.ndarray | None = None,
+        normalize: bool | float = False,
+        gene_names: np.ndarray | None = None,
+    ) -> None:
+        self.storage = open_storage(container, name)
+        self.name, self.normalize = name, check_normalize(normalize)
+        self.n_cells, n_columns = map(int, self.storage.container.shape)
+        self.genes = None if genes is None or len(genes) == n_columns else np.asarray(genes, np.int64)
+        self.n_genes = n_columns if self.genes is None else len(self.genes)
+        names = np.arange(n_columns) if gene_names is None else gene_names
+        self.checker = Checker(name, names, self.genes, bool(self.normalize))
+        self.backend_name: BackendName = "cpu"
+        self.backend = select_backend("cpu")
+        self.memory: int | None = None
+        """The bytes that blocks may take; None for half of the host's free memory."""
+        self._findings = _Findings()
+        if self.normalize:
+            check_counts(self.storage.sample(), name)
 
     @classmethod
-    def of(cls, X: Any, normalize: bool | float = False) -> "Matrix":
-        """X as a matrix, which it may be already."""
-        if not isinstance(X, Matrix):
-            return cls(X, normalize=normalize)
-        return X if not check_normalize(normalize) else cls(X.container, X.name, genes=X.genes, normalize=normalize)
+    def of(cls, X: "Container | Matrix", normalize: bool | float, backend: BackendName) -> "Matrix":
+        """The user's X, to be read for this backend. What is a `Matrix` already keeps its own normalisation."""
+        matrix = X if isinstance(X, Matrix) else cls(X, normalize=normalize)
+        return matrix._view(backend_name=backend, backend=select_backend(backend))
+
+    def within(self, memory: int | None) -> Self:
+        return self._view(memory=memory)
+
+    def of_genes(self, genes: slice | np.ndarray) -> Self:
+        """Some of the chosen genes, ascending."""
+        columns = (np.arange(self.n_genes) if self.genes is None else self.genes)[genes]
+        return self if len(columns) == self.n_genes else self._view(genes=columns, n_genes=len(columns))
+
+    def indexed_by_cell(self) -> Self:
+        """The same values, with a CSR copy in place of a CSC matrix in memory."""
+        whole = self.storage.whole
+        if whole is None or not (whole.by_gene and self.storage.sparse):
+            return self
+        whole.checked(self.name)
+        return self._view(storage=MemoryStorage(self.storage.container.tocsr(), self.name), _findings=_Findings())
+
+    def _view(self, **changes: Any) -> Self:
+        view = copy.copy(self)
+        vars(view).update(changes)
+        return view
 
     @property
     def by_gene(self) -> bool:
-        return self.store.by_gene
+        return self.storage.by_gene
 
-    def indexed_by_cell(self) -> "Matrix":
-        """The same values, with a CSR copy in place of a CSC matrix in memory."""
-        whole = self.store.whole
-        if whole is None or not (self.by_gene and self.store.sparse):
-            return self
-        whole.checked(self.name)
-        return Matrix(self.container.tocsr(), self.name, genes=self.genes, normalize=self.normalize)
+    @property
+    def dtype(self) -> np.dtype:
+        """Of the values as kernels see them."""
+        return np.dtype(np.float32) if self.normalize else float_type(self.storage.container.dtype)
 
-    def resident(self, xp: ModuleType) -> Block | None:
-        """The matrix as a block, if kernels in `xp` can read it where it lies."""
-        whole = self.store.whole
-        if whole is None or namespace(whole.values) is not xp or self.normalize or self.genes is not None:
+    @property
+    def block_sizes(self) -> BlockSizes:
+        return BlockSizes.within(self.memory)
+
+    @property
+    def resident(self) -> Block | None:
+        """The container as one checked block, if the backend can sum it where it lies. The first use scans it."""
+        backend, whole, found = self.backend, self.storage.whole, self._findings
+        if whole is None or namespace(whole.values) is not backend.xp:
             return None
-        return whole if whole.values.dtype == float_type(whole.values.dtype) else None
+        if whole.values.dtype not in backend.SUMMED_TYPES or (whole.by_gene and not backend.SUMS_BY_GENE):
+            return None
+        if backend.NAME not in found.resident:
+            whole = whole.to(backend.xp, backend.SUMMED_TYPES)
+            if (stats := self.checker.scan(whole, backend)) is not None:
+                found.cell_stats[backend.NAME] = stats
+            found.resident[backend.NAME] = None if stats is None else whole
+        return found.resident[backend.NAME]
 
-    def blocks(self, room: int | None = None, allocate: Allocate = np.empty, ample: int = 0) -> Iterator[Block]:
-        """All values once, in the order in which they are stored: blocks of cells, or of genes if `by_gene`.
+    @property
+    def known_cell_stats(self) -> CellStats | None:
+        """`cell_stats` if the container is resident or has been read already, and otherwise None."""
+        _ = self.resident
+        return self._findings.cell_stats.get(self.backend.NAME)
 
-        A block is valid until the next is asked for, and has `ample` values if they fit and need no copy.
-        """
-        copied = self.normalize or self.genes is not None or self.container.dtype != np.float32
-        capacity = Capacity.of(room).at_least(ample)
-        capacity = capacity.for_copies() if copied else capacity
-        if self.by_gene and self.genes is not None:
-            return self._blocks_of(np.arange(self.n_genes), True, capacity.usual, capacity)
-        return self.store.stream(self.cut(None if self.by_gene else self.genes, capacity), capacity, allocate)
+    def cell_stats(self) -> CellStats:
+        """Over all columns, chosen or not. Unless they are known, this takes a pass."""
+        if self.known_cell_stats is None:
+            pieces = self.storage.pieces(self.block_sizes.divided(4).usual)
+            scan = partial(_scan, self.checker, self.backend_name, self.storage.is_remote)
+            self.keep_cell_stats(list(self.storage.map(scan, pieces)))
+        return self._findings.cell_stats[self.backend.NAME]
 
-    def cell_blocks(self, room: int | None = None, cells: np.ndarray | None = None) -> Iterator[Block]:
-        """Blocks of all genes, for all cells or these. If the matrix is `by_gene`, each takes a pass over it.
-
-        `first_cell` is a position in `cells`. The cells in a row of a two-dimensional `cells` stay in one block.
-        """
-        if cells is None and not self.by_gene:
-            return self.blocks(room)
-        capacity = Capacity.of(room)
-        size = capacity.most if self.by_gene else capacity.for_gathering().usual
-        return self._blocks_of(
-            np.arange(self.n_cells) if cells is None else cells, False, size, capacity.for_gathering()
-        )
-
-    def gene_blocks(self, genes: np.ndarray, room: int | None = None) -> Iterator[Block]:
-        """Blocks of all cells for these genes. Unless the matrix is `by_gene`, each takes a pass over it.
-
-        `first_gene` is a position in `genes`.
-        """
-        capacity = Capacity.of(room)
-        return self._blocks_of(genes, True, capacity.most, capacity.for_gathering())
-
-    def take_cells(self, cells: np.ndarray) -> Block:
-        """The rows of these cells."""
-        block = self._take(cells, self.genes, Capacity.of(None))
-        return block.tidied() if block.by_gene and block.indices is None else block
-
-    def check_counts(self) -> None:
-        """If the matrix is to be normalised, refuse it unless its first values look like counts."""
-        if self.normalize and not self._has_counts:
-            check_counts(self.store.first_values(), self.name)
-            self._has_counts = True
+    def keep_cell_stats(self, parts: Sequence[CellStats]) -> None:
+        """Remember those that a pass has found, block by block."""
+        xp = self.backend.xp
+        fields = ([move(part, xp) for part in field] for field in zip(*parts, strict=True))
+        stats = CellStats._make(map(sum if self.by_gene else xp.concatenate, fields))
+        self._findings.cell_stats.setdefault(self.backend.NAME, stats)
 
     @property
     def total(self) -> float | None:
-        """What each cell is scaled to, if anything."""
-        return self.cut(None, Capacity.of(None)).total
+        """What each cell is scaled to, if anything. The median, as scanpy's, is that of the cells with any count."""
+        if self.normalize is not True:
+            return self.normalize or None
+        if self._findings.median_total is None:
+            totals = self.cell_stats().totals
+            totals = totals[totals > 0]
+            self._findings.median_total = float(self.backend.xp.median(totals)) if len(totals) else 1.0
+        return self._findings.median_total
 
-    def cut(self, positions: np.ndarray | None, capacity: Capacity) -> Cut:
-        """What turns stored lines into this matrix's values at these positions along them, or all.
+    def stored_blocks(self, n_values: int = 0) -> Iterator[Block]:
+        """The container in its own order, unchecked. A block is valid until the next is asked for.
 
-        The first call takes a pass of its own, if it needs the counts of all cells.
+        Blocks hold at least `n_values`, as far as memory allows.
         """
-        self.check_counts()
-        if self._totals is None and (self.normalize is True or (self.normalize and self.by_gene)):
-            pieces = self.store.pieces(capacity.for_gathering().usual)
-            parts = self.store.map(partial(cell_totals, name=self.name), pieces)
-            counted = np.asarray(sum(parts)) if self.by_gene else np.concatenate(list(parts))
-            if self.normalize is True:  # The median, as scanpy's, is that of the cells with any count.
-                self._total = float(np.median(counted[counted > 0])) if counted.any() else 1.0
-            self._totals = counted  # Last, since it tells another thread, or a second try, that both are there.
-        totals = self._totals if self.by_gene else None
-        return Cut(
-            self.name, positions, self._total, totals if totals is None or positions is None else totals[positions]
-        )
+        storage, xp, memory = self.storage, self.backend.xp, self.memory
+        if xp is np and isinstance(storage, MemoryStorage):
+            wanted = max(_MEMORY_BESIDE_A_MATRIX, n_values * VALUE_BYTES)
+            memory = min(memory or wanted, wanted)
+        sizes = BlockSizes.within(memory).at_least(0 if self.by_gene else n_values)
+        sizes = sizes if storage.container.dtype == np.float32 else sizes.divided(2)
+        if xp is np or on_device(storage.container) or is_dask(storage.container):
+            return storage.stream(sizes, np.empty)
+        return uploaded(storage.stream(sizes, pinned), xp)
 
-    def _blocks_of(self, chosen: np.ndarray, of_genes: bool, size: int, reading: Capacity) -> Iterator[Block]:
-        """These genes or cells, `size` values at a time."""
-        chosen = self.genes[chosen] if of_genes and self.genes is not None else chosen
-        sizes = self._sizes(chosen.ravel(), of_genes, size, reading).reshape(len(chosen), -1).sum(axis=1)
-        for span in spans(offsets_of(sizes), size):
-            if of_genes:
-                yield replace(self._take(None, chosen[span], reading), first_gene=span.start)
-            else:
-                yield replace(self._take(chosen[span].ravel(), self.genes, reading), first_cell=span.start)
+    def batches(self, n_values: int, needs_cell_stats: bool) -> Iterator[Batch]:
+        """One pass, for work in this process. A resident container is a single batch."""
+        prepare = self._preparation(needs_cell_stats)
+        if self.resident is not None:
+            yield prepare.batch(self.resident, self.cell_stats(), self.backend)
+            return
+        found: list[CellStats] = []
+        for block in self.stored_blocks(n_values):
+            batch = prepare(block, self.backend)
+            yield batch
+            found = _with_block(found, batch.cells, self.by_gene)
+        self.keep_cell_stats(found)
 
-    def _sizes(self, chosen: np.ndarray, of_genes: bool, size: int, reading: Capacity) -> np.ndarray:
-        """How many values these genes or cells store. They are counted only if they may exceed `size`."""
-        store = self.store
-        if of_genes == self.by_gene:
-            return store.sizes(chosen)
-        if not store.sparse or len(chosen) * store.n_lines <= size:
-            return np.full(len(chosen), store.n_lines)
-        if store.exact_offsets and store.offsets[-1] <= size:
-            return np.zeros(len(chosen), np.int64)
-        if not of_genes and len(chosen) < self.n_cells:  # Cells, unlike genes, are alike enough to save a pass.
-            return np.full(len(chosen), store.offsets[-1] // self.n_cells + 1)
-        counts = store.map(partial(_count_positions, name=self.name), store.pieces(reading.usual))
-        return np.asarray(sum(counts))[chosen]
+    def reduce_on_workers(
+        self,
+        task_for: Callable[[slice], Callable[[Batch, Backend], Result]],
+        merge: Callable[[Result, Result], Result],
+        n_values: int,
+        needs_cell_stats: bool,
+    ) -> Result:
+        """One pass on a Dask cluster. Each batch goes to the task for its cells, whose result must be on the host.
 
-    def _take(self, cells: np.ndarray | None, genes: np.ndarray | None, reading: Capacity) -> Block:
-        """These rows and columns of the container; None stands for all."""
-        store = self.store
-        lines, positions = (genes, cells) if self.by_gene else (cells, genes)
-        lines, cut = _unless_all(lines, store.n_lines), self.cut(_unless_all(positions, store.line_length), reading)
-        if store.whole is not None and cut.is_idle:
-            return store.whole if lines is None else store.read(lines)
-        only_chooses = lines is None and cut.total is None
-        if only_chooses and cut.positions is not None and (block := store.few_positions(cut.positions)):
-            return block
-        distinct, order = (None, None) if lines is None else np.unique(lines, return_inverse=True)
-        pieces = store.pieces(reading.usual) if distinct is None else store.pieces_of(distinct, reading.usual)
-        block = Block.stack(list(store.map(cut, pieces)))
-        order = _unless_all(order, block.n_lines)
-        return block if order is None else block.along(order)
+        Each worker chooses its backend by name, so a client without a GPU can drive workers that have one.
+        """
+        prepare, sizes = self._preparation(needs_cell_stats), self.block_sizes
+        pieces = self.storage.pieces(min(2 * max(sizes.usual, 0 if self.by_gene else n_values), sizes.most))
+        cells = [slice(0, self.n_cells)] * len(pieces) if self.by_gene else pieces
+        tasks = [partial(_run_task, task_for(some), prepare, self.backend_name) for some in cells]
+        result, found = self.storage.reduce(tasks, pieces, partial(_merge_results, merge, self.by_gene))
+        self.keep_cell_stats(found)
+        return result
+
+    def _preparation(self, needs_cell_stats: bool) -> "_Preparation":
+        """A block of genes cannot tell its cells' totals, so those take a pass of their own."""
+        needs_scan = self.by_gene and self.resident is None and (needs_cell_stats or self.normalize)
+        stats = CellStats._make(map(to_host, self.cell_stats())) if needs_scan else None
+        return _Preparation(self.checker, self.genes, self.total, stats)
 
 
-def _open(container: Any, name: str) -> Store:
-    if hasattr(container, "__dask_keys__") and hasattr(container, "numblocks"):
-        from .lazy import Lazy
+class _Preparation(NamedTuple):
+    """What turns a stored block into a batch, in this process or another."""
 
-        return Lazy(container, name)
+    checker: Checker
+    genes: np.ndarray | None
+    total: float | None
+    cell_stats: CellStats | None
+
+    def __call__(self, block: Block, backend: Backend) -> Batch:
+        block, stats = self.checker(block, backend)
+        if self.cell_stats is not None:
+            stats = CellStats._make(move(part, backend.xp) for part in self.cell_stats)
+        return self.batch(block, stats, backend)
+
+    def batch(self, block: Block, stats: CellStats, backend: Backend) -> Batch:
+        columns, first_gene = np.arange(block.n_genes), block.first_gene
+        if self.genes is not None:
+            first_gene, stop = np.searchsorted(self.genes, [first_gene, first_gene + block.n_genes]).tolist()
+            columns = self.genes[first_gene:stop] - block.first_gene
+        factors = None if self.total is None else size_factors(stats.totals, self.total)
+        return Batch(block, move(columns, backend.xp), first_gene, stats, factors)
+
+
+def open_storage(container: Any, name: str) -> Storage:
+    if is_instance(container, "anndata", "AnnData"):
+        raise TypeError(f"{name} is an AnnData, and this function takes a matrix. Call its namesake in gpurel.tl.")
+    if getattr(container, "dtype", None) is None:
+        container = np.asarray(container)  # Lists and data frames.
+    if is_sparse(container) and container.format not in ("csr", "csc"):
+        container = type(container)(container).tocsr()  # The constructor checks the indices.
+    if len(container.shape) != 2 or 0 in container.shape:
+        raise ValueError(f"{name} must be a matrix of cells × features, but its shape is {container.shape}.")
+    if np.isnan(container.shape).any():
+        raise ValueError(f"{name} is a Dask array with chunks of unknown size. Call its compute_chunk_sizes().")
+    if np.dtype(container.dtype).kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, not {container.dtype}. Drop any text columns.")
+    if is_dask(container):
+        from .dask_array import DaskStorage
+
+        return DaskStorage(container, name)
     in_memory = isinstance(container, np.ndarray) or is_sparse(container) or on_device(container)
-    return InMemory(container, name) if in_memory else OnDisk(container, name)
+    return MemoryStorage(container, name) if in_memory else DiskStorage(container, name)
 
 
-def _unless_all(chosen: np.ndarray | None, size: int) -> np.ndarray | None:
-    return None if chosen is None or (len(chosen) == size and (chosen == np.arange(size)).all()) else chosen
+def _with_block(found: list[CellStats], stats: CellStats, by_gene: bool) -> list[CellStats]:
+    """Blocks of genes all have the same cells, so their statistics are added up at once."""
+    return [CellStats._make(map(sum, zip(*found, stats, strict=True)))] if by_gene else [*found, stats]
 
 
-def _count_positions(block: Block, name: str) -> np.ndarray:
-    indices: Any = block.checked(name).indices
-    if indices is None or not len(indices):
-        return np.full(block.line_length, block.n_lines * (indices is None))
-    return to_host(namespace(indices).bincount(indices.astype(np.int64), minlength=block.line_length))
+def _scan(checker: Checker, backend_name: BackendName, is_remote: bool, block: Block) -> CellStats:
+    stats = checker(block, select_backend(backend_name))[1]
+    return CellStats._make(map(to_host, stats)) if is_remote else stats
+
+
+def _run_task(
+    task: Callable[[Batch, Backend], Result], prepare: _Preparation, backend_name: BackendName, block: Block
+) -> tuple[Result, list[CellStats]]:
+    backend = select_backend(backend_name)
+    with kernel_threads(1):  # The scheduler has a thread for each core already.
+        batch = prepare(block, backend)
+        return task(batch, backend), [CellStats._make(map(to_host, batch.cells))]
+
+
+def _merge_results(
+    merge: Callable[..., Result], by_gene: bool, first: Any, second: Any
+) -> tuple[Result, list[CellStats]]:
+    found = _with_block(first[1], second[1][0], True) if by_gene else first[1] + second[1]
+    return merge(first[0], second[0]), found

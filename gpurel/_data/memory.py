@@ -12,34 +12,30 @@ import numpy as np
 BLOCK_VALUES = 2**24
 """Values in a block that must be copied or read: a few hundred megabytes with its conversions."""
 VALUE_BYTES = 48
-"""At most, for each value in a block: with its index, its conversions, and its like in the block before."""
+"""At most, per value of a block: the value and its index, as read and as converted, in this block and the next."""
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
-class Capacity(NamedTuple):
-    """The room for blocks, counted in stored values."""
+class BlockSizes(NamedTuple):
+    """How many stored values blocks may hold."""
 
     usual: int
     """For a block that is one of many in a pass."""
     most: int
-    """For all that is held at once."""
+    """For all blocks that are held at once."""
 
     @classmethod
-    def of(cls, room: int | None) -> Self:
-        """From bytes; by default, half of the host's free memory."""
-        most = max(1, (free_memory(np) // 2 if room is None else room) // VALUE_BYTES)
+    def within(cls, memory: int | None) -> Self:
+        """For so many bytes; by default, for half of the host's free memory."""
+        most = max(1, (free_memory(np) // 2 if memory is None else memory) // VALUE_BYTES)
         return cls(min(BLOCK_VALUES, most), most)
 
-    def for_copies(self) -> Self:
-        """For blocks that are converted on the way, and so exist twice."""
-        return self._replace(usual=max(1, self.usual // 2))
-
-    def for_gathering(self) -> Self:
-        """For blocks that are read only to keep a part, beside the parts so far."""
-        return self._replace(usual=max(1, self.usual // 4))
+    def divided(self, divisor: int) -> Self:
+        """For blocks of which copies or parts are held beside them."""
+        return self._replace(usual=max(1, self.usual // divisor))
 
     def at_least(self, values: int) -> Self:
-        """With blocks of that many, if they fit, but not over twice the ordinary size."""
+        """With blocks of that many values if they fit, up to twice the ordinary size."""
         return self._replace(usual=max(self.usual, min(values, 2 * BLOCK_VALUES, self.most)))
 
 

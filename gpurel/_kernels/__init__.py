@@ -3,12 +3,13 @@
 from importlib import import_module
 from typing import Literal, TypeAlias
 
+from .._arrays import on_device
 from .._checks import check_choice
 from .interface import Backend
 
 BackendName: TypeAlias = Literal["auto", "cpu", "gpu"]
 
-__all__ = ["Backend", "BackendName", "select_backend", "why_no_gpu"]
+__all__ = ["Backend", "BackendName", "backend_of", "select_backend", "why_no_gpu"]
 
 
 def why_no_gpu() -> str | None:
@@ -38,3 +39,8 @@ def select_backend(name: BackendName) -> Backend:
     from . import cuda
 
     return cuda
+
+
+def backend_of(array: object) -> Backend:
+    """The one that can read this array where it lies."""
+    return select_backend("gpu" if on_device(array) else "cpu")

@@ -6,15 +6,19 @@ or float64 values, and unless stated a line per cell. Kernels trust all of that:
 
 from collections.abc import Callable
 from types import ModuleType
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from .._data import Array, Block
-
-Result = TypeVar("Result")
+from .._arrays import Array
+from .block import Block
+from .threads import Result
 
 GENE_PADDING = 16
+MAX_COVARIATES = 14
+CELLS_PER_RUN = 4096
+"""Sums in float32 are merged into the result after this many cells, so that rounding does not pile up."""
 N_WAVES = 7
 """They match destiny's Gaussian window to 1e-7."""
 
@@ -29,36 +33,70 @@ def gene_mask(width: int) -> np.uint32:
     return np.uint32((1 << (width - 1).bit_length()) - 1)
 
 
-class Findings(NamedTuple):
-    """What one read of a block tells about it."""
+class CellStats(NamedTuple):
+    """Per cell, over the genes of a block. Those of blocks side by side add up."""
 
-    largest: float  # Absolute value; NaN or infinity if the block holds one.
-    in_range: bool
-    ordered: bool  # Indices ascend strictly along each line.
-
-
-class Moments(NamedTuple):
-    """All that the regression needs of X. Centred, so that float32 loses nothing to a gene's offset."""
-
-    mean: Array  # tiles × padded genes, float64
-    scatter: Array  # tiles × padded genes: Σ (x − mean)²
-    cross: Array  # tiles × dims × padded genes: Σ x (s − the tile's centre)
+    totals: Array  # Σ |x|, float64
+    n_detected: Array  # Its values that are not 0, int32
+    hashes: Array  # uint64; equal for equal rows, whatever zeros they store
 
     @classmethod
-    def zeros(cls, n_tiles: int, n_dims: int, n_genes: int, xp: ModuleType) -> Self:
-        width = padded(n_genes)
-        cross = xp.zeros((n_tiles, n_dims, width), np.float32)
-        return cls(xp.zeros((n_tiles, width), np.float64), xp.zeros((n_tiles, width), np.float32), cross)
+    def zeros(cls, n_cells: int, xp: ModuleType) -> Self:
+        return cls(*(xp.zeros(n_cells, dtype) for dtype in (np.float64, np.int32, np.uint64)))
 
 
-class Groups(NamedTuple):
-    """A block's cells by tile: tile `t` has the rows `order[starts[t]:starts[t + 1]]`, ascending.
+class Scan(NamedTuple):
+    """What one read of a block tells about it."""
 
-    Cells of no tile come last.
+    cells: CellStats
+    in_range: bool  # All indices lie within the block's shape.
+    ordered: bool  # Indices ascend strictly along each line.
+    has_negatives: bool
+    largest_total: float  # NaN or infinity if the block holds one.
+
+
+class Members(NamedTuple):
+    """A block's cells by group: group `g` has the rows `order[starts[g]:starts[g + 1]]`, ascending."""
+
+    order: Array  # int64; cells of no group come last
+    starts: Array  # int64
+
+
+class Sums(NamedTuple):
+    """All that the answers need of X, per group and padded gene. z are the cells' regressors.
+
+    They are centred within each group, so that float32 loses nothing to a gene's offset.
     """
 
-    order: Array  # int64
-    starts: Array  # int64
+    moments: Array  # groups × (1 + regressors)²: Σ (1, z)(1, z)ᵀ, float64.
+    n_expressing: Array  # groups × genes: the cells in which x is not 0
+    mean: Array  # groups × genes; float64 if X is, and like the others float32 otherwise
+    scatter: Array  # groups × genes: Σ (x − mean)²
+    cross: Array  # groups × regressors × genes: Σ (x − mean)(z − the group's mean of z)
+
+    @classmethod
+    def zeros(cls, n_groups: int, n_regressors: int, n_genes: int, dtype: DTypeLike, xp: ModuleType) -> Self:
+        shape = n_groups, padded(n_genes)
+        return cls(
+            xp.zeros((n_groups, 1 + n_regressors, 1 + n_regressors), np.float64),
+            xp.zeros(shape, np.float32),
+            xp.zeros(shape, dtype),
+            xp.zeros(shape, np.float32),
+            xp.zeros((n_groups, n_regressors, shape[1]), np.float32),
+        )
+
+    @property
+    def n_cells(self) -> Array:
+        """Per group, float64."""
+        return self.moments[:, 0, 0]
+
+    @property
+    def centres(self) -> Array:
+        """Groups × regressors: the means of z; 0 for a group without cells."""
+        return self.moments[:, 0, 1:] / self.moments[:, 0, :1].clip(1, None)
+
+    def of_groups(self, groups: slice) -> Self:
+        return type(self)(*(part[groups] for part in self))
 
 
 class Tree(NamedTuple):
@@ -66,32 +104,43 @@ class Tree(NamedTuple):
 
     children: Array  # merges × 2, int32
     counts: Array  # nodes: their cells, float64
-    centres: Array  # nodes × dims, float64
+    centres: Array  # nodes × regressors: the mean of z, float64
+    covariances: Array  # nodes × regressors × regressors: of z, float64
 
 
 class Windows(NamedTuple):
-    """Each landmark's windows, smallest first, as the coefficients that turn nodes' moments into a fit."""
+    """Each landmark's windows, smallest first, as the float32 coefficients that turn nodes' sums into a fit.
+
+    The regressors are the dimensions, then the covariates that are fitted within windows.
+    """
 
     members: Array  # tiles × windows × members: nodes, int32
-    terms: Array  # tiles × windows × members × (2 + dims): weight, leverage, weight × offset from the window's centre
-    inverse: Array  # tiles × windows × dims × dims: of the cells' floored covariance
-    limits: Array  # tiles × windows × 3: summed leverage, significance (0 skips the window), agreement
+    terms: Array  # tiles × windows × members × (2 + regressors): weight, leverage, weight × (z − the window's mean)
+    sweeps: Array  # tiles × windows × covariates × regressors: the Cholesky factor that takes the covariates out
+    inverse: Array  # tiles × windows × dims × dims: of the floored covariance that the positions have left
+    limits: Array  # tiles × windows × (3 + dims): see `_relevance.windows._fill_limits`
 
 
 class Summary(NamedTuple):
-    """Per padded gene, over all cells, in float64. z is x less its mean."""
+    """Per padded gene, over all cells, in float64. r is x less its mean and its linear fit on the covariates."""
 
     mean: Array
-    contrast: Array  # Σ over merges of weight × the squared difference of the children's means
-    diagonal: Array  # Σ over tiles of weight × Σ z²
-    skew: Array  # Σ over tiles of Σ z × Σ z²
-    peak: Array  # The highest score of a node's mean, scaled to a Gaussian's tail by the gene's skewness or kurtosis
     variance: Array
-    covariance: Array  # dims × genes, with the coordinates
+    residual_variance: Array  # Of r
+    contrast: Array  # Σ over merges of weight × the squared difference of the children's means of r
+    between_regions: Array  # The same sum, with the second row of weights
+    diagonal: Array  # Σ over tiles of weight × Σ r²
+    skew: Array  # Σ over tiles of Σ r × Σ r²
+    peak: Array  # The highest score of a node's mean, scaled to a Gaussian's tail by the gene's skewness or kurtosis
+    peak_cells: Array  # The cells in that node
+    covariance: Array  # dims × genes: of x with the coordinates
 
     @classmethod
-    def of_rows(cls, rows: Array) -> Self:
-        return cls(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6:])
+    def of_rows(cls, rows: np.ndarray) -> Self:
+        return cls._make((*rows[:N_SUMMARY_ROWS], rows[N_SUMMARY_ROWS:]))
+
+
+N_SUMMARY_ROWS = len(Summary._fields) - 1
 
 
 class Ranks(NamedTuple):
@@ -101,7 +150,7 @@ class Ranks(NamedTuple):
     norms: Array  # cells × cutoff, float32, 0 where empty
 
 
-class Stencil(NamedTuple):
+class Neighborhoods(NamedTuple):
     """Where finite differences are taken."""
 
     cells: Array  # int64: those to visit, in this order
@@ -137,19 +186,24 @@ class Backend(Protocol):
     EXACT_SEARCH_CELLS: int
     """Above this, neighbours are approximate by default."""
 
+    SUMMED_TYPES: tuple[type, ...]
+    """The types of values that `scan` and `add_sums` read."""
+    SUMS_BY_GENE: bool
+    """Whether those two also take a block with a line per gene."""
+
     def sweep(self, work: Callable[[slice], Result], size: int, item_bytes: int) -> list[Result]:
         """Run a chain of array operations on slices of `size` items, SWEEP_BYTES at a time; on the CPU, in threads."""
 
-    def inspect(self, block: Block) -> Findings:
-        """Look through any block, of either orientation, safely."""
+    def scan(self, block: Block) -> Scan:
+        """Look through a block that `add_sums` could take, even if its indices are damaged or out of order."""
 
     def densify(self, block: Block, genes: Array) -> Array:
         """Cells × padded genes, for ascending, distinct int64 `genes`, in the block's type."""
 
-    def nearest_anchors(self, points: Array, anchors: Array, k: int) -> tuple[Array, Array]:
-        """Each point's `k` ≤ 16 nearest of a few thousand anchors, and the squared distances; nearest first.
+    def nearest_landmarks(self, points: Array, landmarks: Array, k: int) -> tuple[Array, Array]:
+        """Each point's `k` ≤ 16 nearest of a few thousand landmarks, and the squared distances; nearest first.
 
-        Both inputs are dims × count, float32. Ties go to the lower anchor.
+        Both inputs are dims × count, float32. Ties go to the lower landmark.
         """
 
     def nearest_rows(self, points: Array, k: int, exact: bool) -> Array:
@@ -158,44 +212,69 @@ class Backend(Protocol):
         cuML's approximate search may leave -1 at the end of a row.
         """
 
-    def add_moments(
-        self, block: Block, groups: Groups, places: Array, centres: Array, seen: Array, to: Moments
-    ) -> None:
-        """Merge a block into moments that hold `seen` (int64) cells per tile already. `places` covers all cells.
+    def add_moments(self, members: Members, regressors: Array, moments: Array) -> None:
+        """Add the cells × regressors of a block, in float32, to `Sums.moments`."""
 
-        The CPU also takes a block with a line per gene, for all cells.
+    def add_sums(
+        self,
+        block: Block,
+        columns: Array,
+        first_gene: int,
+        factors: Array | None,
+        members: Members,
+        regressors: Array,
+        before: Array,
+        sums: Sums,
+    ) -> None:
+        """Merge the ascending int64 `columns` of a block into `sums`, as the genes from `first_gene` on.
+
+        With float32 `factors`, each value x counts as log1p(x × its cell's factor). `sums.moments` covers the block's
+        cells already, and `before` is what it held for the cells that these genes were summed over so far.
         """
 
-    def summarise(self, moments: Moments, tree: Tree, weights: Array) -> Summary:
-        """Reduce over the tree, with 2 × nodes float32 weights: in the sums, and on each mean in its score."""
+    def summarise(self, sums: Sums, tree: Tree, n_dims: int, precision: Array, weights: Array) -> Array:
+        """The rows of a `Summary`, by a reduction over the tree. The regressors after the dimensions are covariates.
 
-    def fit_slopes(self, moments: Moments, tree: Tree, windows: Windows, doubt: Array) -> None:
-        """Overwrite `moments.cross` with each gene's slope at each landmark.
+        `precision` (float32) is the inverse of their covariance over all cells. `weights` (3 × nodes, float32) are
+        those in `contrast` and `diagonal`, those in `between_regions`, and the factors on nodes' means in `peak`.
+        """
 
-        `doubt` (padded genes, float32) multiplies the windows' significance.
+    def fit_slopes(self, sums: Sums, tree: Tree, windows: Windows, strictness: Array) -> Array:
+        """Overwrite the dimensions' rows of `sums.cross` with each gene's slope at each landmark.
+
+        `strictness` (padded genes, float32) multiplies the windows' critical values. Returns which genes have a slope.
         """
 
     def rank_blends(
-        self, slopes: Array, lists: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks
+        self,
+        slopes: Array,
+        lists: Array,
+        genes: Array,
+        nearest: Array,
+        shares: Array,
+        order: Array,
+        weights: Array,
+        ranks: Ranks,
     ) -> None:
         """Fill empty ranks from each cell's blend, by `shares`, of the slopes at its three `nearest` landmarks.
 
-        `lists` (tiles × padded genes, uint32) ascend along each row. An entry is a weighted norm's float32 bits with
-        those of `gene_mask` replaced by its gene, or 0 for a norm of 0.
+        The columns are ranked as the ascending int32 `genes`, and cells are visited in `order`.
+        `lists` (landmarks × padded genes, uint32) ascend along each row. An entry is a
+        weighted norm's float32 bits with those of `gene_mask` replaced by its gene, or 0 for a norm of 0.
         """
 
     def rank_sparse_medians(
-        self, block: Block, first_gene: int, stencil: Stencil, weights: Array, ranks: Ranks
+        self, block: Block, first_gene: int, neighborhoods: Neighborhoods, weights: Array, ranks: Ranks
     ) -> None:
         """Merge into `ranks` the norms of Eq. 2 at the stored values of a sparse block of all cells.
 
         Its columns are ranked as the genes from `first_gene` on.
         """
 
-    def medians(self, dense: Array, stencil: Stencil, stand_in: float | None, by_cell: bool) -> Array:
-        """Stencil cells × dims × padded genes: Eq. 2, or destiny's variant of it if zeros have a `stand_in`.
+    def medians(self, dense: Array, neighborhoods: Neighborhoods, stand_in: float | None, by_cell: bool) -> Array:
+        """Visited cells × dims × padded genes: Eq. 2, or destiny's variant of it if zeros have a `stand_in`.
 
-        Rows follow the stencil's order, or with `by_cell`, for a stencil of all cells, the cells' own.
+        Rows follow the order of the visits, or with `by_cell`, if all cells are visited, the cells' own.
         """
 
     def smooth(self, derivatives: Array, orders: Array, waves: Waves) -> Array:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._data import Array, move, namespace, to_host
-from .._kernels.source import Source
+from .._arrays import Array, move, namespace
+from .._data import Matrix, dense_rows
 from .graph import DEFAULT_NEIGHBORS
 from .search import search
 
@@ -14,20 +14,20 @@ _MOST_GENES = 2000
 """The components come from the genes of highest variance, which bounds the covariance matrix."""
 
 
-def expression_neighbors(source: Source, means: Array, variances: Array) -> Array:
-    genes = np.sort(np.argsort(-to_host(variances), kind="stable")[:_MOST_GENES])
-    return search(_components(source, genes, means), DEFAULT_NEIGHBORS, source.backend)
+def expression_neighbors(matrix: Matrix, means: np.ndarray, variances: np.ndarray) -> Array:
+    genes = np.sort(np.argsort(-variances, kind="stable")[:_MOST_GENES])
+    return search(_components(matrix, genes, means), DEFAULT_NEIGHBORS, matrix.backend)
 
 
-def _components(source: Source, genes: np.ndarray, means: Array) -> Array:
-    xp, n_cells = source.backend.xp, source.matrix.n_cells
+def _components(matrix: Matrix, genes: np.ndarray, means: np.ndarray) -> Array:
+    xp, n_cells = matrix.backend.xp, matrix.n_cells
     if min(n_cells, len(genes)) <= N_COMPONENTS:
-        return xp.concatenate(list(source.dense_rows(genes)))
-    means = means[move(genes, xp)]
+        return xp.concatenate(list(dense_rows(matrix, genes)))
+    centre = move(means[genes], xp)
 
     def centred() -> Iterator[Array]:
-        for rows in source.dense_rows(genes):
-            rows -= means.astype(rows.dtype)
+        for rows in dense_rows(matrix, genes):
+            rows -= centre.astype(rows.dtype)
             yield rows.astype(np.float32, copy=False)
 
     if n_cells < len(genes):  # The cells' products are the smaller matrix, and have the same eigenvalues.

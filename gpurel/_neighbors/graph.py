@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Array, is_sparse, move, namespace, slices, sparse_namespace
 from .._checks import as_array
-from .._data import Array, Block, is_sparse, move, namespace, slices
-from .._data.arrays import sparse_namespace
+from .._kernels.block import Block
 from .._kernels.networks import MAX_NEIGHBORS
 
 DEFAULT_NEIGHBORS = 20

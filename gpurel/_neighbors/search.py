@@ -1,20 +1,20 @@
 """The k nearest neighbours, by three metrics that all reduce to the Euclidean."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
+from .._arrays import Array, Container, namespace
 from .._checks import check_choice, check_count
-from .._data import Array, Matrix, namespace
-from .._kernels import Backend, BackendName, select_backend
-from .._kernels.source import Source
+from .._data import Matrix, dense_rows
+from .._kernels import Backend, BackendName
 from .graph import DEFAULT_NEIGHBORS, MAX_NEIGHBORS
 
 _MOST_FEATURES_AT_SCALE, _MOST_VALUES = 256, 2**29
 
 
 def nearest_neighbors(
-    data: Any,
+    data: Container,
     k: int = DEFAULT_NEIGHBORS,
     metric: Literal["euclidean", "cosine", "rankcor"] = "euclidean",
     *,
@@ -41,21 +41,27 @@ def nearest_neighbors(
     -------
     Cells × k indices, int32, nearest first; a CuPy array on the GPU backend. Which of more than `k` identical cells
     are listed may differ between backends.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> gpurel.nearest_neighbors([[0.0], [1.0], [3.0]], k=1, backend="cpu").ravel().tolist()
+    [1, 0, 1]
     """
     check_choice("metric", metric, ("euclidean", "cosine", "rankcor"))
     k = check_count("k", k, 1, MAX_NEIGHBORS)
-    matrix, engine = Matrix(data, "data"), select_backend(backend)
+    matrix = Matrix.of(Matrix(data, "data"), False, backend)
     if matrix.n_genes > _MOST_FEATURES_AT_SCALE and matrix.n_cells * matrix.n_genes > _MOST_VALUES:
         raise ValueError(
             f"data is {matrix.n_cells:,} × {matrix.n_genes:,}, too large to search as it is. "
             "Pass its principal components."
         )
-    parts = Source(matrix, engine).dense_rows(np.arange(matrix.n_genes))
+    parts = dense_rows(matrix, np.arange(matrix.n_genes))
     if metric == "rankcor":
         parts = map(_centred_ranks, parts)
     if metric != "euclidean":
         parts = map(_directions, parts)
-    return search(engine.xp.concatenate(list(parts)), k, engine, exact)
+    return search(matrix.backend.xp.concatenate(list(parts)), k, matrix.backend, exact)
 
 
 def search(points: Array, k: int, backend: Backend, exact: bool | None = None) -> Array:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from .._arrays import move, to_host
 from .._checks import as_array, check_coords, suggest
-from .._data import move, to_host
 
 SAMPLE_CELLS = 1000
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Array, Container, move
 from .._checks import check_choice, check_coords, check_count
-from .._data import Array, Matrix, move
-from .._kernels import BackendName, select_backend
-from .._kernels.source import Source
+from .._data import Matrix
+from .._docs import SHARED, doc_params
+from .._kernels import BackendName
 from . import profiles
 from .formats import SavedPath, load_path
 from .line import check_corners, resample
@@ -23,9 +24,19 @@ MIN_POINTS = 4
 MIN_CELLS = 3
 """Along fewer cells, every gene that varies has the same profile but for its scale."""
 
+PATH_PARAMS = {
+    "score": """"fft" is the mean of 1 / frequency, weighted by the magnitudes of a profile's Fourier transform.
+        "autocorrelation" is the profile's correlation with itself, `lag` points on.""",
+    "n_points": "At how many evenly spaced points the path is sampled. Each takes the values of its nearest cell.",
+    "lag": 'For "autocorrelation": less than `n_points`.',
+    "width": """Average all cells within this distance of the path instead, each at its nearest point. A point that gets
+        no cell keeps its nearest one.""",
+}
 
+
+@doc_params(**SHARED, **PATH_PARAMS)
 def path_ranking(
-    X: Any,
+    X: Container | Matrix,
     coords: Any,
     path: Any,
     score: Score = "fft",
@@ -43,27 +54,15 @@ def path_ranking(
 
     Parameters
     ----------
-    X
-        Cells × genes, normalised and usually logarithmic. Dense or sparse, NumPy, SciPy or CuPy, on disk or in Dask.
-    coords
-        Cells × 1 to 10 dimensions.
+    {X, coords}
     path
         Corners × dimensions, in the units of `coords`; or what `gpurel.path.load_path` reads: a saved path, or one
         exported by SlowMoMan. `gpurel.path.path_through` makes a path through clusters.
-    score
-        "fft" is the mean of 1 / frequency, weighted by the magnitudes of a profile's Fourier transform.
-        "autocorrelation" is the profile's correlation with itself, `lag` points on.
-    n_points
-        At how many evenly spaced points the path is sampled. Each takes the values of its nearest cell.
-    lag
-        For "autocorrelation": less than `n_points`.
-    width
-        Average all cells within this distance of the path instead, each at its nearest point. A point that gets no
-        cell keeps its nearest one.
-    backend
-        "auto" takes the GPU where CuPy has one, else the CPU.
-    normalize
-        For raw counts, as in `gpurel.gene_relevance`.
+    {score, n_points, lag, width, backend, normalize}
+
+    Returns
+    -------
+    A `PathRanking`, with each gene's `scores`, their `order`, and `profiles` on request.
 
     Examples
     --------
@@ -96,18 +95,24 @@ class PathRanker:
     """
 
     def __init__(
-        self, X: Any, coords: Any, backend: BackendName = "auto", *, index: bool = True, normalize: bool | float = False
+        self,
+        X: Container | Matrix,
+        coords: Any,
+        backend: BackendName = "auto",
+        *,
+        index: bool = True,
+        normalize: bool | float = False,
     ) -> None:
-        matrix, engine = Matrix.of(X, normalize), select_backend(backend)
-        self._locator = Locator(check_coords(coords, matrix.n_cells, engine.xp), engine, index)
-        self._source = Source(matrix.indexed_by_cell() if index else matrix, engine)
+        matrix = Matrix.of(X, normalize, backend)
+        self._locator = Locator(check_coords(coords, matrix.n_cells, matrix.backend.xp), matrix.backend, index)
+        self._matrix = matrix.indexed_by_cell() if index else matrix
 
     def rank(
         self, path: Any, score: Score = "fft", n_points: int = 512, lag: int = 22, width: float | None = None
     ) -> PathRanking:
         """Rank the genes along a path, as `path_ranking` does. This gives no warning: see the result's `caution`."""
         _check_settings(score, n_points, lag, width)
-        locator, xp = self._locator, self._source.backend.xp
+        locator, xp = self._locator, self._matrix.backend.xp
         if isinstance(path, str | os.PathLike):
             path = load_path(path, locator.bounds)
         corners = check_corners(path.points if isinstance(path, SavedPath) else path, len(locator.coords))
@@ -118,7 +123,7 @@ class PathRanker:
         self._require_near(move(distances, np))
 
         corridor = None if width is None else locator.corridor(points, width)
-        values = profiles.of_cells(self._source, cells) if corridor is None else self._average(cells, *corridor)
+        values = profiles.of_cells(self._matrix, cells) if corridor is None else self._average(cells, *corridor)
         if corridor is None:
             _require_cells(values.rows.n_cells)
         if score == "fft":
@@ -130,14 +135,14 @@ class PathRanker:
         )
 
     def _average(self, nearest: Array, cells: Array, points: Array) -> profiles.Profiles:
-        xp = self._source.backend.xp
+        xp = self._matrix.backend.xp
         if not len(cells):
             raise ValueError("No cell lies within `width` of the path. Raise it; its units are those of the embedding.")
         empty = xp.flatnonzero(xp.bincount(points, minlength=len(nearest)) == 0)
         # The corridor's cells are distinct, so its first few tell whether there are enough.
         _require_cells(len(xp.unique(xp.concatenate([cells[:MIN_CELLS], nearest[empty]]))))
         cells, points = xp.concatenate([cells, nearest[empty]]), xp.concatenate([points, empty])
-        return profiles.of_groups(self._source, cells, points, len(nearest))
+        return profiles.of_groups(self._matrix, cells, points, len(nearest))
 
     def _require_near(self, distances: np.ndarray) -> None:
         """Refuse a path that never comes near the cells, or that runs mostly outside of them."""

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import column_bounds
 from .._checks import as_array
-from .._data.arrays import column_bounds
 from .._docs import doc_params
 from .line import check_corners
 

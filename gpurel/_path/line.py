@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data import to_host
+from .._arrays import to_host
 
 FARTHEST = 1e100
 """Squared distances stay finite up to here."""

@@ -7,11 +7,11 @@ them, so the answer is exact, and the same for every search and backend. Coordin
 import numpy as np
 from scipy.spatial import cKDTree
 
-from .._data import Array, move, namespace, slices
+from .._arrays import Array, move, namespace, slices
 from .._kernels import Backend
 
 SAMPLE_CELLS = 2048
-MAX_ANCHORS = 2048
+MAX_LANDMARKS = 2048
 STAND_INS = 64
 RIVALS = 4
 """Float32 may misjudge which point is nearest to a cell, so this many are compared again."""
@@ -48,7 +48,7 @@ class Locator:
         """Each point's nearest cell and the distance to it. Ties go to the lowest coordinates, then the lowest cell."""
         xp = self._backend.xp
         search = self._scan if self._tree is None else self._look_up
-        cells = xp.concatenate([search(points[:, part]) for part in slices(points.shape[1], MAX_ANCHORS)])
+        cells = xp.concatenate([search(points[:, part]) for part in slices(points.shape[1], MAX_LANDMARKS)])
         return cells, xp.sqrt(((self.coords[:, cells] - points) ** 2).sum(axis=0))
 
     def corridor(self, points: Array, width: float) -> tuple[Array, Array]:
@@ -56,14 +56,14 @@ class Locator:
         xp = self._backend.xp
         reach = width + self._tie
         best, owner = xp.full(self.coords.shape[1], np.inf), xp.zeros(self.coords.shape[1], np.int64)
-        for part in slices(points.shape[1], MAX_ANCHORS):
+        for part in slices(points.shape[1], MAX_LANDMARKS):
             some = points[:, part]
-            anchors = self._scaled(some)
-            cells = self._roughly_within(anchors, reach / self.diagonal)
+            landmarks = self._scaled(some)
+            cells = self._roughly_within(landmarks, reach / self.diagonal)
             if not len(cells):
                 continue
             places = xp.ascontiguousarray(self._places[:, cells])
-            rivals = xp.sort(self._backend.nearest_anchors(places, anchors, min(RIVALS, some.shape[1]))[0], axis=1)
+            rivals = xp.sort(self._backend.nearest_landmarks(places, landmarks, min(RIVALS, some.shape[1]))[0], axis=1)
             chosen, distances = self._first_nearest(self.coords[:, cells, None], some[:, rivals])
             closer = xp.flatnonzero(distances < best[cells] - self._tie)
             best[cells[closer]] = distances[closer]
@@ -71,12 +71,12 @@ class Locator:
         inside = xp.flatnonzero(best <= reach)
         return inside, owner[inside]
 
-    def _roughly_within(self, anchors: Array, reach: float) -> Array:
-        """All cells within `reach` of an anchor, and a few more. Some anchors stand in for those around them."""
-        xp, nearest_anchors = self._backend.xp, self._backend.nearest_anchors
-        stand_ins = xp.ascontiguousarray(anchors[:, :: -(-anchors.shape[1] // STAND_INS)])
-        reach += float(nearest_anchors(anchors, stand_ins, 1)[1].max()) ** 0.5
-        squares = nearest_anchors(self._places, stand_ins, 1)[1][:, 0]
+    def _roughly_within(self, landmarks: Array, reach: float) -> Array:
+        """All cells within `reach` of a landmark, and a few more. Some landmarks stand in for those around them."""
+        xp, nearest_landmarks = self._backend.xp, self._backend.nearest_landmarks
+        stand_ins = xp.ascontiguousarray(landmarks[:, :: -(-landmarks.shape[1] // STAND_INS)])
+        reach += float(nearest_landmarks(landmarks, stand_ins, 1)[1].max()) ** 0.5
+        squares = nearest_landmarks(self._places, stand_ins, 1)[1][:, 0]
         return xp.flatnonzero(squares <= min(reach * (1 + ROUNDING) + 10 * ROUNDING, 1e9) ** 2)
 
     def _decide(self, points: Array, candidates: Array) -> Array:
@@ -110,19 +110,19 @@ class Locator:
 
     def _scan(self, points: Array) -> Array:
         """Keep the cells that are as close to some point as a sample's nearest is; repeat with a sample of those."""
-        xp, nearest_anchors = self._backend.xp, self._backend.nearest_anchors
-        anchors, places = self._scaled(points), self._places
+        xp, nearest_landmarks = self._backend.xp, self._backend.nearest_landmarks
+        landmarks, places = self._scaled(points), self._places
         cells = xp.arange(places.shape[1], dtype=np.int64)
         few_enough = max(SAMPLE_CELLS, self._backend.SWEEP_BYTES // (8 * points.shape[1]))
         while (n_before := len(cells)) > SAMPLE_CELLS // 8:
             sample = xp.ascontiguousarray(places[:, :: -(-n_before // SAMPLE_CELLS)])
-            radii = xp.sqrt(nearest_anchors(anchors, sample, 1)[1][:, 0])
+            radii = xp.sqrt(nearest_landmarks(landmarks, sample, 1)[1][:, 0])
             squared_radii = (radii * (1 + ROUNDING) + (ROUNDING + self._tie / self.diagonal)) ** 2
             # Lifting each point into a further dimension makes all radii equal, so one search tests them all.
             largest = squared_radii.max()
-            lifted = xp.concatenate([anchors, xp.sqrt(largest - squared_radii)[None]])
+            lifted = xp.concatenate([landmarks, xp.sqrt(largest - squared_radii)[None]])
             flat = xp.concatenate([places, xp.zeros((1, n_before), np.float32)])
-            kept = xp.flatnonzero(nearest_anchors(flat, lifted, 1)[1][:, 0] <= largest * (1 + ROUNDING))
+            kept = xp.flatnonzero(nearest_landmarks(flat, lifted, 1)[1][:, 0] <= largest * (1 + ROUNDING))
             cells, places = cells[kept], places[:, kept]
             if len(cells) <= few_enough or len(cells) > 0.9 * n_before:
                 break

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from .._data import Array, Block, move, to_host
+from .._arrays import Array, move, to_host
+from .._data import Matrix, cell_blocks, take_cells
 from .._kernels import Backend
-from .._kernels.host import kernel_threads
-from .._kernels.interface import GENE_PADDING, Groups, Moments, padded
-from .._kernels.source import Source
+from .._kernels.block import Block
+from .._kernels.interface import GENE_PADDING, padded
+from .._kernels.threads import kernel_threads
+from .._sums import Groups, Sums, merge_sums, sum_groups
 
 
 @dataclass(frozen=True)
@@ -58,34 +61,27 @@ class Profiles:
         return xp.flatnonzero(present)
 
 
-def of_cells(source: Source, cells: Array) -> Profiles:
+def of_cells(matrix: Matrix, cells: Array) -> Profiles:
     """The profiles that have one cell at each point."""
     distinct, row_of_point = np.unique(to_host(cells), return_inverse=True)
     # Starting a pool of threads costs more than the kernels do on a path's few rows.
     with kernel_threads(1):
-        rows = source.load(source.matrix.take_cells(distinct))
-    return Profiles(rows, move(row_of_point, source.backend.xp), source.backend)
+        rows = take_cells(matrix, distinct)
+    return Profiles(rows, move(row_of_point, matrix.backend.xp), matrix.backend)
 
 
-def of_groups(source: Source, cells: Array, points: Array, n_points: int) -> Profiles:
+def of_groups(matrix: Matrix, cells: Array, points: Array, n_points: int) -> Profiles:
     """The profiles that average, at each point, the `cells` that are paired with it in `points`."""
-    backend, xp, n_genes = source.backend, source.backend.xp, source.matrix.n_genes
-    distinct, rows = xp.unique(cells, return_inverse=True)
-    # The regression's pass gives means per tile. Here the points are the tiles, and its other sums go unused.
-    sums = Moments.zeros(n_points, 1, n_genes, xp)
-    seen, centres = xp.zeros(n_points, np.int64), xp.zeros((n_points, 1))
-    by_point = xp.lexsort(xp.stack([rows, points]))
-    rows, points = rows[by_point].astype(np.int64), points[by_point]
-    for block in source.cell_blocks(to_host(distinct)):
-        first = block.first_cell
-        inside = (rows >= first) & (rows < first + block.n_cells)
-        starts = xp.searchsorted(points[inside], xp.arange(n_points + 1)).astype(np.int64)
-        places = xp.zeros((1, block.n_cells), np.float32)
-        backend.add_moments(block.at(0), Groups(rows[inside] - first, starts), places, centres, seen, sums)
-        seen += xp.diff(starts)
-    means = sums.mean[:, :n_genes]
+    backend, xp = matrix.backend, matrix.backend.xp
+
+    def sums_of(block: Block) -> Sums:
+        groups = Groups(points[block.cells], n_points, xp.zeros((block.n_cells, 0), np.float32))
+        return sum_groups(Matrix.of(block.matrix(), False, matrix.backend_name), [groups])[0]
+
+    # Only these rows are read. A cell may be listed for several points.
+    means = reduce(merge_sums, map(sums_of, cell_blocks(matrix, to_host(cells)))).mean[:, : matrix.n_genes]
     low, high = means.min(axis=0), means.max(axis=0)
     # The means of a constant differ by rounding, which must not be scored.
-    constant = xp.flatnonzero(high - low < 1e-12 * xp.abs(high))
+    constant = xp.flatnonzero(high - low < 4 * np.finfo(means.dtype).eps * xp.abs(high))
     means[:, constant] = high[constant]
-    return Profiles(Block.of(means.astype(block.values.dtype)), xp.arange(n_points), backend)
+    return Profiles(Block.of(means), xp.arange(n_points), backend)

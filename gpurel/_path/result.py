@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import Array, move, to_host
 from .._checks import check_selection
-from .._data import Array, move, to_host
 from .profiles import Profiles
 from .scores import Score, trend, trend_weights
 

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 import scipy.fft
 
-from .._data import Array, namespace
+from .._arrays import Array, namespace
 
 Score: TypeAlias = Literal["fft", "autocorrelation"]
 SCORES: tuple[Score, ...] = get_args(Score)

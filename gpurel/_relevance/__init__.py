@@ -1,6 +1,7 @@
 """Gene relevance (Angerer et al. 2020): which genes drive an embedding, and where."""
 
-from .compute import METHODS, Method, estimate, gene_relevance
-from .result import Estimate, Relevance
+from .compute import analyse, gene_relevance
+from .methods import METHODS, Analysis, Method
+from .result import Gradients, Relevance
 
-__all__ = ["METHODS", "Estimate", "Method", "Relevance", "estimate", "gene_relevance"]
+__all__ = ["METHODS", "Analysis", "Gradients", "Method", "Relevance", "analyse", "gene_relevance"]

@@ -1,55 +1,47 @@
 """The memory that a run needs whatever its blocks are, and what that leaves for them."""
 
 from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._data import Matrix
 from .._data.memory import VALUE_BYTES, free_memory, parse_limit
-from .._kernels import Backend
 from .._kernels.interface import GENE_PADDING, padded
 from .._neighbors.graph import DEFAULT_NEIGHBORS
 
 _FEWEST_BLOCK_VALUES = 2**16
-_AMPLE_DENSE_GENES = {"paper": 32, "destiny": 64}
-"""Each part of the genes that Eq. 2 takes costs as much per cell as a vector or two of genes do."""
 
 
 class Budget(NamedTuple):
-    room: int
-    """Bytes, for blocks."""
+    block_bytes: int
     n_dense: int
     """How many genes Eq. 2 makes dense at a time."""
 
 
 def plan_memory(
-    matrix: Matrix, n_dims: int, n_tiles: int, cutoff: int, method: str, memory_limit: Any, backend: Backend
+    matrix: Matrix, n_dims: int, n_tiles: int, cutoff: int, dense_genes: int, memory_limit: int | str | None
 ) -> Budget:
     """Beside the inputs and any search for neighbours. docs/scale.md gives the same formulas."""
     n_cells, width = matrix.n_cells, padded(matrix.n_genes)
-    per_cell = n_cells * (80 + 20 * n_dims + 8 * cutoff)
+    per_cell = n_cells * (120 + 24 * n_dims + 8 * cutoff)
     # Each tile has sums for every gene, and windows.
-    sums = min(n_tiles, n_cells) * (width * (16 + 4 * n_dims) + 1000 * (3 + n_dims) ** 2)
-    least = VALUE_BYTES * max(matrix.store.line_length, min(_FEWEST_BLOCK_VALUES, n_cells * matrix.n_genes))
-    if method == "regression":
-        return Budget(_room(matrix, per_cell + sums, least, memory_limit, backend), 0)
+    sums = min(n_tiles, n_cells) * (width * (16 + 8 * n_dims) + 1000 * (3 + n_dims) ** 2)
+    least = VALUE_BYTES * max(matrix.storage.line_length, min(_FEWEST_BLOCK_VALUES, n_cells * matrix.n_genes))
+    if not dense_genes:
+        return Budget(_block_bytes(matrix, per_cell + sums, least, memory_limit), 0)
 
     # A vector of genes: their values, their derivatives, and on a GPU those smoothed.
     vector, least = GENE_PADDING * n_cells * 8 * (1 + n_dims), max(least, VALUE_BYTES * n_cells)
-    room = _room(matrix, per_cell + max(sums, n_cells * 4 * DEFAULT_NEIGHBORS + vector), least, memory_limit, backend)
-    wanted = min(width, max(_AMPLE_DENSE_GENES[method], backend.WORKSPACE_BYTES // (4 * n_cells * n_dims)))
-    n_further = min(wanted // GENE_PADDING - 1, (room - least) // 2 // vector)
-    return Budget(room - n_further * vector, GENE_PADDING * (1 + n_further))
+    left = _block_bytes(matrix, per_cell + max(sums, n_cells * 4 * DEFAULT_NEIGHBORS + vector), least, memory_limit)
+    wanted = min(width, max(dense_genes, matrix.backend.WORKSPACE_BYTES // (4 * n_cells * n_dims)))
+    n_further = min(wanted // GENE_PADDING - 1, (left - least) // 2 // vector)
+    return Budget(left - n_further * vector, GENE_PADDING * (1 + n_further))
 
 
-def ample_values(matrix: Matrix, n_tiles: int) -> int:
-    """For a block of cells. Merging its sums takes as long for few cells as for many, and longer if genes are many."""
-    return 0 if matrix.by_gene else n_tiles * matrix.n_genes
-
-
-def _room(matrix: Matrix, fixed: int, least: int, memory_limit: Any, backend: Backend) -> int:
-    """Bytes: what is left of the limit, or half of what is left of the free memory. Refuses a run that cannot fit."""
+def _block_bytes(matrix: Matrix, fixed: int, least: int, memory_limit: int | str | None) -> int:
+    """What is left of the limit, or half of what is left of the free memory. Refuses a run that cannot fit."""
+    backend = matrix.backend
     limit, free = parse_limit(memory_limit), free_memory(backend.xp)
     if fixed + least > (free if limit is None else limit):
         if limit is not None:
@@ -62,6 +54,6 @@ def _room(matrix: Matrix, fixed: int, least: int, memory_limit: Any, backend: Ba
             f"{matrix.n_cells:,} cells × {matrix.n_genes:,} genes need {ceil((fixed + least) / 1e6):,} MB beside "
             f"{matrix.name}, but {cause}; or analyse fewer genes or cells, or lower n_tiles or cutoff."
         )
-    room = (free - fixed) // 2 if limit is None else limit - fixed
+    left = (free - fixed) // 2 if limit is None else limit - fixed
     # Blocks for a GPU pass through the host.
-    return max(least, room if backend.xp is np else min(room, free_memory(np) // 2))
+    return max(least, left if backend.xp is np else min(left, free_memory(np) // 2))

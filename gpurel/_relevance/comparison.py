@@ -11,10 +11,11 @@ import numpy as np
 from scipy import sparse, special
 from scipy.spatial import KDTree
 
-from .._data import Block, Matrix
+from .._data import Matrix, cell_blocks
+from .._kernels.block import Block
+from .._stats import false_discovery_rates
 from .bins import HexBins, hex_bins
 from .result import share_of_cells
-from .significance import false_discovery_rates
 
 FEWEST_PAIRS = 30
 _MOST_PAIRS_PER_BIN = 200
@@ -42,13 +43,12 @@ class Contrast(NamedTuple):
 
 
 def contrast_conditions(
-    X: Any, coords: np.ndarray, top_genes: np.ndarray, cells: np.ndarray, reference: np.ndarray, bins: HexBins
+    matrix: Matrix, coords: np.ndarray, top_genes: np.ndarray, cells: np.ndarray, reference: np.ndarray, bins: HexBins
 ) -> Contrast:
     """Compare two conditions, given as the indices of their cells.
 
-    `X`, `coords`, `top_genes` and `bins` cover all cells; each condition's top genes come from its own cells.
+    `matrix`, `coords`, `top_genes` and `bins` cover all cells; each condition's top genes come from its own cells.
     """
-    matrix = Matrix.of(X)
     # Cells in the order of their bins keep the search trees' branches in the cache.
     cells, reference = (some[np.argsort(bins.of_cell[some], kind="stable")] for some in (cells, reference))
     pairs = pair_cells(coords, cells, reference, bins.width)
@@ -114,7 +114,7 @@ def _summing(labels: np.ndarray) -> sparse.csr_array:
 def _sum_differences(matrix: Matrix, pairs: np.ndarray, bin_of_pair: np.ndarray) -> np.ndarray:
     """2 × bins × genes: the sums of the differences within pairs, and of their squares."""
     totals = np.zeros((2, bin_of_pair.max() + 1, matrix.n_genes))
-    for block in matrix.cell_blocks(cells=pairs):
+    for block in cell_blocks(matrix, pairs):
         rows = _host_rows(block)
         differences = rows[::2] - rows[1::2]
         bins, local = np.unique(bin_of_pair[block.first_cell :][: differences.shape[0]], return_inverse=True)
@@ -125,7 +125,7 @@ def _sum_differences(matrix: Matrix, pairs: np.ndarray, bin_of_pair: np.ndarray)
 
 
 def _host_rows(block: Block) -> Any:
-    rows = block.to(np).checked("X").tidied().matrix()
+    rows = block.to(np).matrix()
     return rows if block.indices is None else sparse.csr_array(rows)
 
 

@@ -16,11 +16,6 @@ _TURNS = ("global", "wide", "wide", "wide", "wide", "global", "wide", "narrow", 
 _FULL_BIN = 20
 
 
-def default_smoothing(method: str) -> int:
-    """How many majority votes a map takes. The regression is smooth already: votes would only erase small regions."""
-    return 0 if method == "regression" else 2
-
-
 def map_order(coords: np.ndarray, top_genes: np.ndarray, top_norms: np.ndarray, relevance: np.ndarray) -> np.ndarray:
     """All genes, first those that lead overall or in some region, however small; then the rest by relevance.
 

@@ -1,77 +1,39 @@
 """What gene relevance returns."""
 
+import operator
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from functools import cached_property, reduce
 
 import numpy as np
 
+from .._arrays import Array, Selection, move, namespace, on_device, slices, to_host
 from .._checks import check_count, check_selection
-from .._data import Array, move, namespace, slices, to_host
 from .._kernels import Backend
 from .._kernels.interface import Ranks
-from .estimator import Estimator
-from .significance import false_discovery_rates
-from .survey import Survey
+from .._stats import false_discovery_rates
+from .methods import Analysis, Estimator
 from .votes import majority
 
 MAX_CUTOFF = 500
 
 
 @dataclass(eq=False, repr=False)
-class Estimate:
-    """The derivatives of all genes along an embedding, worked out as they are asked for.
+class Gradients:
+    """The derivatives of all genes along an embedding, worked out as they are asked for."""
 
-    Arrays are NumPy's on the CPU backend and CuPy's on the GPU. Genes and cells are selected by a boolean mask,
-    indices or a slice. The methods "paper" and "destiny" read X again, and so may a deferred neighbour search:
-    do not change X while the result is in use.
-    """
-
-    method: str
     n_cells: int
     n_genes: int
     weights: np.ndarray
     """Each dimension's factor in the norms."""
     _backend: Backend
     _estimator: Estimator
-    _survey: Survey
 
     @property
     def backend(self) -> str:
         """The backend that ran: "cpu" or "gpu"."""
         return self._backend.NAME
 
-    @property
-    def neighbors(self) -> Array:
-        """Cells × k, -1 where there is none. Unless they were given, the regression searches on first use."""
-        return self._survey.neighbors
-
-    @property
-    def n_copies(self) -> int:
-        """How many cells repeat another's place and values. They are ranked, but add nothing to fits and tests."""
-        return self._survey.statistics.n_copies
-
-    @property
-    def means(self) -> Array:
-        """Each gene's mean over all cells but copies."""
-        return self._survey.statistics.means
-
-    @property
-    def variances(self) -> Array:
-        """Each gene's variance over all cells but copies."""
-        return self._survey.statistics.variances
-
-    @property
-    def p_values(self) -> Array:
-        """Per gene: the chance of this much variation along the embedding if its cells were shuffled."""
-        return self._survey.statistics.p_values[: self.n_genes]
-
-    @cached_property
-    def fdr(self) -> Array:
-        """Per gene: `p_values` adjusted after Benjamini and Hochberg, constant genes left out."""
-        return false_discovery_rates(self.p_values, self._survey.statistics.varies[: self.n_genes])
-
-    def derivatives(self, genes: Any = None, cells: Any = None) -> Array:
+    def derivatives(self, genes: Selection = None, cells: Selection = None) -> Array:
         """Cells × genes × dims (Eq. 1), float32, NaN where undefined.
 
         They point towards rising expression, per unit of the coordinates, and carry no `weights`.
@@ -79,42 +41,29 @@ class Estimate:
         xp = self._backend.xp
         distinct, places = np.unique(self._select_genes(genes), return_inverse=True)
         derivatives = self._estimator.derivatives(distinct, check_selection(cells, self.n_cells, "cells", xp))
-        derivatives /= np.float32(self._survey.unit)
+        derivatives /= np.float32(self._estimator.unit)
         return derivatives if (np.diff(places) > 0).all() else derivatives[:, move(places, xp)]
 
-    def rank(self, cutoff: int, genes: Any = None) -> Ranks:
+    def rank(self, cutoff: int, genes: Selection = None) -> Ranks:
         """Each cell's `cutoff` best of these genes or all, and their norms (Eq. 3)."""
         xp, shape = self._backend.xp, (self.n_cells, check_count("cutoff", cutoff, 1, MAX_CUTOFF))
         ranks = Ranks(xp.full(shape, -1, np.int32), xp.zeros(shape, np.float32))
         heaviest = self.weights.max()
         self._estimator.rank(np.unique(self._select_genes(genes)), move(self.weights / heaviest, xp, np.float32), ranks)
-        ranks.norms[...] *= np.float32(heaviest / self._survey.unit)
+        ranks.norms[...] *= np.float32(heaviest / self._estimator.unit)
         return ranks
 
-    def relevance_map(self, genes: Any, smoothing: int = 2) -> Array:
-        """Each cell's most relevant gene of `genes` (Eq. 7), as an index into all genes, or -1 where none has a norm.
-
-        Each of `smoothing` steps gives a cell the label that most of its neighbours have.
-        """
-        smoothing = check_count("smoothing", smoothing, 0)
-        labels = self.rank(1, genes).genes[:, 0]
-        for _ in range(smoothing):
-            labels = majority(labels, self.neighbors, self._backend)
-        return labels
-
-    def _select_genes(self, genes: Any) -> np.ndarray:
-        return check_selection(to_host(genes) if namespace(genes) is not np else genes, self.n_genes, "genes", np)
-
-    def __repr__(self) -> str:
-        shape = f"{self.n_cells:,} cells × {self.n_genes:,} genes × {len(self.weights)} dims"
-        return f"<{type(self).__name__}: {shape}, method={self.method!r}, backend={self.backend!r}>"
+    def _select_genes(self, genes: Selection) -> np.ndarray:
+        return check_selection(to_host(genes) if on_device(genes) else genes, self.n_genes, "genes", np)
 
 
 @dataclass(eq=False, repr=False)
-class Relevance(Estimate):
-    """Each cell's most relevant genes, with all that an `Estimate` offers.
+class Relevance(Gradients):
+    """Each cell's most relevant genes, each gene's test, and all derivatives on request.
 
-    Arrays are NumPy's on the CPU backend and CuPy's on the GPU.
+    Arrays are NumPy's on the CPU backend and CuPy's on the GPU. Genes and cells are selected by a boolean mask,
+    indices or a slice. The methods "paper" and "destiny" read X again, and so may a deferred neighbour search:
+    do not change X while the result is in use.
 
     Attributes
     ----------
@@ -124,7 +73,9 @@ class Relevance(Estimate):
         Their norms (Eq. 3), float32; 0 beside a -1.
     """
 
+    method: str
     cutoff: int
+    _analysis: Analysis
     top_genes: Array = field(init=False)
     top_norms: Array = field(init=False)
 
@@ -136,17 +87,64 @@ class Relevance(Estimate):
         """Per gene: the share of all cells in which it is among the top genes (Eq. 6)."""
         return share_of_cells(self.top_genes, self.n_genes)
 
-    def local_relevance(self, cells: Any) -> Array:
+    def local_relevance(self, cells: Selection) -> Array:
         """Per gene: the share of these cells in which it is among the top genes (Eq. 4)."""
         chosen = check_selection(cells, self.n_cells, "cells", self._backend.xp)
         return share_of_cells(self.top_genes, self.n_genes, chosen)
 
+    def relevance_map(self, genes: Selection, smoothing: int = 2) -> Array:
+        """Each cell's most relevant gene of `genes` (Eq. 7), as an index into all genes, or -1 where none has a norm.
 
-def share_of_cells(top_genes: Array, n_genes: int, cells: Array = None) -> Array:
+        Each of `smoothing` steps gives a cell the label that most of its neighbours have.
+        """
+        smoothing = check_count("smoothing", smoothing, 0)
+        labels = self.rank(1, genes).genes[:, 0]
+        for _ in range(smoothing):
+            labels = majority(labels, self.neighbors, self._backend)
+        return labels
+
+    @property
+    def neighbors(self) -> Array:
+        """Cells × k, -1 where there is none. Unless they were given, the regression searches on first use."""
+        return self._analysis.neighbors
+
+    @property
+    def n_copies(self) -> int:
+        """How many cells repeat another's place and values. They are ranked, but add nothing to fits and tests."""
+        return self._analysis.answers.n_copies
+
+    @property
+    def means(self) -> Array:
+        """Each gene's mean over all cells but copies."""
+        return move(self._analysis.answers.statistics.means, self._backend.xp)
+
+    @property
+    def variances(self) -> Array:
+        """Each gene's variance over all cells but copies."""
+        return move(self._analysis.answers.statistics.variances, self._backend.xp)
+
+    @property
+    def p_values(self) -> Array:
+        """Per gene: the chance of this much variation along the embedding if its cells were shuffled."""
+        return move(self._analysis.answers.statistics.p_values, self._backend.xp)
+
+    @cached_property
+    def fdr(self) -> Array:
+        """Per gene: `p_values` adjusted after Benjamini and Hochberg, constant genes left out."""
+        statistics = self._analysis.answers.statistics
+        return move(false_discovery_rates(statistics.p_values, statistics.varies), self._backend.xp)
+
+    def __repr__(self) -> str:
+        shape = f"{self.n_cells:,} cells × {self.n_genes:,} genes × {len(self.weights)} dims"
+        return f"<Relevance: {shape}, method={self.method!r}, backend={self.backend!r}>"
+
+
+def share_of_cells(top_genes: Array, n_genes: int, cells: Array | None = None) -> Array:
     """Eq. 4 over these rows of `top_genes`, or all."""
     xp, n_cells = namespace(top_genes), len(top_genes if cells is None else cells)
-    counts = xp.zeros(n_genes + 1, np.int64)
-    for part in slices(n_cells, 2**14 if xp is np else 2**22):
+
+    def count(part: slice) -> Array:
         rows = top_genes[part] if cells is None else xp.take(top_genes, cells[part], axis=0)
-        counts += xp.bincount(rows.ravel() + 1, minlength=n_genes + 1)
-    return counts[1:] / n_cells
+        return xp.bincount(rows.ravel() + 1, minlength=n_genes + 1)
+
+    return reduce(operator.add, map(count, slices(n_cells, 2**14 if xp is np else 2**22)))[1:] / n_cells

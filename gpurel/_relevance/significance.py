@@ -1,136 +1,110 @@
 """Whether a gene varies along the embedding at all: a permutation test, worked out rather than sampled.
 
-Each merge of the tree contrasts its two halves. Weighted by the root of their cells, so that every scale counts
-alike, the squared contrasts sum to a quadratic form zᵀAz of the centred gene. Its diagonal, which tells nothing about
-position and which rare genes dominate, is taken out. The rest is compared with the gamma distribution that has the
-mean, variance and skewness it would have with the cells shuffled. That one's far tail is too light, so a second,
+Each merge of the tree contrasts the means of its two halves, of a and b cells out of n. For the centred gene r,
+
+    Q = Σ over merges of √((a + b) / n) × ab / (a + b) × (mean of one half − mean of the other)² = rᵀAr.
+
+The first factor lets every scale count alike. A's diagonal tells nothing about position, and rare genes dominate it, so
+it is taken out by U-centring (Székely and Rizzo 2014). Q / Σr² is then compared with the gamma distribution that has
+its mean, variance and skewness under shuffling (Mielke et al. 1976). That one's far tail is too light, so a second,
 which matches the kurtosis, takes over where it gives the larger p-value.
 
-That sum is deaf to one small patch among many cells. So the node whose mean stands out most is tested too, with
+Such a sum misses one small patch among many cells. So the node whose mean stands out most is tested too, with
 Bonferroni's correction, and counts where it is far more significant than the sum.
 """
 
-from importlib import import_module
-from typing import NamedTuple
-
 import numpy as np
+from scipy import special
 
-from .._data import Array, move, namespace, to_host
-from .._kernels.interface import Moments, Summary
-from .tiles import Tiles
+from .._kernels.interface import Summary, Tree
 
 _MOST_SKEWNESS = np.sqrt(8)
 """That of a single squared contrast. Beyond it a gamma distribution would call ordinary values rare."""
 _SCAN_PENALTY = 10
-"""On the p-value of the best node. It errs on the safe side by half, so it adds a twentieth to the false calls."""
+"""A factor on the best node's p-value, so that the second test adds only about a twentieth to the false calls."""
 _SCAN_LEVEL = 0.01
 """Above this the best node is ignored, which keeps ordinary p-values uniform."""
 _FEWEST_SCANNED = 4
 """Cells in a node. Fewer are an outlier, and not a place."""
 
 
-class Statistics:
-    """What the pass over X tells of each gene as a whole. All but `means` and `variances` cover the padded genes."""
+class ShuffleTest:
+    """What the tree alone settles about the statistic. All of it is on the host."""
 
-    def __init__(self, moments: Moments, tiles: Tiles, n_genes: int) -> None:
-        null = _describe_null(tiles)
-        self.summary = tiles.backend.summarise(moments, tiles.tree, null.weights)
-        self.means, self.variances = self.summary.mean[:n_genes], self.summary.variance[:n_genes]
-        self.n_copies = tiles.n_cells - tiles.n_counted
-        self.varies = _varying(self.summary, tiles.n_counted)
-        self.p_values = _p_values(self.summary, self.varies, null, tiles.n_counted)
+    def __init__(self, tree: Tree) -> None:
+        counts, children, n_tiles = tree.counts, tree.children, len(tree.children) + 1
+        n = self._n_cells = max(counts[-1], 4)
+        self._is_possible = counts[-1] >= 4
+        halves, merged, in_tile = counts[children], counts[n_tiles:], counts[:n_tiles]
+        scales = np.sqrt(merged / n)  # A's eigenvalues
+        diagonals = _diagonals(tree, scales)
+        diagonal, diagonal_of_square = diagonals[:, :n_tiles]
+        # A has one value for all pairs within a tile, and one for all pairs that a merge brings together.
+        entries = np.append(diagonal, diagonals[0, n_tiles:] - scales / merged)
+        n_pairs = np.append(in_tile * (in_tile - 1), 2 * halves.prod(axis=1))
 
+        self._trace = scales.sum()
+        self._sum_of_squares = (scales**2).sum() - n / (n - 2) * (in_tile @ diagonal**2)
+        self._sum_of_squares += self._trace**2 / ((n - 1) * (n - 2))
+        # The third moment has a part from triples of cells, Σ Aᵢⱼ Aⱼₖ Aₖᵢ, and one from pairs, Σ Aᵢⱼ³.
+        self._triples = (scales**3).sum() - in_tile @ (3 * diagonal * diagonal_of_square - 2 * diagonal**3)
+        self._pairs = n_pairs @ entries**3
+        self._tail_factors = _tail_factor(scales, np.ones_like(scales)), _tail_factor(entries, n_pairs)
 
-class Null(NamedTuple):
-    """What the tiles alone settle about the statistic."""
+        is_scanned = (counts >= _FEWEST_SCANNED) & (counts < n / 2)
+        self._n_scanned = max(is_scanned.sum(), 1)
+        self.weights = np.zeros((3, len(counts)), np.float32)
+        """For `Backend.summarise`."""
+        self.weights[0] = np.concatenate([diagonal, scales * halves.prod(axis=1) / merged])
+        self.weights[2] = is_scanned * np.sqrt(counts * n / np.maximum(n - counts, 1))
 
-    weights: Array  # For `Backend.summarise`. Row 0 is A's diagonal for tiles, and contrasts' weights for merges.
-    n_scanned: int
-    trace: float
-    square: float  # Σ of the squares off the diagonal, after centring rows and columns
-    triangles: float  # Σ A_ij A_jk A_ki over distinct cells
-    cube: float  # Σ of the cubes off the diagonal
-    smooth_tail: float  # Factors on the skewness from these two, for a gamma distribution that matches the kurtosis
-    spiky_tail: float
+    def p_values(self, summary: Summary) -> np.ndarray:
+        """1 for constant genes."""
+        n, varies = self._n_cells, is_varying(summary, self._n_cells)
+        if not self._is_possible or self._sum_of_squares <= 0:
+            return np.ones_like(summary.mean)
+        total = np.where(varies, np.maximum(summary.residual_variance * n, 1e-100), 1)
+        statistic = (summary.contrast - n / (n - 2) * summary.diagonal) / total + self._trace / ((n - 1) * (n - 2))
+        # The gene's kurtosis is taken as a Gaussian's. A higher one only lowers the variance.
+        variance = 2 * self._sum_of_squares / ((n + 1) * (n - 2))
+        from_triples = 8 * self._triples / n**3 / variance**1.5
+        from_pairs = 4 * self._pairs * (summary.skew / n) ** 2 / total**3 / variance**1.5
+        heavier = from_triples * self._tail_factors[0] + from_pairs * self._tail_factors[1]
 
-
-def _describe_null(tiles: Tiles) -> Null:
-    n, n_tiles, children = max(tiles.n_counted, 4), tiles.n_tiles, tiles.landmarks.children
-    counts = to_host(tiles.tree.counts)
-    halves, merged = counts[children], counts[n_tiles:]
-    scales = np.sqrt(merged / n)
-    parents = np.full(len(counts), len(counts) - 1)
-    parents[children] = np.arange(n_tiles, len(counts))[:, None]
-
-    # The diagonals of A and A², summed down from the root by pointer jumping.
-    diagonals = np.zeros((2, len(counts)))
-    diagonals[:, children] = halves[:, ::-1] / (halves * merged[:, None]) * np.stack([scales, scales**2])[..., None]
-    while (parents < len(counts) - 1).any():
-        diagonals, parents = diagonals + diagonals[:, parents], parents[parents]
-    own, (diagonal, diagonal_of_square) = counts[:n_tiles], diagonals[:, :n_tiles]
-    across = diagonals[0, n_tiles:] - scales / merged  # A between cells that a merge brings together.
-    entries, n_pairs = np.append(diagonal, across), np.append(own * (own - 1), 2 * halves.prod(axis=1))
-
-    weights = np.concatenate([diagonal, scales * halves.prod(axis=1) / merged])
-    scanned = (counts >= _FEWEST_SCANNED) & (counts < n / 2)
-    per_error = scanned * np.sqrt(counts * n / np.maximum(n - counts, 1))
-    return Null(
-        weights=move(np.stack([weights, per_error]), tiles.backend.xp, np.float32),
-        n_scanned=int(scanned.sum()),
-        trace=scales.sum(),
-        square=(scales**2).sum() - n / (n - 2) * (own @ diagonal**2) + scales.sum() ** 2 / ((n - 1) * (n - 2)),
-        triangles=(scales**3).sum() - own @ (3 * diagonal * diagonal_of_square - 2 * diagonal**3),
-        cube=n_pairs @ entries**3,
-        smooth_tail=_tail_factor(scales, np.ones_like(scales)),
-        spiky_tail=_tail_factor(entries, n_pairs),
-    )
+        scores = statistic / np.sqrt(variance)
+        p, far = _gamma_tail(scores, np.minimum(from_triples + from_pairs, _MOST_SKEWNESS)), scores > 1
+        p[far] = np.maximum(p[far], _gamma_tail(scores[far], np.minimum(heavier[far], 2 * _MOST_SKEWNESS)))
+        best_node = _SCAN_PENALTY * self._n_scanned * special.erfc(summary.peak / np.sqrt(2))
+        return np.where(varies, np.minimum(p, np.where(best_node < _SCAN_LEVEL, best_node, 1)), 1)
 
 
-def _tail_factor(values: np.ndarray, counts: np.ndarray) -> float:
-    return np.sqrt((counts @ values**4) * (counts @ values**2)) / (counts @ np.abs(values) ** 3)
-
-
-def _varying(summary: Summary, n_cells: int) -> Array:
+def is_varying(summary: Summary, n_cells: float) -> np.ndarray:
     """Which genes are not constant, to within rounding."""
     rounding = summary.mean**2 * 1e-22
     return (summary.contrast > n_cells * rounding) | (summary.variance > 1e12 * rounding)
 
 
-def _p_values(summary: Summary, varies: Array, null: Null, n: int) -> Array:
-    """1 for constant genes."""
-    xp = namespace(summary.mean)
-    if n < 4 or null.square <= 0:
-        return xp.ones_like(summary.mean)
-    total = xp.where(varies, xp.maximum(summary.variance * n, 1e-100), 1)
-    statistic = (summary.contrast - n / (n - 2) * summary.diagonal) / total + null.trace / ((n - 1) * (n - 2))
-    # The gene's kurtosis is taken as a Gaussian's. A higher one only lowers the variance.
-    variance = 2 * null.square / ((n + 1) * (n - 2))
-    smooth = 8 * null.triangles / n**3 / variance**1.5
-    spiky = 4 * null.cube * (summary.skew / n) ** 2 / total**3 / variance**1.5
-    skewness = xp.minimum(smooth + spiky, _MOST_SKEWNESS)
-    for_tail = xp.minimum(smooth * null.smooth_tail + spiky * null.spiky_tail, 2 * _MOST_SKEWNESS)
-    special = import_module("scipy.special" if xp is np else "cupyx.scipy.special")
-
-    def gamma_tail(scores: Array, skewness: Array) -> Array:
-        shape = 4 / xp.maximum(skewness, 1e-2) ** 2
-        return special.gammaincc(shape, xp.maximum(shape + scores * xp.sqrt(shape), 0))
-
-    scores = statistic / np.sqrt(variance)
-    tail, far = gamma_tail(scores, skewness), scores > 1
-    tail[far] = xp.maximum(tail[far], gamma_tail(scores[far], for_tail[far]))
-    best_node = _SCAN_PENALTY * max(null.n_scanned, 1) * special.erfc(summary.peak / np.sqrt(2))
-    return xp.where(varies, xp.minimum(tail, xp.where(best_node < _SCAN_LEVEL, best_node, 1)), 1)
+def _diagonals(tree: Tree, scales: np.ndarray) -> np.ndarray:
+    """2 × nodes: what the merges above a node add to the diagonals of A and A² at its cells."""
+    n_nodes, n_tiles = len(tree.counts), len(tree.children) + 1
+    halves, root = tree.counts[tree.children], n_nodes - 1
+    parents = np.full(n_nodes, root)
+    parents[tree.children] = np.arange(n_tiles, n_nodes)[:, None]
+    diagonals = np.zeros((2, n_nodes))
+    diagonals[:, tree.children] = (
+        halves[:, ::-1] / (halves * tree.counts[n_tiles:, None]) * np.stack([scales, scales**2])[..., None]
+    )
+    while (parents < root).any():  # Each round doubles the number of ancestors that have been added.
+        diagonals, parents = diagonals + diagonals[:, parents], parents[parents]
+    return diagonals
 
 
-def false_discovery_rates(p: Array, tested: Array) -> Array:
-    """Benjamini and Hochberg's, among the `tested` genes; 1 for the others."""
-    xp = namespace(p)
-    genes = xp.flatnonzero(tested)
-    genes = genes[xp.argsort(p[genes])]
-    lowest = p[genes] * len(genes) / xp.arange(1, len(genes) + 1)
-    # A running minimum from the right, by doubling: CuPy has no `minimum.accumulate`.
-    for reach in 2 ** np.arange(max(len(genes) - 1, 0).bit_length()):
-        lowest[:-reach] = xp.minimum(lowest[:-reach], lowest[reach:])
-    rates = xp.ones_like(p)
-    rates[genes] = lowest
-    return rates
+def _tail_factor(values: np.ndarray, counts: np.ndarray) -> float:
+    """By how much a gamma distribution's skewness must grow to match the kurtosis of a sum with these coefficients."""
+    return np.sqrt((counts @ values**4) * (counts @ values**2)) / (counts @ np.abs(values) ** 3)
+
+
+def _gamma_tail(scores: np.ndarray, skewness: np.ndarray) -> np.ndarray:
+    """The chance of exceeding `scores`, for a gamma distribution with the mean 0 and the variance 1."""
+    shape = 4 / np.maximum(skewness, 1e-2) ** 2
+    return special.gammaincc(shape, np.maximum(shape + scores * np.sqrt(shape), 0))

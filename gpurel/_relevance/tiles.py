@@ -1,108 +1,84 @@
-"""The embedding as tiles around landmarks, and the one pass that sums X over them."""
+"""Group: the embedding as tiles around landmarks. Each cell belongs to the tile of its nearest landmark."""
 
-from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from .._data import Array, Block, move, namespace, to_host
-from .._kernels.interface import Groups, Moments, Tree
-from .._kernels.source import Source
+from .._arrays import Array, move, namespace, to_host
+from .._kernels import Backend
+from .._kernels.interface import CellStats, Tree
 from .copies import find_copies
-from .landmarks import choose_landmarks, sweep_order
+from .landmarks import Landmarks, choose_landmarks, order_along_slant
 
 N_BLENDED = 3
 MAX_TILES = 2**14
 
 
-class Tiles:
-    """Each cell belongs to the tile of its nearest landmark.
+class Frame(NamedTuple):
+    """Tiles are laid out in positions, which are (coordinates − centre) / unit, so that float32 holds any embedding."""
 
-    Attributes
-    ----------
-    coords, unit
-        The embedding (dims × cells), centred and divided by `unit`, its reach. All lengths below are in that unit.
-    places
-        The same in float32.
-    nearest, squares
-        Cells × 3: the nearest landmarks, and the squared distances to them.
-    tile_of
-        Each cell's tile; for a copy of another cell, one past the last, which no sum covers.
-    n_counted
-        The cells that are no copies.
-    tree, scatters
-        The hierarchy, and each node's Σ (s − centre)(s − centre)ᵀ.
-    """
+    centre: np.ndarray
+    unit: float
 
-    def __init__(self, coords: Array, n_tiles: int, source: Source) -> None:
-        """Takes over `coords`, which is dims × cells."""
-        backend = self.backend = source.backend
-        xp = backend.xp
-        self.n_dims, self.n_cells = coords.shape
-        if (coords.min(axis=1) == coords.max(axis=1)).all():
+    @classmethod
+    def around(cls, coords: Array) -> "Frame":
+        low, high, centre = to_host(
+            namespace(coords).stack([coords.min(axis=1), coords.max(axis=1), coords.mean(axis=1)])
+        )
+        if (low == high).all():
             raise ValueError("All cells lie at one point of the embedding, so no gene can vary along it. Check coords.")
-        coords -= coords.mean(axis=1, keepdims=True)
-        self.unit = max(float(coords.max()), -float(coords.min()))
-        coords /= self.unit
-        self.coords, self.places = coords, coords.astype(np.float32)
+        return cls(centre, float(np.maximum(high - centre, centre - low).max()))
 
-        order = sweep_order(self.places)
-        copies = move(find_copies(source, self.places, order), xp)
-        self.n_counted = self.n_cells - len(copies)
-        if len(copies):
-            counted = xp.ones(self.n_cells, bool)
-            counted[copies] = False
-            order = order[counted[order]]
-        self.landmarks = choose_landmarks(self.places, order, n_tiles)
-        self.positions = move(self.landmarks.positions, xp)
-        self.n_tiles = self.positions.shape[1]
-        self.nearest, self.squares = backend.nearest_anchors(self.places, self.positions, min(N_BLENDED, self.n_tiles))
-        self.tile_of = self.nearest[:, 0].astype(np.int16)
-        self.tile_of[copies] = self.n_tiles
-        self.groups = group_by_tile(self.tile_of, self.n_tiles)
-        self.tree, self.scatters = self._measure()
-
-    def moments(self, blocks: Iterable[Block], n_genes: int, centres: Array = None) -> Moments:
-        """Sum blocks that hold each value once."""
-        xp = self.backend.xp
-        centres = self.tree.centres if centres is None else centres
-        moments = Moments.zeros(self.n_tiles, self.n_dims, n_genes, xp)
-        seen = xp.zeros(self.n_tiles, np.int64)
-        for block in blocks:
-            all_cells = block.n_cells == self.n_cells
-            tile_of = self.tile_of[block.first_cell :][: block.n_cells]
-            groups = self.groups if all_cells else group_by_tile(tile_of, self.n_tiles)
-            self.backend.add_moments(block, groups, self.places, centres, seen, moments)
-            if not all_cells:
-                seen += xp.diff(groups.starts)
-        return moments
-
-    def _measure(self) -> tuple[Tree, Array]:
-        xp, n_dims = self.backend.xp, self.n_dims
-        # The coordinates as genes, measured from their landmarks so that float32 holds their scatter.
-        offsets = xp.empty((self.n_cells, n_dims), np.float64)
-        for dim in range(n_dims):
-            offsets[:, dim] = self.places[dim] - self.positions[dim].astype(np.float64)[self.nearest[:, 0]]
-        own = self.moments([Block.of(offsets)], n_dims, move(self.positions.T, xp, np.float64))
-
-        count = np.diff(to_host(self.groups.starts)).astype(np.float64)
-        shift = to_host(own.mean[:, :n_dims])
-        centre = self.landmarks.positions.T + shift
-        square = to_host(own.cross[:, :, :n_dims]) + count[:, None, None] * (outer(centre) - outer(shift))
-        counts = self._per_node(count)
-        centres = self._per_node(count[:, None] * centre) / counts[:, None]
-        scatters = self._per_node(square) - counts[:, None, None] * outer(centres)
-        return Tree(move(self.landmarks.children, xp), move(counts, xp), move(centres, xp)), move(scatters, xp)
-
-    def _per_node(self, per_tile: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(np.concatenate([per_tile, per_tile[:1]]), self.landmarks.spans.ravel())[::2]
+    def positions(self, coords: Array) -> Array:
+        """Dims × cells, float64."""
+        shifted = coords - move(self.centre[:, None], namespace(coords))
+        shifted /= self.unit
+        return shifted
 
 
-def group_by_tile(tile_of: Array, n_tiles: int) -> Groups:
-    xp = namespace(tile_of)
-    starts = xp.zeros(n_tiles + 1, np.int64)
-    starts[1:] = xp.cumsum(xp.bincount(tile_of, minlength=n_tiles)[:n_tiles])
-    return Groups(xp.argsort(tile_of, kind="stable"), starts)
+class Tiles(NamedTuple):
+    frame: Frame
+    landmarks: Landmarks
+    positions: Array
+    """Cells × dims, float32."""
+    labels: Array
+    """Each cell's tile, or -1 for a copy of another cell."""
+    nearest: Array
+    """Cells × 3: the nearest landmarks."""
+    shares: Array
+    """Their weights in the cell's blend, by inverse squared distance."""
 
 
-def outer(vectors: Array) -> Array:
-    return vectors[..., :, None] * vectors[..., None, :]
+def lay_tiles(coords: Array, n_tiles: int, cells: CellStats | None, backend: Backend) -> Tiles:
+    """For dims × cells. Copies can be left out only if the statistics of the `cells` are given."""
+    xp, frame = backend.xp, Frame.around(coords)
+    positions = frame.positions(coords).astype(np.float32)
+    order = order_along_slant(positions)
+    copies = find_copies(cells, positions, order)
+    if len(copies):
+        order = order[~xp.isin(order, copies)]
+    landmarks = choose_landmarks(positions, order, n_tiles)
+    n_blended = min(N_BLENDED, landmarks.n_tiles)
+    nearest, squares = backend.nearest_landmarks(positions, move(landmarks.positions, xp), n_blended)
+    if n_blended < N_BLENDED:
+        repeated = np.minimum(np.arange(N_BLENDED), n_blended - 1)
+        nearest, squares = move(nearest[:, repeated], xp), move(squares[:, repeated], xp)
+    labels = nearest[:, 0].copy()
+    labels[copies] = -1
+    return Tiles(frame, landmarks, xp.stack(list(positions), axis=1), labels, nearest, _shares(squares))
+
+
+def _shares(squares: Array) -> Array:
+    # Relative to the nearest, so that a cell on a landmark takes that one's slope alone.
+    second, third = (squares[:, 0] / (squares[:, i] + np.float32(1e-37)) for i in (1, 2))
+    first = 1 / (1 + second + third)
+    return namespace(squares).stack([first, first * second, first * third], axis=1)
+
+
+def measure_tree(landmarks: Landmarks, moments: np.ndarray) -> Tree:
+    """Every node's cells and regressors, on the host, from the tiles' `Sums.moments`."""
+    totals = np.add.reduceat(np.concatenate([moments, moments[:1]]), landmarks.spans.ravel())[::2]
+    counts = totals[:, 0, 0].copy()
+    centres = totals[:, 0, 1:] / counts[:, None]
+    covariances = totals[:, 1:, 1:] / counts[:, None, None] - centres[:, :, None] * centres[:, None, :]
+    return Tree(landmarks.children, counts, centres, covariances)

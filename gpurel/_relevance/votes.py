@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._data import Array, move
+from .._arrays import Array, move
 from .._kernels import Backend
 
 

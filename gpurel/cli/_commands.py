@@ -13,7 +13,6 @@ from ._outputs import Folder, say, show, writing
 _RELEVANCE_FILES = ("relevance", "regions", "global_relevance", "relevance_map", "overview")
 
 
-@_anndata.keeping_estimates()
 def demo(arguments: Namespace) -> None:
     with writing(arguments.out, arguments.plots, _RELEVANCE_FILES) as folder:
         from scanpy.datasets import pbmc68k_reduced
@@ -26,7 +25,6 @@ def demo(arguments: Namespace) -> None:
         _report_relevance(adata, folder, "cell type", None, None, arguments.backend)
 
 
-@_anndata.keeping_estimates()
 def run(arguments: Namespace) -> None:
     check_count("--smoothing", arguments.smoothing or 0, 0)
     output = writing(arguments.out, arguments.plots, _RELEVANCE_FILES, (arguments.file, arguments.embedding))

@@ -51,7 +51,7 @@ def _read(root: Any, arguments: Namespace) -> AnnData:
 
     def matrix(name: str) -> Any:
         stored = root[name] if hasattr(root[name], "dtype") else anndata.io.sparse_dataset(root[name])
-        if name == chosen and (on_disk := Matrix(stored).store).n_bytes <= room:
+        if name == chosen and (on_disk := Matrix(stored).storage).n_bytes <= room:
             return on_disk.in_memory()
         return stored
 

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from .._kernels.host import inlined, kernel, run
+from .._kernels.jit import inlined, kernel
+from .._kernels.threads import run
 from ._genes import LOG1P, Genes, zero_chance
 
 

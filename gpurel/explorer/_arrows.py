@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data import to_host
+from .._arrays import to_host
 from ..pl._arrows import ArrowGrid
 from ._view import View
 

@@ -7,8 +7,9 @@ import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from .._anndata.cells import MOST_GROUPS
-from .._data import to_host
-from .._relevance.leaders import default_smoothing, relabelled
+from .._arrays import to_host
+from .._relevance import METHODS
+from .._relevance.leaders import relabelled
 from ..pl._colors import category_colors, distinct_colors
 from ._messages import Coloring
 from ._view import View
@@ -57,7 +58,7 @@ def _of_numbers(title: str, values: np.ndarray) -> CellColors:
 
 
 def _of_map(view: View, genes: np.ndarray, smoothing: int | None) -> CellColors:
-    smoothing = default_smoothing(view.data.method) if smoothing is None else smoothing
+    smoothing = METHODS[view.data.method].map_smoothing if smoothing is None else smoothing
     names = view.data.genes
     codes = relabelled(to_host(view.relevance_map(tuple(genes), smoothing)), genes, np.arange(len(genes)), len(names))
     return CellColors("Most relevant gene", codes, distinct_colors(len(genes)), list(names[genes]))

@@ -11,7 +11,7 @@ from .. import _anndata
 from .._anndata.cells import MOST_GROUPS
 from .._checks import check_choice, check_selection
 from .._kernels import BackendName
-from .._relevance.compute import METHODS, Method
+from .._relevance import METHODS, Method
 
 _LIKELY_BASES = ("umap", "tsne", "embedding", "spatial", "draw_graph", "diffmap", "pca")
 _LIKELY_LABELS = ("class", "cell_type", "celltype", "label", "cluster", "leiden", "louvain", "branch")
@@ -98,7 +98,7 @@ def _likelihood(name: str, words: tuple[str, ...]) -> tuple[int, int]:
 
 
 def _is_embedding(key: str, stored: Any) -> bool:
-    is_result = key.endswith(("_top_genes", "_top_norms"))
+    is_result = key.endswith(("_top_genes", "_top_norms", "_landmarks", "_shares"))
     return not is_result and len(getattr(stored, "shape", ())) == 2 and stored.shape[1] >= 2
 
 

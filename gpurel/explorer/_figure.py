@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .._data import to_host
+from .._arrays import to_host
 from .._path import PathRanking
 from ..pl._colors import CellLabels, apply_palette
 from ..pl._figure import set_title

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data import to_host
+from .._arrays import to_host
 from .._io import read_points, to_csv
 from .._path import PathRanking, SavedPath, load_path, parse_path, path_to_json, to_slowmoman
 from .._path.formats import is_path_text

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data import to_host
+from .._arrays import to_host
 from .._path import PathRanking
 from ..pl._colors import distinct_colors
 from ..pl._path_panels import outlined

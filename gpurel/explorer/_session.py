@@ -14,7 +14,7 @@ from .._checks import check_count
 from .._io import read_tables
 from .._kernels import BackendName
 from .._path import PathRanking
-from .._relevance.leaders import default_smoothing
+from .._relevance import METHODS
 from . import _files, _listing, _messages
 from ._arrows import arrows_of
 from ._code import reproduce
@@ -123,7 +123,7 @@ class Session:
             "n_genes": len(data.genes),
             "columns": data.columns,
             "color": data.color,
-            "smoothing": default_smoothing(data.method),
+            "smoothing": METHODS[data.method].map_smoothing,
             "bases": [{"key": key, "name": key.removeprefix("X_"), "dims": dims} for key, dims in data.bases.items()],
             "basis": embedding.key,
             "dims": embedding.columns.tolist(),

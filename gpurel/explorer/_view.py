@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.path import Path as Polygon
 
 from .. import _anndata
-from .._data import is_sparse, to_host
-from .._data.arrays import column_bounds
+from .._arrays import column_bounds, is_sparse, to_host
 from .._path import PathRanker, PathRanking
 from .._relevance import Relevance, gene_relevance, leaders
 from ..pl._plane import Plane

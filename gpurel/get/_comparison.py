@@ -9,9 +9,11 @@ from anndata import AnnData
 
 from .. import _anndata
 from .._checks import check_count
+from .._docs import SHARED, doc_params
 from .._relevance.overlap import rank_biased_overlap
 
 
+@doc_params(**SHARED)
 def compare_conditions(
     adata: AnnData, *, key: str = "conditions", n_genes: int | None = None, gene_symbols: str | None = None
 ) -> pd.DataFrame:
@@ -21,12 +23,10 @@ def compare_conditions(
     ----------
     adata
         After `gpurel.tl.compare_conditions`.
-    key
-        That run's `key_added`.
+    {key}
     n_genes
         How many genes to list, for each condition. By default all.
-    gene_symbols
-        The column of `var` that names the genes.
+    {gene_symbols}
 
     Returns
     -------
@@ -42,6 +42,15 @@ def compare_conditions(
     pvalue, fdr, significant
         That the difference is the same everywhere; significant at an FDR below 0.05. Cells count as independent, so
         this speaks of these samples, not of other donors.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 100).to_anndata()
+    >>> adata.obs["batch"] = ["a", "b"] * 500
+    >>> gpurel.tl.compare_conditions(adata, "batch")
+    >>> gpurel.get.compare_conditions(adata, n_genes=2)["condition"].tolist()
+    ['b', 'b']
     """
     table = _anndata.load_conditions(adata, key, gene_symbols=gene_symbols).table
     if n_genes is not None:
@@ -49,6 +58,7 @@ def compare_conditions(
     return table.reset_index(drop=True)
 
 
+@doc_params(**SHARED)
 def overlap(adata: AnnData, keys: Sequence[str] | None = None, *, p: float = 0.9) -> pd.DataFrame:
     """How alike the rankings of several runs are: of other embeddings, cutoffs or methods.
 
@@ -64,6 +74,15 @@ def overlap(adata: AnnData, keys: Sequence[str] | None = None, *, p: float = 0.9
     Returns
     -------
     Keys × keys: the rank-biased overlap, from 0 to 1, of the genes with a relevance above 0.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 100).to_anndata()
+    >>> gpurel.tl.gene_relevance(adata)
+    >>> gpurel.tl.gene_relevance(adata, cutoff=5, key_added="top5")
+    >>> gpurel.get.overlap(adata).shape
+    (2, 2)
     """
     keys = _anndata.result_keys(adata) if keys is None else [keys] if isinstance(keys, str) else list(keys)
     runs = [_anndata.load_relevance(adata, key) for key in keys]

@@ -8,12 +8,14 @@ from anndata import AnnData
 
 from .. import _anndata
 from .._checks import check_count
+from .._docs import SHARED, doc_params
 from .._kernels import BackendName
 from .._relevance.leaders import relabelled
 
 _MOST_UNASKED_ROWS = 10**7
 
 
+@doc_params(**SHARED)
 def relevance(
     adata: AnnData,
     groupby: str | None = None,
@@ -31,19 +33,23 @@ def relevance(
         After `gpurel.tl.gene_relevance`. In a subset, relevance is that of the cells that are left.
     groupby
         A column of `obs`. Cells without a label are left out.
-    cells
-        A mask, indices, names, or the name of a boolean column of `obs`.
-    key
-        The run's `key_added`.
+    {cells, key}
     n_genes
         How many genes to list, for each group. By default all.
-    gene_symbols
-        The column of `var` that names the genes.
+    {gene_symbols}
 
     Returns
     -------
     The columns gene, relevance, pvalue and fdr; with `groupby` also group, in front, and its n_cells. The p-value and
     the FDR tell whether a gene varies along the whole embedding, whichever cells are selected.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 100).to_anndata()
+    >>> gpurel.tl.gene_relevance(adata)
+    >>> gpurel.get.relevance(adata, "branch", n_genes=3).groupby("group", observed=True).size().max().item()
+    3
     """
     stored = _anndata.load_relevance(adata, key, gene_symbols=gene_symbols)
     n_genes = None if n_genes is None else check_count("n_genes", n_genes, 1)
@@ -61,6 +67,7 @@ def relevance(
     return table
 
 
+@doc_params(**SHARED)
 def derivatives(
     adata: AnnData,
     genes: Any = None,
@@ -70,21 +77,28 @@ def derivatives(
     gene_symbols: str | None = None,
     backend: BackendName = "auto",
 ) -> pd.DataFrame:
-    """How fast genes rise along each axis of the embedding, in each cell. They are recomputed from the matrix.
+    """How fast genes rise along each axis of the embedding, in each cell.
 
     Parameters
     ----------
+    adata
+        After `gpurel.tl.gene_relevance`.
     genes
         One name or several. By default all, if that makes no more than ten million rows.
-    adata, cells, key, gene_symbols
-        As in `relevance`.
-    backend
-        "auto" takes the GPU where CuPy has one, else the CPU.
+    {cells, key, gene_symbols, backend}
 
     Returns
     -------
     A row per gene and cell, in the order asked for: cell, gene, a column per axis (such as d_UMAP1; NaN where
     undefined), and norm, which carries the weights and is what genes are ranked by.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 100).to_anndata()
+    >>> gpurel.tl.gene_relevance(adata)
+    >>> gpurel.get.derivatives(adata, adata.var_names[0]).columns.tolist()
+    ['cell', 'gene', 'd_UMAP1', 'd_UMAP2', 'norm']
     """
     stored = _anndata.load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
     numbers, chosen = stored.find_genes(genes), _anndata.find_cells(adata, cells)
@@ -98,6 +112,7 @@ def derivatives(
     return table
 
 
+@doc_params(**SHARED)
 def relevance_map(
     adata: AnnData,
     genes: Any = None,
@@ -114,13 +129,28 @@ def relevance_map(
 
     Parameters
     ----------
+    adata
+        After `gpurel.tl.gene_relevance`.
     genes
-        The set. By default `n_genes` of them: the leaders overall, and those that lead in some region, however small.
+        The set. By default the leaders overall, and those that lead in some region, however small.
+    n_genes
+        How many genes to choose if `genes` is not given.
     smoothing
         How many times each cell takes the label that most of its neighbours have.
         By default 2, or 0 for the method "regression", whose derivatives are smooth already.
-    adata, key, gene_symbols, backend
-        As in `derivatives`.
+    {key, gene_symbols, backend}
+
+    Returns
+    -------
+    A label for each cell, with the genes as its categories.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 100).to_anndata()
+    >>> gpurel.tl.gene_relevance(adata)
+    >>> gpurel.get.relevance_map(adata, n_genes=5).cat.categories.size
+    5
     """
     stored = _anndata.load_relevance(adata, key, gene_symbols=gene_symbols, backend=backend)
     numbers = stored.map_genes(n_genes) if genes is None else stored.find_genes(genes)

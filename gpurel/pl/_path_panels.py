@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from .._data import to_host
+from .._arrays import to_host
 from .._path.line import resample
 from .._path.result import Members
 from .._path.scores import smoothing_windows

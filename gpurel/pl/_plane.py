@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from matplotlib.axes import Axes
 
+from .._arrays import column_bounds
 from .._checks import check_count
-from .._data.arrays import column_bounds
 from ._figure import MUTED, SMALL, VERBATIM, style_axes
 
 _MARGIN = 0.05

@@ -6,10 +6,13 @@ from typing import Any
 from anndata import AnnData
 
 from .. import _anndata
+from .._docs import SHARED, doc_params
 from .._kernels import BackendName
 from .._path import Score
+from .._path.compute import PATH_PARAMS
 
 
+@doc_params(**SHARED, **PATH_PARAMS)
 def path_ranking(
     adata: AnnData,
     path: Any,
@@ -31,13 +34,11 @@ def path_ranking(
 ) -> AnnData | None:
     """Rank genes by how slowly they vary along a path through an embedding, as SlowMoMan does.
 
-    Writes `var["path_score"]`, `var["path_direction"]`, `var["path_peak"]`, `var["path_index"]`,
-    `obs["path_position"]` and `uns["path"]`. Read them with `gpurel.get.path` and `gpurel.pl.path_overview`.
+    Read the result with `gpurel.get.path` and `gpurel.pl.path_overview`.
 
     Parameters
     ----------
-    adata
-        With normalised, usually logarithmic expression, in memory, on a GPU, on disk or in Dask.
+    {adata}
     path
         Corners × dimensions; a saved path or a table of points, by its file name; what SlowMoMan exported, as a
         string or a file; or with `groupby`, the clusters to pass through.
@@ -45,20 +46,12 @@ def path_ranking(
         The embedding in `obsm`, with or without "X_". By default that of a saved path, or else "umap".
     groupby
         The column of `obs` that holds the clusters which `path` lists.
-    score, n_points, lag, width
-        As for `gpurel.path_ranking`.
-    dims
-        How many leading dimensions the path has (2 by default), or a list of columns counted from 0.
-    layer, use_raw, mask_var
-        The matrix and its genes, as in scanpy: `.raw` is read if there is one and no layer is named.
-    normalize
-        For raw counts, as in `gpurel.tl.gene_relevance`.
-    key_added
-        The key in `uns`, and the start of the names in `var` and `obs`.
-    backend
-        "auto" takes the GPU where CuPy has one, else the CPU.
-    copy
-        Whether to return a changed copy instead of writing to `adata`.
+    {score, n_points, lag, width, dims, layer, use_raw, mask_var, normalize, key_added, backend, copy}
+
+    Returns
+    -------
+    A changed copy if `copy`, and otherwise None. Writes each gene's `var["path_score"]`, `var["path_direction"]` and
+    `var["path_peak"]`, each used cell's `obs["path_position"]`, and the path and its settings in `uns["path"]`.
 
     Examples
     --------

@@ -8,9 +8,12 @@ from anndata import AnnData
 
 from .. import _anndata, _relevance
 from .._data.memory import parse_limit
+from .._docs import SHARED, doc_params
 from .._kernels import BackendName
+from .._relevance.compute import RELEVANCE_PARAMS
 
 
+@doc_params(**SHARED, **RELEVANCE_PARAMS)
 def gene_relevance(
     adata: AnnData,
     basis: str = "umap",
@@ -34,34 +37,31 @@ def gene_relevance(
 ) -> AnnData | None:
     """Find the genes that drive an embedding, and where (Angerer et al. 2020).
 
-    Writes `var["relevance"]`, `var["relevance_pvalue"]`, `var["relevance_fdr"]`, `obsm["relevance_top_genes"]`,
-    `obsm["relevance_top_norms"]` and `uns["relevance"]`. Read them with `gpurel.get` and `gpurel.pl`.
+    Read the result with `gpurel.get` and `gpurel.pl`.
 
     Parameters
     ----------
-    adata
-        With normalised, usually logarithmic expression, in memory, on a GPU, on disk or in Dask.
-    basis
-        The embedding in `obsm`, with or without "X_" in front.
-    method, cutoff, backend, smooth, n_tiles, normalize, memory_limit, progress
-        As in `gpurel.gene_relevance`. Cells' totals are over all genes, whatever `mask_var` is. Plots that read
-        the matrix again keep to the same `memory_limit`.
-    dims
-        How many leading dimensions to use, 2 by default; or their columns, counted from 0. A diffusion map's
-        leading dimensions begin at column 1.
+    {adata, basis, method, cutoff, dims}
     weights
         Each dimension's factor in the norms. By default a diffusion map's eigenvalues, and otherwise 1.
-    layer, use_raw
-        The matrix to read. By default `.raw` if there is one, and otherwise `X`.
-    mask_var
-        The genes to analyse: a boolean array, or such a column of `var`. The others get NaN.
+    {layer, use_raw, mask_var}
     neighbors_key
         The graph, as `scanpy.pp.neighbors` names it. By default the usual one; without it, neighbours are searched for
-        in `obsm["X_pca"]`, or else in components of the matrix. The regression needs them only for maps.
-    key_added
-        Takes the place of "relevance" in all that is written.
-    copy
-        Whether to return a changed copy and leave `adata` alone.
+        in `obsm["X_pca"]`, or else in components of the matrix. The regression needs them only to smooth a map.
+    {key_added, backend, smooth, n_tiles, normalize, memory_limit, progress, copy}
+
+    Returns
+    -------
+    A changed copy if `copy`, and otherwise None. Writes these fields:
+
+    `var["relevance"]`
+        The share of cells that have the gene among their top genes.
+    `var["relevance_pvalue"]`, `var["relevance_fdr"]`
+        Whether the gene varies along the embedding at all.
+    `obsm["relevance_top_genes"]`, `obsm["relevance_top_norms"]`
+        Each cell's top genes, best first, and their norms.
+    `uns["relevance"]`
+        The settings and the fit. A few more fields that start with "relevance_" tie it to the cells and genes.
 
     Examples
     --------

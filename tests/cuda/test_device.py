@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import gpurel
-from gpurel._data import namespace, to_host
+from gpurel._arrays import namespace, to_host
 from gpurel._kernels import why_no_gpu
 from gpurel._relevance import METHODS
 from tests.harness import transfers

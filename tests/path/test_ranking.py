@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import gpurel
-from gpurel._data import to_host
+from gpurel._arrays import to_host
 from gpurel._path import PathRanker, locate
 from tests.harness import transfers
 
@@ -71,7 +71,7 @@ def test_search_is_exact_among_many_cells_across_a_gap(n_dims, index):
 
 
 def test_more_points_than_one_search_takes(backend, monkeypatch):
-    monkeypatch.setattr(locate, "MAX_ANCHORS", 16)
+    monkeypatch.setattr(locate, "MAX_LANDMARKS", 16)
     X, coords, path = plain.scene()
     found = gpurel.path_ranking(X, coords, path, n_points=49, width=0.1, backend=backend)
     expected = plain.profiles(X, coords, plain.resample(path, 49), 0.1)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gpurel._data import to_host
+from gpurel._arrays import to_host
 from gpurel._relevance import METHODS
 from tests import reference
 from tests.samples import assert_close, assert_ranks, run, sample

@@ -11,7 +11,8 @@ import pytest
 from scipy import sparse
 
 import gpurel
-from gpurel._data import memory, to_host
+from gpurel._arrays import to_host
+from gpurel._data import memory
 from gpurel._kernels import select_backend, why_no_gpu
 from gpurel._relevance import METHODS
 from tests.samples import assert_close, assert_same, run, sample, untidy, with_wide_indices

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse, stats
 
 import gpurel
-from gpurel._data import to_host
+from gpurel._arrays import to_host
 from gpurel._relevance import METHODS
 from tests.samples import run, sample
 

@@ -4,13 +4,14 @@ from functools import cache
 
 import numpy as np
 import pytest
+from gpurel._kernels.source import Source
 from scipy import sparse
 
 import gpurel
-from gpurel._data import Matrix, memory, to_host
+from gpurel._arrays import to_host
+from gpurel._data import Matrix, memory
 from gpurel._data.disk import OnDisk
 from gpurel._kernels import select_backend
-from gpurel._kernels.source import Source
 from gpurel._relevance import METHODS
 from tests.samples import assert_same, run, sample
 from tests.scale.containers import CONTAINERS, counts_of, in_dask, on_disk, plainly_normalised, scene

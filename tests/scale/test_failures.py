@@ -12,12 +12,13 @@ import h5py
 import numpy as np
 import pytest
 from anndata.io import sparse_dataset
+from gpurel._kernels.source import load
 from scipy import sparse
 
 import gpurel
-from gpurel._data import Block, Matrix, memory
+from gpurel._data import Matrix, memory
 from gpurel._kernels import select_backend
-from gpurel._kernels.source import load
+from gpurel._kernels.block import Block
 from gpurel._relevance import budget
 from tests.samples import assert_same, run
 from tests.scale.containers import CONTAINERS, counts_of, dask_array, in_dask, on_disk, scene

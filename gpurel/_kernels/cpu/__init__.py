@@ -2,16 +2,18 @@
 
 import numpy as xp
 
-from .anchors import nearest_anchors
 from .differences import medians, rank_sparse_medians
+from .landmarks import nearest_landmarks
 from .launch import SWEEP_BYTES, sweep
-from .moments import add_moments
 from .neighbors import nearest_rows
 from .ranks import rank_blends, rank_dense
-from .reading import densify, inspect
+from .reading import densify, scan
 from .slopes import fit_slopes, summarise
 from .smoothing import smooth
+from .sums import add_moments, add_sums
 
 NAME = "cpu"
+SUMMED_TYPES: tuple[type, ...] = (xp.float32, xp.float64, xp.int32, xp.int64)
+SUMS_BY_GENE = True
 WORKSPACE_BYTES = 2**27
 EXACT_SEARCH_CELLS = 100_000

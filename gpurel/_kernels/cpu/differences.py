@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._data import Array, Block
-from ..host import inlined, kernel, run
-from ..interface import Ranks, Stencil, padded
+from ..._arrays import Array
+from ..block import Block
+from ..interface import Neighborhoods, Ranks, padded
+from ..jit import inlined, kernel
 from ..networks import network_size
+from ..threads import run
 from .launch import aligned, constant, scratch
 from .ranks import add_square, offer_row, prefetch_ranks
 from .reading import prefetch_row
@@ -20,9 +22,9 @@ _ROWS_AHEAD = 4
 
 
 @inlined
-def _prefetch_steps(stencil: Stencil, visit: int, stop: int) -> None:
-    neighbors, coords = stencil.neighbors, stencil.coords
-    following, later = stencil.cells[min(visit + 1, stop - 1)], stencil.cells[min(visit + 4, stop - 1)]
+def _prefetch_steps(neighborhoods: Neighborhoods, visit: int, stop: int) -> None:
+    neighbors, coords = neighborhoods.neighbors, neighborhoods.coords
+    following, later = neighborhoods.cells[min(visit + 1, stop - 1)], neighborhoods.cells[min(visit + 4, stop - 1)]
     for slot in range(neighbors.shape[1]):
         prefetch(neighbors, later * neighbors.shape[1] + slot)
         for dim in range(len(coords)):
@@ -30,12 +32,12 @@ def _prefetch_steps(stencil: Stencil, visit: int, stop: int) -> None:
 
 
 @inlined
-def _invert_steps(stencil: Stencil, cell: int, slots: tuple[int, ...], steps: Array) -> None:
+def _invert_steps(neighborhoods: Neighborhoods, cell: int, slots: tuple[int, ...], steps: Array) -> None:
     """Per dimension and slot: 1 / Δs and 0, or where there is no neighbour or no step, 0 and a filler.
 
     After the slots come the number of steps, and the filler that is next.
     """
-    neighbors, coords = stencil.neighbors, stencil.coords
+    neighbors, coords = neighborhoods.neighbors, neighborhoods.coords
     for dim in range(len(coords)):
         filler, n_steps = -np.inf, 0
         for slot in range(len(slots)):
@@ -62,10 +64,10 @@ def _median(changes: Array, steps: Array, dim: int, slots: tuple[int, ...], dest
     return if_greater(n_kept, 1 if destiny else 0, if_greater(filler, 0, high, (low + high) * 0.5), np.nan)
 
 
-def medians(dense: Array, stencil: Stencil, stand_in: float | None, by_cell: bool) -> Array:
-    out = aligned((len(stencil.cells), len(stencil.coords), dense.shape[1]), np.float32)
-    slots = constant(network_size(stencil.neighbors.shape[1]))
-    run(_medians, len(stencil.cells), dense, stencil, stand_in, by_cell, slots, out, grain=256)
+def medians(dense: Array, neighborhoods: Neighborhoods, stand_in: float | None, by_cell: bool) -> Array:
+    out = aligned((len(neighborhoods.cells), len(neighborhoods.coords), dense.shape[1]), np.float32)
+    slots = constant(network_size(neighborhoods.neighbors.shape[1]))
+    run(_medians, len(neighborhoods.cells), dense, neighborhoods, stand_in, by_cell, slots, out, grain=256)
     return out
 
 
@@ -74,20 +76,20 @@ def _medians(
     start: int,
     stop: int,
     dense: Array,
-    stencil: Stencil,
+    neighborhoods: Neighborhoods,
     stand_in: float | None,
     by_cell: bool,
     slots: tuple[int, ...],
     out: Array,
 ) -> None:
     _, n_dims, width = out.shape
-    neighbors = stencil.neighbors
+    neighbors = neighborhoods.neighbors
     changes, work = scratch(len(slots) * LANES, np.float32), scratch(len(slots) * LANES, np.float32)
     steps = np.empty((n_dims, len(slots) + 1, 2), np.float32)
     for visit in range(start, stop):
-        cell, following = stencil.cells[visit], stencil.cells[min(visit + 1, stop - 1)]
-        _prefetch_steps(stencil, visit, stop)
-        _invert_steps(stencil, cell, slots, steps)
+        cell, following = neighborhoods.cells[visit], neighborhoods.cells[min(visit + 1, stop - 1)]
+        _prefetch_steps(neighborhoods, visit, stop)
+        _invert_steps(neighborhoods, cell, slots, steps)
         for first in range(0, width, LANES):
             prefetch(dense, following * width + first)
             x = load(dense, cell * width + first)
@@ -103,11 +105,13 @@ def _medians(
                 store(out, ((cell if by_cell else visit) * n_dims + dim) * width + first, median)
 
 
-def rank_sparse_medians(block: Block, first_gene: int, stencil: Stencil, weights: Array, ranks: Ranks) -> None:
-    slots = constant(network_size(stencil.neighbors.shape[1]))
+def rank_sparse_medians(
+    block: Block, first_gene: int, neighborhoods: Neighborhoods, weights: Array, ranks: Ranks
+) -> None:
+    slots = constant(network_size(neighborhoods.neighbors.shape[1]))
     longest = padded(int(np.diff(block.indptr).max()) + 1)
     arrays = block.values, block.indices, block.indptr, first_gene, block.n_genes, longest
-    run(_rank_sparse_medians, len(stencil.cells), *arrays, stencil, slots, weights, ranks, grain=64)
+    run(_rank_sparse_medians, len(neighborhoods.cells), *arrays, neighborhoods, slots, weights, ranks, grain=64)
 
 
 @kernel
@@ -120,12 +124,12 @@ def _rank_sparse_medians(
     first_gene: int,
     n_genes: int,
     longest: int,
-    stencil: Stencil,
+    neighborhoods: Neighborhoods,
     slots: tuple[int, ...],
     weights: Array,
     ranks: Ranks,
 ) -> None:
-    neighbors = stencil.neighbors
+    neighbors = neighborhoods.neighbors
     k = neighbors.shape[1]
     # A neighbour's row is scattered over the cell's own genes, which start at place LANES: all others land on place 0.
     place_of = np.zeros(n_genes, np.uint32)
@@ -134,14 +138,14 @@ def _rank_sparse_medians(
     theirs, changes = scratch(k * (longest + LANES), values.dtype), scratch(len(slots) * LANES, np.float32)
     work, steps = scratch(len(slots) * LANES, np.float32), np.empty((len(weights), len(slots) + 1, 2), np.float32)
     for visit in range(start, stop):
-        cell, following = stencil.cells[visit], stencil.cells[min(visit + 1, stop - 1)]
+        cell, following = neighborhoods.cells[visit], neighborhoods.cells[min(visit + 1, stop - 1)]
         n_own = _list_own_genes(values, indices, indptr, cell, first_gene, genes, own, place_of)
         width = -(-n_own // LANES) * LANES
         stride = LANES + width
 
         prefetch_row(values, indices, indptr, following)
         prefetch_ranks(ranks, cell)
-        _prefetch_steps(stencil, visit, stop)
+        _prefetch_steps(neighborhoods, visit, stop)
         for slot in range(k):
             prefetch(indptr, neighbors[following, slot])
             later = slot + _ROWS_AHEAD
@@ -152,7 +156,7 @@ def _rank_sparse_medians(
                     values, indices, indptr[neighbor], indptr[neighbor + 1], ahead, place_of, theirs, slot * stride
                 )
 
-        _invert_steps(stencil, cell, slots, steps)
+        _invert_steps(neighborhoods, cell, slots, steps)
         for slot in range(k):
             theirs[slot * stride] = 0
         for first in range(0, width, LANES):

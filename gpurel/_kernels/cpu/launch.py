@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._data import slices
-from ..host import helper, on_threads
-from ..interface import Result
+from ..._arrays import slices
+from ..jit import helper
+from ..threads import Result, on_threads
 
 SWEEP_BYTES = 2**21
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data import Array
-from ..host import on_threads
+from ..._arrays import Array
 from ..interface import padded
+from ..threads import on_threads
 from .launch import aligned
 from .pairs import Nearest, compare, rounding
 from .trees import Forest

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..._data import Array
-from ..host import inlined, kernel
+from ..._arrays import Array
+from ..jit import inlined, kernel
 from .launch import scratch
 from .simd import LANES, first_lane, lanes_at_least, load, maximum, narrow, prefetch, spread, store, total, widen
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._data import Array
-from ..host import inlined, kernel, run
+from ..._arrays import Array
 from ..interface import Ranks, gene_mask
+from ..jit import inlined, kernel
+from ..threads import run
 from .launch import constant, scratch
 from .simd import LANES, first_lane, if_equal, kth_lowest, lanes_at_least, load, maximum, prefetch, spread, sqrt, store
 
@@ -80,9 +81,10 @@ def _rank_dense(start: int, stop: int, derivatives: Array, genes: Array, weights
 
 
 def rank_blends(
-    slopes: Array, lists: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks
+    slopes: Array, lists: Array, genes: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks
 ) -> None:
-    arguments = slopes, lists, gene_mask(lists.shape[1]), nearest, shares, order, weights, constant(len(weights)), ranks
+    tables = slopes, lists, gene_mask(lists.shape[1]), genes
+    arguments = *tables, nearest, shares, order, weights, constant(len(weights)), ranks
     run(_rank_blends, len(order), *arguments, grain=1024)
 
 
@@ -93,6 +95,7 @@ def _rank_blends(
     slopes: Array,
     lists: Array,
     mask: int,
+    numbers: Array,
     nearest: Array,
     shares: Array,
     order: Array,
@@ -131,7 +134,8 @@ def _rank_blends(
                     blend = share_a * slopes[a, dim, gene] + share_b * slopes[b, dim, gene]
                     blend = (blend + share_c * slopes[c, dim, gene]) * weights[dim]
                     square += blend * blend
-                _offer(genes, norms, cell, gene, np.sqrt(square))
+                if square:
+                    _offer(genes, norms, cell, numbers[gene], np.sqrt(square))
 
 
 @inlined

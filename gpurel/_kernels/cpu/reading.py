@@ -1,45 +1,98 @@
-"""Checking a block, and making some of its genes dense."""
+"""Scanning a block, and making some of its genes dense."""
 
 from typing import Any
 
+import numba
 import numpy as np
 
-from ..._data import Array, Block
-from ..host import inlined, kernel, run
-from ..interface import Findings, padded
+from ..._arrays import Array, slices
+from ..block import Block
+from ..interface import CellStats, Scan, padded
+from ..jit import inlined, kernel, reordering
+from ..threads import on_threads, run
 from .launch import aligned
 from .simd import prefetch
 
 
-def inspect(block: Block) -> Findings:
-    # Without their signs, floats order as their bits do, NaN last. Integer maxima vectorise.
-    bits = block.values.view(f"u{block.values.itemsize}")
+def scan(block: Block) -> Scan:
     indices = None if block.indices is None else block.indices.view(f"u{block.indices.itemsize}")
-    no_sign = bits.dtype.type(np.iinfo(bits.dtype).max >> 1)
-    found = run(_inspect, block.n_lines, bits, indices, block.indptr, no_sign, grain=256)
-    largest, last_index, n_descents = map(max, zip(*found, strict=True))
-    return Findings(
-        float(bits.dtype.type(largest).view(block.values.dtype)), last_index < block.line_length, not n_descents
-    )
+    arrays = block.values, indices, block.indptr, block.line_length
+    if block.by_gene:  # Any gene may add to any cell, so each thread has statistics of its own.
+        shares = slices(block.n_lines, -(-block.n_lines // numba.get_num_threads()))
+        parts = [(genes.start, genes.stop, *arrays, CellStats.zeros(block.n_cells, np)) for genes in shares]
+        found = on_threads(lambda arguments: _scan_genes(*arguments), parts)
+        cells = CellStats._make(map(sum, zip(*(part[-1] for part in parts), strict=True)))
+    else:
+        cells = CellStats.zeros(block.n_cells, np)
+        found = run(_scan_cells, block.n_lines, *arrays, cells, grain=256)
+    out_of_range, out_of_order, negative = np.any(found, axis=0).tolist()
+    return Scan(cells, not out_of_range, not out_of_order, negative, float(cells.totals.max(initial=0)))
 
 
 @kernel
-def _inspect(start: int, stop: int, bits: Array, indices: Any, indptr: Array, no_sign: Any) -> tuple[Any, Any, int]:
-    begin, end = indptr[start], indptr[stop]
-    largest = bits.dtype.type(0)
-    for at in range(np.uint64(begin), np.uint64(end)):
-        largest = max(largest, bits.dtype.type(bits[at] & no_sign))
+def _scan_cells(
+    start: int, stop: int, values: Array, indices: Any, indptr: Array, n_genes: int, cells: CellStats
+) -> tuple[bool, bool, bool]:
+    out_of_range = out_of_order = has_negatives = False
+    for cell in range(start, stop):
+        begin, end = np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])
+        outside, unordered = _check_indices(indices, begin, end, n_genes)
+        total, n_detected, n_negative, hashed = _scan_row(values, indices, begin, end)
+        cells.totals[cell], cells.n_detected[cell], cells.hashes[cell] = total, n_detected, hashed
+        out_of_range, out_of_order = out_of_range | outside, out_of_order | unordered
+        has_negatives |= n_negative > 0
+    return out_of_range, out_of_order, has_negatives
+
+
+@kernel
+def _scan_genes(
+    start: int, stop: int, values: Array, indices: Any, indptr: Array, n_cells: int, cells: CellStats
+) -> tuple[bool, bool, bool]:
+    out_of_order = has_negatives = False
+    for gene in range(start, stop):
+        begin, end = np.uint64(indptr[gene]), np.uint64(indptr[gene + 1])
+        outside, unordered = _check_indices(indices, begin, end, n_cells)
+        if outside:
+            return True, False, False
+        out_of_order |= unordered
+        for at in range(begin, end):
+            x, cell = values[at], at - begin if indices is None else indices[at]
+            cells.totals[cell] += abs(x)
+            cells.n_detected[cell] += x != 0
+            cells.hashes[cell] += _hash(x, gene)
+            has_negatives |= x < 0
+    return False, out_of_order, has_negatives
+
+
+@inlined
+def _check_indices(indices: Any, begin: Any, end: Any, size: int) -> tuple[Any, Any]:
+    """Whether a line's indices, read as unsigned, leave the range, and whether they fail to ascend."""
     if indices is None or begin == end:
-        return largest, np.uint64(0), 0
-    last_index, n_descents, one = indices[begin], 0, np.uint64(1)
-    for at in range(np.uint64(begin + 1), np.uint64(end)):
-        last_index = max(last_index, indices[at])
-        n_descents += indices[at] <= indices[at - one]
-    for line in range(start, stop):
-        at = indptr[line]
-        if begin < at < indptr[line + 1]:
-            n_descents -= indices[at] <= indices[at - 1]
-    return largest, np.uint64(last_index), n_descents
+        return False, False
+    one, highest, n_descents = np.uint64(1), indices[begin], np.int32(0)
+    for at in range(begin + one, end):
+        highest = max(highest, indices[at])
+        n_descents = np.int32(n_descents + np.int32(indices[at] <= indices[at - one]))
+    return np.uint64(highest) >= np.uint64(size), n_descents > 0
+
+
+@reordering
+def _scan_row(values: Array, indices: Any, begin: Any, end: Any) -> tuple[Any, Any, Any, Any]:
+    total, n_detected, n_negative, hashed = np.float32(0), np.int32(0), np.int32(0), np.uint64(0)
+    for at in range(begin, end):
+        x = values[at]
+        total += abs(np.float32(x))
+        n_detected, n_negative = np.int32(n_detected + np.int32(x != 0)), np.int32(n_negative + np.int32(x < 0))
+        hashed += _hash(x, at - begin if indices is None else indices[at])
+    return total, n_detected, n_negative, hashed
+
+
+@inlined
+def _hash(x: Any, gene: Any) -> Any:
+    """A value's part of its cell's hash: 0 for a zero."""
+    mixed = np.uint32(np.float32(x).view(np.uint32) + np.uint32(np.uint32(gene) * np.uint32(0x9E3779B1)))
+    mixed = np.uint32((mixed ^ (mixed >> np.uint32(15))) if x != 0 else np.uint32(0))
+    return np.uint64(mixed) * np.uint64(mixed)
 
 
 def densify(block: Block, genes: Array) -> Array:

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from ..host import inlined
 from ..interface import GENE_PADDING
+from ..jit import data_pointer, inlined, llvm_function
 from ..networks import middle_network
 
 LANES = GENE_PADDING
@@ -59,7 +58,7 @@ def _lanewise(emit: Callable[..., Any], *kinds: types.Type) -> tuple[Any, Any]:
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, vector: Vector) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
+    data = data_pointer(context, builder, kind, array)
     return builder.bitcast(builder.gep(data, [offset]), context.get_value_type(vector).as_pointer())
 
 
@@ -77,7 +76,7 @@ def _loader(width: int) -> Any:
 
 
 load = _loader(LANES)  # load(array, offset): the offset counts elements of a C-contiguous array of any shape
-load4 = _loader(4)
+load8 = _loader(8)
 
 
 @intrinsic
@@ -96,7 +95,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
         byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
         address = builder.bitcast(_address(context, builder, array, values[0], values[1], _FLOATS), byte)
         kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        function = llvm_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, word(0), word(3), word(1)])
 
     return types.void(array, types.intp), generate
@@ -108,24 +107,10 @@ def spread(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def four(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """Four scalars as one float64 vector."""
-    vector = Vector(types.float64, 4)
-
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        lanes = ir.Constant(context.get_value_type(vector), None)
-        for lane, value in enumerate(values):
-            lanes = builder.insert_element(lanes, value, ir.IntType(32)(lane))
-        return lanes
-
-    return vector(*[types.float64] * 4), generate
-
-
-@intrinsic
 def sqrt(_: Any, a: Any) -> Any:
     def emit(builder: Any, lanes: Any) -> Any:
         kind = ir.FunctionType(lanes.type, [lanes.type])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32"), [lanes])
+        return builder.call(llvm_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32"), [lanes])
 
     return _lanewise(emit, a)
 
@@ -195,7 +180,8 @@ def _converter(dtype: types.Type, instruction: str) -> Any:
         target = Vector(dtype, vector.width)
 
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            return getattr(builder, instruction)(values[0], context.get_value_type(target))
+            is_done = vector.dtype == dtype
+            return values[0] if is_done else getattr(builder, instruction)(values[0], context.get_value_type(target))
 
         return target(vector), generate
 

@@ -1,60 +1,62 @@
-"""From the tiles' moments to summaries and slopes, a vector of genes at a time.
+"""From the tiles' sums to summaries and slopes, a vector of genes at a time.
 
-The pyramid holds, for each node of the tree, a vector each of the genes' mean (less the first tile's), variance,
-and covariance with every dimension. It is small enough to stay in cache while all windows are fitted.
+The pyramid holds, for each node of the tree, a vector each of the genes' mean (less the first tile's), variance, and
+covariance with every regressor. It is small enough to stay in cache while all windows are fitted.
 """
 
 from typing import Any
 
 import numpy as np
 
-from ..._data import Array
-from ..host import inlined, kernel, run
-from ..interface import Moments, Summary, Tree, Windows
+from ..._arrays import Array
+from ..interface import N_SUMMARY_ROWS, Sums, Tree, Windows
+from ..jit import inlined, kernel
+from ..threads import run
 from .launch import constant, scratch
 from .simd import LANES, if_greater, lanes_at_least, load, maximum, narrow, prefetch, spread, sqrt, store, widen
 
+_MEAN, _VARIANCE, _COVARIANCE = 0, LANES, 2 * LANES
+"""Offsets within a node of the pyramid."""
 _WEIGHTLESS = 1e-9
 
 
-def summarise(moments: Moments, tree: Tree, weights: Array) -> Summary:
-    _, n_dims, width = moments.cross.shape
-    sums = np.empty((6 + n_dims, width), np.float64)
-    run(_summarise, width // LANES, moments, tree, weights, sums, grain=4)
-    return Summary.of_rows(sums)
+def summarise(sums: Sums, tree: Tree, n_dims: int, precision: Array, weights: Array) -> Array:
+    rows = np.empty((N_SUMMARY_ROWS + n_dims, sums.mean.shape[1]), np.float64)
+    run(_summarise, rows.shape[1] // LANES, sums, tree, precision, weights, rows, grain=4)
+    return rows
 
 
-def fit_slopes(moments: Moments, tree: Tree, windows: Windows, doubt: Array) -> None:
-    _, n_dims, width = moments.cross.shape
+def fit_slopes(sums: Sums, tree: Tree, windows: Windows, strictness: Array) -> Array:
     # A window's last members are padding, or mark its edge.
-    counting = (windows.terms[..., 0] > _WEIGHTLESS).any(axis=0)
+    counting = windows.terms[..., 0].max(axis=0) > _WEIGHTLESS
     n_members = counting.shape[1] - counting[:, ::-1].argmax(axis=1)
-    run(_fit_slopes, width // LANES, moments, tree, windows, n_members, doubt, constant(n_dims))
+    sizes = constant(windows.inverse.shape[-1]), constant(windows.sweeps.shape[-1])
+    steepest = np.zeros(len(strictness), np.float32)
+    run(_fit_slopes, len(steepest) // LANES, sums, tree, windows, n_members, strictness, *sizes, steepest)
+    return steepest > 0
 
 
 @kernel
-def _build_pyramid(moments: Moments, tree: Tree, first_gene: int, pyramid: Array) -> None:
-    mean, scatter, cross = moments
-    n_tiles, n_dims, width = cross.shape
-    stride = (2 + n_dims) * LANES
-    origin = load(mean, first_gene)
+def _build_pyramid(sums: Sums, tree: Tree, first_gene: int, n_regressors: int, pyramid: Array) -> None:
+    n_tiles, n_summed, width = sums.cross.shape
+    stride = (2 + n_regressors) * LANES
+    origin = load(sums.mean, first_gene)
     for tile in range(n_tiles):
         at, per_cell = tile * width + first_gene, 1 / tree.counts[tile]
-        prefetch(mean, at + 8 * width)
-        prefetch(mean, at + 8 * width + 8)
-        prefetch(scatter, at + 8 * width)
-        store(pyramid, tile * stride, narrow(load(mean, at) - origin))
-        store(pyramid, tile * stride + LANES, load(scatter, at) * per_cell)
-        for dim in range(n_dims):
-            at = (tile * n_dims + dim) * width + first_gene
-            prefetch(cross, at + 8 * n_dims * width)
-            store(pyramid, tile * stride + (2 + dim) * LANES, load(cross, at) * per_cell)
+        prefetch(sums.mean, at + 8 * width)
+        prefetch(sums.scatter, at + 8 * width)
+        store(pyramid, tile * stride + _MEAN, narrow(load(sums.mean, at) - origin))
+        store(pyramid, tile * stride + _VARIANCE, load(sums.scatter, at) * per_cell)
+        for i in range(n_regressors):
+            at = (tile * n_summed + i) * width + first_gene
+            prefetch(sums.cross, at + 8 * n_summed * width)
+            store(pyramid, tile * stride + _COVARIANCE + i * LANES, load(sums.cross, at) * per_cell)
 
     for node in range(n_tiles, len(tree.counts)):
         left, right = tree.children[node - n_tiles, 0], tree.children[node - n_tiles, 1]
         share = tree.counts[right] / tree.counts[node]
         gap = load(pyramid, right * stride) - load(pyramid, left * stride)
-        for row in range(2 + n_dims):
+        for row in range(2 + n_regressors):
             own = load(pyramid, left * stride + row * LANES)
             merged = own + (load(pyramid, right * stride + row * LANES) - own) * share
             if row > 0:
@@ -64,158 +66,228 @@ def _build_pyramid(moments: Moments, tree: Tree, first_gene: int, pyramid: Array
 
 
 @kernel
-def _summarise(start: int, stop: int, moments: Moments, tree: Tree, weights: Array, sums: Array) -> None:
-    n_tiles, n_dims, width = moments.cross.shape
-    stride = (2 + n_dims) * LANES
+def _summarise(start: int, stop: int, sums: Sums, tree: Tree, precision: Array, weights: Array, rows: Array) -> None:
+    n_tiles, n_regressors, width = sums.cross.shape
+    stride = (2 + n_regressors) * LANES
     root = (len(tree.counts) - 1) * stride
-    pyramid = scratch(root + stride, np.float32)
+    pyramid, coefficients = scratch(root + stride, np.float32), scratch(n_regressors * LANES, np.float32)
     for first in range(start * LANES, stop * LANES, LANES):
-        _build_pyramid(moments, tree, first, pyramid)
-        mean, variance = widen(load(pyramid, root)), widen(load(pyramid, root + LANES))
-        contrast = diagonal = skew = fourth = widen(spread(0))
+        _build_pyramid(sums, tree, first, n_regressors, pyramid)
+        mean = widen(load(pyramid, root))
+        store(rows, first, mean + widen(load(sums.mean, first)))
+        store(rows, width + first, widen(load(pyramid, root + _VARIANCE)))
+        for dim in range(n_regressors - len(precision)):
+            store(rows, (N_SUMMARY_ROWS + dim) * width + first, widen(load(pyramid, root + _COVARIANCE + dim * LANES)))
+        if len(precision):
+            _regress_out(pyramid, tree, precision, coefficients)
+
+        variance = widen(load(pyramid, root + _VARIANCE))
+        contrast = between = diagonal = skew = fourth = widen(spread(0))
         for tile in range(n_tiles):
-            z = widen(load(pyramid, tile * stride)) - mean
-            squares = (widen(load(pyramid, tile * stride + LANES)) + z * z) * tree.counts[tile]
+            offset = widen(load(pyramid, tile * stride)) - mean
+            squares = (widen(load(pyramid, tile * stride + _VARIANCE)) + offset * offset) * tree.counts[tile]
             diagonal += squares * weights[0, tile]
-            skew += squares * z * tree.counts[tile]
+            skew += squares * offset * tree.counts[tile]
             fourth += (squares - variance * tree.counts[tile]) * (squares - variance * tree.counts[tile])
         for merge in range(n_tiles - 1):
             left, right = tree.children[merge, 0], tree.children[merge, 1]
             gap = widen(load(pyramid, right * stride) - load(pyramid, left * stride))
             contrast += gap * gap * weights[0, n_tiles + merge]
-        store(sums, first, mean + load(moments.mean, first))
-        store(sums, width + first, contrast)
-        store(sums, 2 * width + first, diagonal)
-        store(sums, 3 * width + first, skew)
+            between += gap * gap * weights[1, n_tiles + merge]
         per_square = 1 / (variance * tree.counts[-1])
-        heaviness = maximum(skew * skew * per_square * per_square / variance, fourth * per_square / variance - 2)
-        store(sums, 4 * width + first, widen(_peak(pyramid, stride, sqrt(narrow(heaviness)), weights)))
-        for row in range(1 + n_dims):
-            store(sums, (5 + row) * width + first, widen(load(pyramid, root + (1 + row) * LANES)))
+        squared_skewness = maximum(skew * skew * per_square * per_square / variance, fourth * per_square / variance - 2)
+        peak, peak_cells = _find_peak(pyramid, stride, sqrt(narrow(squared_skewness)), weights[2], tree.counts)
+        for row, found in enumerate((variance, contrast, between, diagonal, skew, widen(peak), widen(peak_cells))):
+            store(rows, (2 + row) * width + first, found)
 
 
 @inlined
-def _peak(pyramid: Array, stride: int, heaviness: Any, weights: Array) -> Any:
-    """0 for a constant gene, whose scores are NaN."""
-    root = (weights.shape[1] - 1) * stride
-    mean, per_deviation, peak = load(pyramid, root), 1 / sqrt(load(pyramid, root + LANES)), spread(0)
-    for node in range(weights.shape[1]):
+def _regress_out(pyramid: Array, tree: Tree, precision: Array, coefficients: Array) -> None:
+    """Make each node's mean and variance those of x − βᵀ(c − its mean), for the least-squares β over all cells."""
+    n_nodes, n_regressors = tree.centres.shape
+    n_dims, stride, root = n_regressors - len(precision), (2 + n_regressors) * LANES, n_nodes - 1
+    for i in range(n_dims, n_regressors):
+        beta = spread(0)
+        for j in range(n_dims, n_regressors):
+            beta += load(pyramid, root * stride + _COVARIANCE + j * LANES) * precision[i - n_dims, j - n_dims]
+        store(coefficients, i * LANES, beta)
+    for node in range(n_nodes):
+        mean, variance = load(pyramid, node * stride), load(pyramid, node * stride + _VARIANCE)
+        for i in range(n_dims, n_regressors):
+            change = load(pyramid, node * stride + _COVARIANCE + i * LANES) * -2
+            for j in range(n_dims, n_regressors):
+                change += load(coefficients, j * LANES) * tree.covariances[node, i, j]
+            mean -= load(coefficients, i * LANES) * (tree.centres[node, i] - tree.centres[root, i])
+            variance += load(coefficients, i * LANES) * change
+        store(pyramid, node * stride, mean)
+        store(pyramid, node * stride + _VARIANCE, maximum(variance, 0))
+
+
+@inlined
+def _find_peak(pyramid: Array, stride: int, skewness: Any, weights: Array, counts: Array) -> tuple[Any, Any]:
+    """The highest score and its node's cells; 0 for a constant gene, whose scores are NaN.
+
+    A mean that is g deviations off scores as 2g / (1 + √(1 + 2 g skewness / 3)), after Bernstein's inequality.
+    """
+    root = (len(counts) - 1) * stride
+    mean, per_deviation = load(pyramid, root), 1 / sqrt(load(pyramid, root + _VARIANCE))
+    peak = peak_cells = spread(0)
+    for node in range(len(counts)):
         gap = (load(pyramid, node * stride) - mean) * per_deviation
         gap = maximum(gap, gap * -1)
-        peak = maximum(gap * (2 * weights[1, node]) / (1 + sqrt(1 + heaviness * gap * (2 / 3))), peak)
-    return peak
+        if lanes_at_least(gap * weights[node], peak):
+            score = gap * (2 * weights[node]) / (1 + sqrt(1 + skewness * gap * (2 / 3)))
+            peak, peak_cells = maximum(score, peak), if_greater(score, peak, counts[node], peak_cells)
+    return peak, peak_cells
 
 
 @kernel
 def _fit_slopes(
     start: int,
     stop: int,
-    moments: Moments,
+    sums: Sums,
     tree: Tree,
     windows: Windows,
     n_members: Array,
-    doubt: Array,
+    strictness: Array,
     dims: tuple[int, ...],
+    regressors: tuple[int, ...],
+    steepest_of_all: Array,
 ) -> None:
     """Most slopes fail even against the plain standard error, so all else waits until one passes."""
-    slopes, n_dims = moments.cross, len(dims)
     n_tiles, n_windows, _ = windows.members.shape
-    pyramid = scratch(len(tree.counts) * (2 + n_dims) * LANES, np.float32)
-    covariance, best = scratch(n_dims * LANES, np.float32), scratch(n_dims * LANES, np.float32)
-    # Per window: the slope, then how far others may stray.
+    n_dims, stride = len(dims), (2 + len(regressors)) * LANES
+    pyramid = scratch(len(tree.counts) * stride, np.float32)
+    covariance, best = scratch(len(regressors) * LANES, np.float32), scratch(n_dims * LANES, np.float32)
+    # Per window: the slope, then how far others may stray from it.
     fits = scratch(n_windows * (n_dims + 1) * LANES, np.float32)
     for first in range(start * LANES, stop * LANES, LANES):
-        _build_pyramid(moments, tree, first, pyramid)
-        origin = narrow(load(moments.mean, first))
+        _build_pyramid(sums, tree, first, len(regressors), pyramid)
+        origin = narrow(load(sums.mean, first))
         for tile in range(n_tiles):
-            level = load(pyramid, tile * (2 + n_dims) * LANES)
+            level = load(pyramid, tile * stride)
             rounding = level * level * 1e-12 + origin * origin * 1e-20
             steepest, growing, n_fits, n_agreed = spread(0), spread(1), 0, 1
             for dim in range(n_dims):
                 store(best, dim * LANES, spread(0))
             for window in range(n_windows):
-                if windows.limits[tile, window, 1] == 0:
+                limits = windows.limits[tile, window]
+                if limits[1] == 0:
                     continue
                 place, fit = (tile, window, n_members[window]), n_fits * (n_dims + 1) * LANES
-                mean, variance = _window_moments(pyramid, windows, place, level, dims, covariance)
-                explained, square = _solve(windows.inverse, tile, window, covariance, dims, fits, fit)
-                residual = maximum(variance - explained, 0)
-                store(fits, fit + n_dims * LANES, residual * windows.limits[tile, window, 2])
+                mean, variance = _window_moments(pyramid, windows, place, level, regressors, covariance)
+                by_covariates = _sweep(windows.sweeps, tile, window, dims, regressors, covariance)
+                explained = _solve(windows.inverse, tile, window, covariance, dims, fits, fit)
+                residual = maximum(variance - by_covariates - explained, by_covariates * 1e-5)
+                store(fits, fit + n_dims * LANES, residual * limits[2])
                 n_fits += 1
-                leverage = windows.limits[tile, window, 0]
-                doubted = residual * load(doubt, first) * windows.limits[tile, window, 1]
+                critical = residual * load(strictness, first) * limits[1]
                 alive = if_greater(variance, rounding, growing, 0)
-                if not lanes_at_least(if_greater(explained, doubted * leverage, alive, 0), 1):
+                if not lanes_at_least(if_greater(explained, critical * limits[0], alive, 0), 1):
                     continue
 
                 while n_agreed < n_fits:
                     growing = _agree(fits, n_agreed, dims, growing)
                     n_agreed += 1
-                noise = maximum(variance * leverage, _levered_variance(pyramid, windows, place, level + mean, dims))
+                noise = maximum(variance * limits[0], _levered_variance(pyramid, stride, windows, place, level + mean))
                 # Where nothing varies this is NaN, which is greater than nothing.
-                kept = 1 - sqrt(doubted / variance * (noise / explained))
-                steepness = if_greater(variance, rounding, sqrt(square) * kept * growing, 0)
+                kept = 1 - sqrt(critical / variance * (noise / explained))
+                length = _drop_unclear(fits, fit, residual, limits, dims, covariance)
+                steepness = if_greater(variance, rounding, length * kept * growing, 0)
                 for dim in range(n_dims):
-                    slope = load(fits, fit + dim * LANES) * kept
+                    slope = load(covariance, dim * LANES) * kept
                     store(best, dim * LANES, if_greater(steepness, steepest, slope, load(best, dim * LANES)))
                 steepest = maximum(steepness, steepest)
+            store(steepest_of_all, first, maximum(steepest, load(steepest_of_all, first)))
             for dim in range(n_dims):
-                store(slopes, (tile * n_dims + dim) * slopes.shape[2] + first, load(best, dim * LANES))
+                at = (tile * sums.cross.shape[1] + dim) * sums.cross.shape[2] + first
+                store(sums.cross, at, load(best, dim * LANES))
 
 
 @inlined
 def _window_moments(
-    pyramid: Array, windows: Windows, place: tuple[int, int, int], level: Any, dims: tuple[int, ...], covariance: Array
+    pyramid: Array,
+    windows: Windows,
+    place: tuple[int, int, int],
+    level: Any,
+    regressors: tuple[int, ...],
+    covariance: Array,
 ) -> tuple[Any, Any]:
     """Fill `covariance`, and return the mean, less `level`, and the variance."""
-    (tile, window, n_members), terms = place, windows.terms
+    tile, window, n_members = place
+    members, terms, count = windows.members[tile, window], windows.terms[tile, window], len(regressors)
     mean = square = spread(0)
-    # Two dimensions at a time, which is all of them in the usual case.
-    for first in range(0, len(dims), 2):
-        second = min(first + 1, len(dims) - 1)
-        within_first = within_second = between_first = between_second = spread(0)
-        for member in range(n_members):
-            node = windows.members[tile, window, member] * (2 + len(dims)) * LANES
-            weight, gap = terms[tile, window, member, 0], load(pyramid, node) - level
-            within_first += load(pyramid, node + (2 + first) * LANES) * weight
-            within_second += load(pyramid, node + (2 + second) * LANES) * weight
-            between_first += gap * terms[tile, window, member, 2 + first]
-            between_second += gap * terms[tile, window, member, 2 + second]
-            if first == 0:
+    # Three regressors at a time fit the registers, and are all of them in the usual case.
+    for i in range(0, count, 3):
+        j, k = min(i + 1, count - 1), min(i + 2, count - 1)
+        with_i = with_j = with_k = spread(0)
+        for member in range(np.uint64(n_members)):
+            node = members[member] * (2 + count) * LANES
+            weight, gap = terms[member, 0], load(pyramid, node) - level
+            with_i = with_i + load(pyramid, node + (2 + i) * LANES) * weight + gap * terms[member, 2 + i]
+            with_j = with_j + load(pyramid, node + (2 + j) * LANES) * weight + gap * terms[member, 2 + j]
+            with_k = with_k + load(pyramid, node + (2 + k) * LANES) * weight + gap * terms[member, 2 + k]
+            if i == 0:
                 mean += gap * weight
-                square += (load(pyramid, node + LANES) + gap * gap) * weight
-        store(covariance, first * LANES, within_first + between_first)
-        store(covariance, second * LANES, within_second + between_second)
+                square += (load(pyramid, node + _VARIANCE) + gap * gap) * weight
+        store(covariance, k * LANES, with_k)
+        store(covariance, j * LANES, with_j)
+        store(covariance, i * LANES, with_i)
     return mean, square - mean * mean
 
 
 @inlined
-def _levered_variance(
-    pyramid: Array, windows: Windows, place: tuple[int, int, int], mean: Any, dims: tuple[int, ...]
+def _sweep(
+    sweeps: Array, tile: int, window: int, dims: tuple[int, ...], regressors: tuple[int, ...], covariance: Array
 ) -> Any:
+    """Take the covariates out of `covariance`, one by one. Returns the variance that they explain."""
+    explained = spread(0)
+    for own in range(len(dims), len(regressors)):
+        part = load(covariance, own * LANES) * sweeps[tile, window, own - len(dims), own]
+        explained += part * part
+        for other in range(len(regressors)):
+            if other < len(dims) or other > own:
+                rest = load(covariance, other * LANES) - part * sweeps[tile, window, own - len(dims), other]
+                store(covariance, other * LANES, rest)
+    return explained
+
+
+@inlined
+def _levered_variance(pyramid: Array, stride: int, windows: Windows, place: tuple[int, int, int], mean: Any) -> Any:
     """The members' squares about the window's mean, each times its leverage."""
     (tile, window, n_members), squares = place, spread(0)
     for member in range(n_members):
-        node = windows.members[tile, window, member] * (2 + len(dims)) * LANES
+        node = windows.members[tile, window, member] * stride
         gap = load(pyramid, node) - mean
-        squares += (load(pyramid, node + LANES) + gap * gap) * windows.terms[tile, window, member, 1]
+        squares += (load(pyramid, node + _VARIANCE) + gap * gap) * windows.terms[tile, window, member, 1]
     return squares
 
 
 @inlined
 def _solve(
     inverse: Array, tile: int, window: int, covariance: Array, dims: tuple[int, ...], fits: Array, fit: int
-) -> tuple[Any, Any]:
-    """Store the slope. Return the variance that it explains, and its squared length."""
-    explained = square = spread(0)
+) -> Any:
+    """Store the slope, and return the variance that it explains."""
+    explained = spread(0)
     for dim in range(len(dims)):
         slope = spread(0)
         for other in range(len(dims)):
             slope += load(covariance, other * LANES) * inverse[tile, window, dim, other]
         store(fits, fit + dim * LANES, slope)
         explained += slope * load(covariance, dim * LANES)
+    return explained
+
+
+@inlined
+def _drop_unclear(fits: Array, fit: int, residual: Any, limits: Array, dims: tuple[int, ...], out: Array) -> Any:
+    """Copy a slope without the components that are below their own limits, and return its length."""
+    square = spread(0)
+    for dim in range(len(dims)):
+        slope = load(fits, fit + dim * LANES)
+        slope = if_greater(residual * limits[3 + dim], slope * slope, 0, slope)
+        store(out, dim * LANES, slope)
         square += slope * slope
-    return explained, square
+    return sqrt(square)
 
 
 @inlined

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ..._data import Array
-from ..host import kernel, run
+from ..._arrays import Array
 from ..interface import Waves
+from ..jit import kernel
+from ..threads import run
 from .launch import scratch
 from .simd import LANES, if_equal, if_greater, load, narrow, prefetch, spread, store, widen
 

@@ -4,9 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..._data import Array
-from ..host import kernel, run
+from ..._arrays import Array
+from ..jit import kernel
 from ..networks import MAX_NEIGHBORS
+from ..threads import run
 from .simd import LANES, load, narrow, spread, total
 
 _LEAF_ROWS = 2048

@@ -5,15 +5,17 @@ No kernel adds floats atomically, so runs repeat exactly.
 
 import cupy as xp
 
-from .anchors import nearest_anchors
 from .differences import medians, rank_sparse_medians
+from .landmarks import nearest_landmarks
 from .launch import SWEEP_BYTES, WORKSPACE_BYTES, sweep
-from .moments import add_moments
 from .neighbors import nearest_rows
 from .ranks import rank_blends, rank_dense
-from .reading import densify, inspect
+from .reading import densify, scan
 from .slopes import fit_slopes, summarise
 from .smoothing import smooth
+from .sums import add_moments, add_sums
 
 NAME = "gpu"
+SUMMED_TYPES: tuple[type, ...] = (xp.float32, xp.float64)
+SUMS_BY_GENE = False
 EXACT_SEARCH_CELLS = 2_000_000

@@ -14,6 +14,13 @@ __device__ __forceinline__ i64 thread_number() { return i64(blockIdx.x) * THREAD
 __device__ __forceinline__ i64 warp_number() { return thread_number() / WARP; }
 __device__ __forceinline__ int lane() { return threadIdx.x % WARP; }
 
+// Every lane gets the sum over the warp.
+template <typename Number>
+__device__ __forceinline__ Number warp_sum(Number value) {
+    for (int gap = WARP / 2; gap; gap /= 2) value += __shfl_xor_sync(ALL_LANES, value, gap);
+    return value;
+}
+
 // The first offset in a row whose gene is at least `gene`. A dense row has no indices, and holds every gene.
 template <typename Index>
 __device__ __forceinline__ i64 find_gene(const Index* indices, i64 begin, i64 end, i64 gene) {

@@ -9,10 +9,11 @@ from typing import Any
 import cupy
 import numpy as np
 
+from ..._arrays import slices
 from ..._checks import MAX_DIMS
-from ..._data import Block, slices
-from ..interface import Result
+from ..block import Block
 from ..networks import middle_network
+from ..threads import Result
 
 THREADS, WARP = 128, 32
 WORKSPACE_BYTES, SWEEP_BYTES = 2**28, 2**26

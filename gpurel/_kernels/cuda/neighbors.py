@@ -1,4 +1,4 @@
-"""Each row's nearest others: by cuML where it is installed, and otherwise with all rows as anchors."""
+"""Each row's nearest others: by cuML where it is installed, and otherwise with all rows as landmarks."""
 
 from importlib.util import find_spec
 from math import isqrt
@@ -6,8 +6,8 @@ from math import isqrt
 import cupy
 import numpy as np
 
-from ..._data import Array, move
-from .anchors import nearest_anchors
+from ..._arrays import Array, move
+from .landmarks import nearest_landmarks
 from .launch import sweep
 
 _SPARE_CANDIDATES = 8
@@ -36,7 +36,7 @@ def _candidates(points: Array, k: int, exact: bool) -> Array:
     """About the `k` nearest rows to each, itself included, in any order."""
     if find_spec("cuml") is None:
         by_dim = cupy.ascontiguousarray(points.T)
-        return nearest_anchors(by_dim, by_dim, k)[0]
+        return nearest_landmarks(by_dim, by_dim, k)[0]
 
     # Imported last of all, since it makes RMM CuPy's allocator for the whole process.
     from cuml.neighbors import NearestNeighbors

@@ -19,32 +19,33 @@ __global__ void rank_dense(const float* __restrict__ derivatives, i64 n_cells, i
 
 // Fagin's threshold algorithm: a blend's norm is at most the blend of the norms, so the lists' heads suffice.
 __global__ void rank_blends(const float* __restrict__ slopes, i64 n_dims, i64 width, const unsigned* __restrict__ lists,
-                            unsigned gene_mask, const int* __restrict__ nearest, const float* __restrict__ shares,
+                            unsigned gene_mask, const int* __restrict__ genes, const int* __restrict__ nearest,
+                            const float* __restrict__ shares,
                             const i64* __restrict__ order, i64 n_cells, const float* __restrict__ weights, i64 cutoff,
                             int* top_genes, float* top_norms) {
     extern __shared__ u64 keys[];
     if (warp_number() >= n_cells) return;
     const i64 cell = order[warp_number()];
-    const int* marks = nearest + 3 * cell;
+    const int* landmarks = nearest + 3 * cell;
     const float* share = shares + 3 * cell;
     TopGenes top(keys, top_genes, top_norms, cell, cutoff);
     for (i64 head = width - 1; head >= 0; head -= WARP) {
         float bound = 0;
         for (int i = 0; i < 3; ++i)
-            if (const unsigned entry = lists[marks[i] * width + head]) bound += share[i] * __uint_as_float(entry | gene_mask);
+            if (const unsigned entry = lists[landmarks[i] * width + head]) bound += share[i] * __uint_as_float(entry | gene_mask);
         if (bound * 1.00001f <= top.lowest_norm()) break;
 
         // A gene on several lists must get the very same key each time, so this stays one loop body.
 #pragma unroll 1
         for (int list = 0; list < 3; ++list) {
-            const int gene = head >= lane() ? lists[marks[list] * width + head - lane()] & gene_mask : 0;
+            const int gene = head >= lane() ? lists[landmarks[list] * width + head - lane()] & gene_mask : 0;
             float square = 0;
             for (i64 dim = 0; dim < n_dims; ++dim) {
                 float blend = 0;
-                for (int i = 0; i < 3; ++i) blend = fmaf(share[i], slopes[(marks[i] * n_dims + dim) * width + gene], blend);
+                for (int i = 0; i < 3; ++i) blend = fmaf(share[i], slopes[(landmarks[i] * n_dims + dim) * width + gene], blend);
                 square = add_square(square, blend, weights[dim]);
             }
-            top.offer(rank_key(sqrtf(square), gene));
+            top.offer(square > 0 ? rank_key(sqrtf(square), genes[gene]) : 0);
         }
     }
     top.save();

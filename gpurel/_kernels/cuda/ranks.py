@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._data import Array
+from ..._arrays import Array
 from ..interface import Ranks, gene_mask
 from .launch import THREADS, WARP, Kernel, warp_each
 
@@ -26,7 +26,7 @@ def rank_dense(derivatives: Array, genes: Array, weights: Array, ranks: Ranks) -
 
 
 def rank_blends(
-    slopes: Array, lists: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks
+    slopes: Array, lists: Array, genes: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks
 ) -> None:
-    arguments = slopes, *slopes.shape[1:], lists, gene_mask(lists.shape[1]), nearest, shares, order, len(order)
+    arguments = slopes, *slopes.shape[1:], lists, gene_mask(lists.shape[1]), genes, nearest, shares, order, len(order)
     launch_ranking(_rank_blends, (), len(order), *arguments, weights=weights, ranks=ranks)

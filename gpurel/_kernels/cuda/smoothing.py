@@ -5,7 +5,7 @@ from math import isqrt
 import cupy
 import numpy as np
 
-from ..._data import Array
+from ..._arrays import Array
 from ..interface import N_WAVES, Waves
 from .launch import Kernel, thread_each
 

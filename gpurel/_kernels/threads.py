@@ -1,4 +1,4 @@
-"""Compiling loops for the host once, and running them on threads: the CPU backend's, and a few that both need.
+"""Running kernels on the host's threads.
 
 Kernels release the GIL and run on Python's threads. Unlike Numba's `parallel=True`, that compiles quickly, is safe
 inside other thread pools and after a fork, and lets Ctrl-C through between spans.
@@ -6,31 +6,16 @@ inside other thread pools and after a fork, and lets Ctrl-C through between span
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import numba
 
-from .._data import slices
-from .interface import Result
+from .._arrays import slices
 
-# Wrappers that nothing calls only take time to compile.
-_KERNEL: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_HELPER: dict[str, Any] = {**_KERNEL, "no_cpython_wrapper": True}
-# Most helpers allocate nothing, so they need not count references to their arrays, which takes atomic instructions.
-_INLINED: dict[str, Any] = {**_HELPER, "forceinline": True, "_nrt": False}
-helper: Any = numba.njit(**_HELPER)
-inlined: Any = numba.njit(**_INLINED)
+Result = TypeVar("Result")
 
 _SPANS_PER_THREAD = 8
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first use, and cache the result if there is anywhere to write it."""
-    compiled: Any = numba.njit(nogil=True, **_KERNEL)(function)
-    with suppress(RuntimeError):
-        compiled.enable_caching()
-    return compiled
 
 
 @contextmanager

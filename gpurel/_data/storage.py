@@ -1,17 +1,16 @@
-"""Containers as lines that are read a piece at a time. A line is a cell, or a gene if the container is stored so."""
+"""Where a matrix lies, and how it is read a piece at a time. A line is a row of CSR or a column of CSC."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import scipy.sparse
 
-from .ahead import ahead
-from .arrays import is_sparse, move, namespace, on_device, to_host
-from .block import Block
-from .memory import Capacity
+from .._arrays import is_sparse, move, namespace, to_host
+from .._kernels.block import Block
+from .memory import BlockSizes
 
 Piece: TypeAlias = slice | np.ndarray
 """A span of lines, or some of them: ascending and distinct, unless the container is in memory."""
@@ -34,14 +33,16 @@ def offsets_of(sizes: Any) -> np.ndarray:
     return np.append(0, np.cumsum(sizes, dtype=np.int64))
 
 
-class Store:
+class Storage:
     """What all containers offer. As it stands it reads a dense one by rows; subclasses override what differs.
 
     Every size here counts stored values.
     """
 
-    place: Literal["host", "device", "disk", "dask", "cluster"]
-    """Dask's chunks are made in this process at "dask", and by workers elsewhere at "cluster"."""
+    is_remote = False
+    """Whether functions given to `map` run in other processes, so that their results must travel."""
+    n_reading_threads = 0
+    """The threads that `stream` keeps busy."""
     by_gene = False
     sparse = False
     exact_offsets = True
@@ -59,7 +60,7 @@ class Store:
     def line_length(self) -> int:
         return int(self.container.shape[not self.by_gene])
 
-    @cached_property
+    @functools.cached_property
     def offsets(self) -> np.ndarray:
         """How many values are stored before each line, and in all."""
         return np.arange(self.n_lines + 1, dtype=np.int64) * self.line_length
@@ -71,10 +72,12 @@ class Store:
     def pieces_of(self, lines: np.ndarray, size: int) -> list[np.ndarray]:
         """These ascending, distinct lines, about `size` values at a time."""
         return (
-            [lines] if self._is_within(size) else [lines[span] for span in spans(offsets_of(self.sizes(lines)), size)]
+            [lines]
+            if self._is_within(size)
+            else [lines[span] for span in spans(offsets_of(self.line_sizes(lines)), size)]
         )
 
-    def sizes(self, lines: np.ndarray) -> np.ndarray:
+    def line_sizes(self, lines: np.ndarray) -> np.ndarray:
         """How many values these lines store."""
         offsets = self.offsets if self.whole is None else self.whole.indptr
         lines = move(lines, namespace(offsets))
@@ -83,7 +86,7 @@ class Store:
     def read(self, piece: Piece) -> Block:
         return Block.of(self.container[piece], piece.start if isinstance(piece, slice) else 0, name=self.name)
 
-    def few_positions(self, positions: np.ndarray) -> Block | None:
+    def read_positions(self, positions: np.ndarray) -> Block | None:
         """These positions of all lines, if that takes less than reading the lines."""
         return None
 
@@ -91,16 +94,21 @@ class Store:
         """Apply a function, whose results are small or few, to each piece."""
         return (function(self.read(piece)) for piece in pieces)
 
-    def stream(self, function: Callable[[Block], Block], capacity: Capacity, allocate: Allocate) -> Iterator[Block]:
-        """Apply a function to all lines, a piece at a time. A result is valid until the next is asked for."""
-        blocks = (function(self.read(piece)) for piece in self.pieces(capacity.usual))
-        return ahead(blocks) if self.place == "host" else blocks  # A device's stream is this thread's.
+    def reduce(
+        self, tasks: Sequence[Callable[[Block], Result]], pieces: Sequence[slice], merge: Callable[..., Result]
+    ) -> Result:
+        """Apply each task to its piece, and merge the results of neighbouring pieces in an order that never changes."""
+        return functools.reduce(merge, (task(self.read(piece)) for task, piece in zip(tasks, pieces, strict=True)))
 
-    def first_values(self) -> np.ndarray:
-        """A flat sample on the host: what the first lines store."""
+    def stream(self, sizes: BlockSizes, allocate: Allocate) -> Iterator[Block]:
+        """All lines, a block at a time. A block is valid until the next is asked for."""
+        return map(self.read, self.pieces(sizes.usual))
+
+    def sample(self) -> Block:
+        """The first lines that store anything, on the host."""
         start = min(int(np.searchsorted(self.offsets, 0, "right")), self.n_lines) - 1
         stop = min(int(np.searchsorted(self.offsets, SAMPLE_VALUES)), self.n_lines)
-        return to_host(self.read(slice(start, stop)).values)
+        return self.read(slice(start, stop)).to(np)
 
     def in_memory(self) -> Any:
         """The container as a SciPy or NumPy matrix, refused if it is damaged. What is on the host may be shared."""
@@ -122,19 +130,19 @@ class Store:
         return self.whole is not None and len(self.whole.values) <= size
 
 
-class InMemory(Store):
+class MemoryStorage(Storage):
     """NumPy, SciPy or CuPy. Spans of lines are views, unless the array is strided."""
 
     def __init__(self, container: Any, name: str) -> None:
         super().__init__(container, name)
-        self.place, self.sparse = "device" if on_device(container) else "host", is_sparse(container)
+        self.sparse = is_sparse(container)
         if self.sparse or container.flags.c_contiguous:
             self.whole = Block.of(container, name=name)
         elif container.flags.f_contiguous:
             self.whole = Block.of(container.T).flipped()
         self.by_gene = self.whole is not None and self.whole.by_gene
 
-    @cached_property
+    @functools.cached_property
     def offsets(self) -> np.ndarray:
         return to_host(self.whole.indptr) if self.whole and self.sparse else super().offsets
 

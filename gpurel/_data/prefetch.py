@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 
 
-def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+def prefetched(items: Iterator[Item]) -> Generator[Item, None, None]:
     """The same items, none of them None, each made on a thread while the one before is in use.
 
     The first is begun at once. Only one is ever under way, so an error or Ctrl-C waits for no more than that.

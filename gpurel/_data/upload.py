@@ -10,8 +10,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from .._data import Block
-from .._data.ahead import ahead
+from .._kernels.block import Block
+from .prefetch import prefetched
 
 
 def pinned(length: int, dtype: Any) -> Any:
@@ -20,6 +20,7 @@ def pinned(length: int, dtype: Any) -> Any:
 
 
 def uploaded(blocks: Iterator[Block], cupy: ModuleType) -> Iterator[Block]:
+    """The same blocks on the current device."""
     device = cupy.cuda.Device().id
 
     def upload(block: Block) -> Block:
@@ -37,7 +38,7 @@ def uploaded(blocks: Iterator[Block], cupy: ModuleType) -> Iterator[Block]:
                 # Once it is dropped, the copying stream reuses its memory without waiting for kernels.
                 cupy.cuda.get_current_stream().synchronize()
 
-    return in_turn(ahead(map(upload, blocks)))
+    return in_turn(prefetched(map(upload, blocks)))
 
 
 @cache

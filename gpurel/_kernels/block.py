@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .arrays import Array, is_sparse, move, namespace, sparse_namespace
+from .._arrays import Array, is_sparse, move, namespace, sparse_namespace
 
 
 def float_type(dtype: Any) -> np.dtype:
@@ -114,18 +114,22 @@ class Block:
             first_gene=self.first_gene + (start if self.by_gene else 0),
         )
 
-    def at(self, first_line: int) -> Self:
+    def starting_at(self, first_line: int) -> Self:
         return replace(self, first_gene=first_line) if self.by_gene else replace(self, first_cell=first_line)
+
+    @property
+    def cells(self) -> slice:
+        return slice(self.first_cell, self.first_cell + self.n_cells)
 
     def flipped(self) -> Self:
         """The same lines, with cells and genes in each other's roles."""
         return replace(self, by_gene=not self.by_gene, first_cell=self.first_gene, first_gene=self.first_cell)
 
-    def along(self, lines: np.ndarray) -> Self:
+    def take_lines(self, lines: np.ndarray) -> Self:
         """A copy of these lines."""
-        return self._with_lines(self._by_line()[move(lines, namespace(self.values))]).at(0)
+        return self._with_lines(self._by_line()[move(lines, namespace(self.values))]).starting_at(0)
 
-    def across(self, positions: np.ndarray) -> Self:
+    def take_positions(self, positions: np.ndarray) -> Self:
         """These positions along each line of a `checked` block."""
         xp, first = namespace(self.values), int(positions[0])
         if (np.diff(positions) == 1).all():
@@ -144,11 +148,12 @@ class Block:
             raise damaged(name)
         return self
 
-    def to(self, xp: ModuleType) -> Self:
-        """The same block in `xp`, with the types that kernels read."""
+    def to(self, xp: ModuleType, kept_types: Sequence[type] = ()) -> Self:
+        """The same block in `xp`, with float32 or float64 values unless they are of one of the `kept_types`."""
+        dtype = self.values.dtype
         return replace(
             self,
-            values=move(self.values, xp, float_type(self.values.dtype)),
+            values=move(self.values, xp, dtype if dtype in kept_types else float_type(dtype)),
             indices=None if self.indices is None else move(self.indices, xp, self._index_type),
             indptr=move(self.indptr, xp),
         )

@@ -1,0 +1,50 @@
+"""The regression's fit in an AnnData: slopes and means at the landmarks in `uns`, and each cell's blend in `obsm`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._arrays import move, to_host
+from .._kernels import Backend
+from .._relevance.regression import LandmarkMeans, LocalFit, Slopes
+from .loading import computed, host_array
+
+OBSM_NAMES = ("landmarks", "shares")
+
+
+def pack_fit(fit: LocalFit, n_genes: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """What goes into `uns`, and the arrays for `OBSM_NAMES`. Most slopes are 0, so they are kept as a sparse matrix."""
+    values = to_host(fit.slopes.values).reshape(fit.landmarks.size, -1)
+    places = np.flatnonzero(values != 0)
+    starts = np.searchsorted(places, np.arange(len(values) + 1) * values.shape[1])
+    genes = np.broadcast_to(fit.slopes.genes.astype(np.int32), values.shape).flat[places]
+    entry = {
+        "unit": fit.unit,
+        "landmarks": fit.landmarks,
+        "slopes": sparse.csr_matrix((values.flat[places], genes, starts), (len(values), n_genes)),
+        "means": {name: to_host(part) for name, part in fit.means._asdict().items()},
+    }
+    return entry, dict(zip(OBSM_NAMES, map(to_host, (fit.nearest, fit.shares)), strict=True))
+
+
+def unpack_fit(
+    entry: Mapping[str, Any], nearest: np.ndarray, shares: np.ndarray, rows: np.ndarray, backend: Backend
+) -> LocalFit:
+    """The fit of the stored genes `rows` alone, which are numbered from 0 in that order."""
+    xp, landmarks = backend.xp, host_array(entry["landmarks"])
+    slopes = computed(entry["slopes"])[:, rows].toarray().reshape(*landmarks.shape, len(rows))
+    sloped = np.flatnonzero(slopes.any(axis=(0, 1)))
+    stored = LandmarkMeans._make(host_array(entry["means"][name]) for name in LandmarkMeans._fields)
+    _, patterned, columns = np.intersect1d(rows, stored.genes, return_indices=True)
+    return LocalFit(
+        backend,
+        float(entry["unit"]),
+        landmarks,
+        Slopes(sloped, move(slopes[:, :, sloped], xp, np.float32)),
+        LandmarkMeans(patterned, move(stored.steps[:, columns], xp), move(stored.bounds[:, columns], xp)),
+        move(nearest.clip(0, len(landmarks) - 1), xp, np.int32),  # Kernels trust these indices.
+        move(shares, xp, np.float32),
+        xp.arange(len(nearest), dtype=np.int64),
+    )

@@ -1,0 +1,85 @@
+"""Telling host arrays from device arrays, and moving between them, without importing CuPy for those who lack it."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike, DTypeLike
+
+if TYPE_CHECKING:
+    import anndata.abc
+    import cupy
+    import cupyx.scipy.sparse
+    import dask.array
+    import h5py
+    import zarr
+
+Array: TypeAlias = Union[np.ndarray, "cupy.ndarray"]
+SparseMatrix: TypeAlias = Union[scipy.sparse.spmatrix, scipy.sparse.sparray, "cupyx.scipy.sparse.spmatrix"]
+OnDisk: TypeAlias = Union["h5py.Dataset", "zarr.Array", "anndata.abc.CSRDataset", "anndata.abc.CSCDataset"]
+Container: TypeAlias = Union[ArrayLike, Array, SparseMatrix, OnDisk, "dask.array.Array"]
+"""All that may hold a matrix of cells × genes."""
+Selection: TypeAlias = ArrayLike | Array | slice | None
+"""Some cells or genes: a boolean mask, indices or a slice. None stands for all."""
+
+
+def is_instance(value: object, module: str, *classes: str) -> bool:
+    """`isinstance` for the classes of an optional library. If that was never imported, nothing is its instance."""
+    library = sys.modules.get(module)
+    return library is not None and isinstance(value, tuple(getattr(library, name) for name in classes))
+
+
+def is_sparse(matrix: object) -> bool:
+    return scipy.sparse.issparse(matrix) or _is_device_sparse(matrix)
+
+
+def is_dask(array: object) -> bool:
+    return is_instance(array, "dask.array", "Array")
+
+
+def is_sparse_dataset(matrix: object) -> bool:
+    """Whether this is one of anndata's sparse matrices on disk."""
+    return is_instance(matrix, "anndata.abc", "CSRDataset", "CSCDataset")
+
+
+def on_device(array: object) -> bool:
+    return is_instance(array, "cupy", "ndarray") or _is_device_sparse(array)
+
+
+def _is_device_sparse(matrix: object) -> bool:
+    library = sys.modules.get("cupyx.scipy.sparse")
+    return library is not None and library.issparse(matrix)
+
+
+def namespace(array: object) -> ModuleType:
+    """NumPy or CuPy, whichever the array belongs to."""
+    return import_module("cupy") if on_device(array) else np
+
+
+def sparse_namespace(array: object) -> ModuleType:
+    return import_module("cupyx.scipy.sparse" if on_device(array) else "scipy.sparse")
+
+
+def to_host(array: Any) -> np.ndarray:
+    return array.get() if on_device(array) else np.asarray(array)
+
+
+def move(array: Any, xp: ModuleType, dtype: DTypeLike | None = None) -> Array:
+    """A C-contiguous array in `xp`, copied only if it must be."""
+    if xp is np or not on_device(array):
+        array = to_host(array)
+    return xp.asarray(array, dtype=dtype, order="C")
+
+
+def slices(size: int, step: int) -> list[slice]:
+    """They cover `range(size)`, with `step` items each, or at least one."""
+    step = max(1, step)
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+def column_bounds(points: Array) -> np.ndarray:
+    """2 × columns, on the host: the lowest and the highest. A column at a time is far quicker than `min(axis=0)`."""
+    return np.array([(float(column.min()), float(column.max())) for column in points.T]).T

@@ -1,0 +1,53 @@
+"""What the Group step hands to the Sum step."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+
+import numpy as np
+
+from .._arrays import Array, move, namespace
+from .._kernels.interface import CellStats, Members
+
+N_DEPTH_REGRESSORS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Each cell's group and regressors. The arrays belong to the backend."""
+
+    labels: Array
+    """Per cell: its group's number, or -1 for none."""
+    n_groups: int
+    regressors: Array
+    """Cells × a few columns, float32. There may be none."""
+    typical_depth: float | None = None
+    """If given, two more regressors follow: d = log(the genes that a cell detects / this), and d²."""
+
+    @property
+    def n_regressors(self) -> int:
+        return self.regressors.shape[1] + N_DEPTH_REGRESSORS * (self.typical_depth is not None)
+
+    @cached_property
+    def members(self) -> Members:
+        xp = namespace(self.labels)
+        # Unsigned, -1 sorts last. NumPy sorts 16 bits by radix, several times as fast as more.
+        keys = self.labels.astype(np.uint16 if self.n_groups < 2**16 - 1 else np.uint32)
+        order = xp.argsort(keys, kind="stable")
+        return Members(order, xp.searchsorted(keys[order], xp.arange(self.n_groups + 1, dtype=keys.dtype)))
+
+    def of_cells(self, cells: slice, xp: ModuleType) -> "Groups":
+        if cells.stop - cells.start == len(self.labels) and xp is namespace(self.labels):
+            return self
+        return Groups(move(self.labels[cells], xp), self.n_groups, move(self.regressors[cells], xp), self.typical_depth)
+
+    def all_regressors(self, cells: CellStats) -> Array:
+        """Cells × `n_regressors`."""
+        if self.typical_depth is None:
+            return self.regressors
+        xp, n_given = namespace(self.labels), self.regressors.shape[1]
+        depth = xp.log(xp.maximum(cells.n_detected, 1).astype(np.float32) / np.float32(self.typical_depth))
+        regressors = xp.empty((len(depth), self.n_regressors), np.float32)
+        for i, column in enumerate([*(self.regressors[:, i] for i in range(n_given)), depth, depth * depth]):
+            regressors[:, i] = column
+        return regressors
