@@ -12,17 +12,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import scanpy as sc
-from gpurel._kernels.source import Source
 from scipy import io, sparse
 from scipy.spatial import KDTree
 
 import gpurel
 from benchmarks.common import describe_cpu, peak_megabytes, print_table, seconds
-from gpurel._data import Matrix
-from gpurel._kernels import cpu
-from gpurel._kernels.block import Block
-from gpurel._relevance import METHODS, significance
-from gpurel._relevance.tiles import Tiles
+from gpurel._relevance import METHODS
 
 
 @cache
@@ -132,26 +127,8 @@ def interfaces():
     print_table(header, map(row, (3000, 100_000, 1_000_000)))
 
 
-def p_values():
-    """They share the regression's pass over X, so their cost is that of their own steps."""
-
-    def row(n_cells):
-        X, coords, _ = inputs = data(n_cells, 2000)
-        tiles = Tiles(coords.T.astype(np.float64, order="C"), 1024, Source(Matrix(X), cpu))
-        moments = tiles.moments([Block.of(X)], X.shape[1])
-
-        def steps():
-            found = significance.Statistics(moments, tiles, X.shape[1])
-            significance.false_discovery_rates(found.p_values, found.varies)
-
-        own, whole = seconds(steps), seconds(partial(relevance, "regression", *inputs))
-        return f"{n_cells:,}", f"{own / (whole - own):.0%}"
-
-    print_table(("Cells × 2,000", "p-values and FDR, on top of the rest"), map(row, (3000, 100_000, 1_000_000)))
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, reading, memory, interfaces, p_values)}
+    parts = {part.__name__: part for part in (peers, reading, memory, interfaces)}
     print(describe_cpu())
     for name in sys.argv[1:] or parts:
         parts[name]()

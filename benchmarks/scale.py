@@ -79,7 +79,7 @@ def disk(folder, sized):
 
     def rows():
         for name, X in files.items():
-            pieces = Matrix(X).store.pieces(BLOCK_VALUES)
+            pieces = Matrix(X).storage.pieces(BLOCK_VALUES)
             works = (lambda X=X, pieces=pieces: [X[piece].nnz for piece in pieces]), partial(relevance, X, coords)
             cached = [seconds(work, 2) for work in works]
             cold = [np.median([uncached(folder, work) for _ in range(2)]) for work in works]
@@ -182,7 +182,7 @@ def upload(_, sized):
     print("\n## X on the host, kernels on the GPU. Goal: at most 1.3 × copying the same blocks")
     cupy, data = select_backend("gpu").xp, planted(sized(1_000_000))
     timed = partial(seconds, finish=cupy.cuda.runtime.deviceSynchronize)
-    copy = timed(lambda: [block.to(cupy).n_cells for block in Matrix(data.X).blocks()])
+    copy = timed(lambda: [block.to(cupy).n_cells for block in Matrix(data.X).stored_blocks()])
     run = timed(partial(relevance, data.X, data.coords, backend="gpu"))
     print_table(["Copying, s", "gene_relevance, s", "Ratio"], [(f"{copy:.3f}", f"{run:.3f}", f"{run / copy:.2f}")])
 

@@ -7,9 +7,9 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from gpurel._kernels.source import Source
 
 import gpurel
+from gpurel._data import Matrix
 from gpurel._kernels import why_no_gpu
 from gpurel.cli import _inputs, main
 
@@ -74,8 +74,8 @@ def test_a_closed_pipe_is_no_error_and_tables_need_no_matplotlib(adata):
 
 
 def test_run_and_its_plots_share_one_pass_over_x(adata, monkeypatch):
-    passes, blocks = [], Source.blocks
-    monkeypatch.setattr(Source, "blocks", lambda *given: passes.append(given) or blocks(*given))
+    passes, batches = [], Matrix.batches
+    monkeypatch.setattr(Matrix, "batches", lambda *given: passes.append(given) or batches(*given))
     assert main(["run", "cells.h5ad", "--out", "out"]) == 0
     assert len(passes) == 1
     with pytest.raises(ValueError, match="gene_relevance"):

@@ -15,9 +15,8 @@ import pytest
 import gpurel
 
 ROOT = Path(__file__).parents[1]
-TABLE = re.findall(
-    r"^\| (`.+?`) \|", (ROOT / "docs/architecture.md").read_text("utf-8").split("\n## ")[0], re.MULTILINE
-)
+PACKAGES = (ROOT / "docs/architecture.md").read_text("utf-8").split("\n## Packages")[1].split("\n## ")[0]
+TABLE = re.findall(r"^\| (`.+?`) \|", PACKAGES, re.MULTILINE)
 ROW = {package: row for row, names in enumerate(TABLE) for package in re.findall(r"`(\w+)`", names)}
 
 

@@ -21,7 +21,7 @@ N_SHUFFLES = 60
 
 
 def estimate(X, coords):
-    return gpurel._relevance.estimate(X, coords, backend="cpu")
+    return gpurel.gene_relevance(X, coords, backend="cpu")
 
 
 def embedding(n_cells, seed):

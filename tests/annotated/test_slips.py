@@ -49,7 +49,7 @@ def test_the_user_s_own_column_is_never_overwritten(cells):
 @pytest.mark.filterwarnings("ignore:Observation names")
 def test_a_result_with_copies_of_cells_is_not_stale(cells):
     doubled = cells[np.r_[0:400, 0:150]].copy()
-    tl.gene_relevance(doubled)
+    tl.gene_relevance(doubled, method="paper")
     gene = get.relevance(doubled)["gene"][0]
     values = _anndata.load_relevance(doubled).expression(gene)
     np.testing.assert_array_equal(values, doubled[:, gene].X.toarray()[:, 0])

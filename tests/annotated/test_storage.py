@@ -5,12 +5,12 @@ from pathlib import Path
 import anndata
 import numpy as np
 import pytest
-import scanpy as sc
+from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import sparse
 
-from gpurel import _anndata, get, tl
+from gpurel import _anndata, get, pl, tl
 from gpurel._anndata import StaleError
 
 
@@ -38,8 +38,8 @@ def test_a_file_of_format_1_opens():
 
 
 def test_a_newer_format_is_refused(analysed):
-    analysed.uns["relevance"]["format_version"] = 2
-    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
+    analysed.uns["relevance"]["format_version"] = 3
+    with pytest.raises(ValueError, match=r"format version 3.*Upgrade"):
         get.relevance(analysed)
 
 
@@ -88,58 +88,71 @@ def test_filtered_genes_keep_their_values(analysed):
         get.relevance(fewer)
 
 
-def test_a_subset_of_cells_has_tables_and_a_map_but_no_derivatives(analysed):
+def test_a_subset_of_cells_keeps_its_tables_derivatives_and_map(analysed):
     mask = (analysed.obs["branch"] == "branch1").to_numpy()
-    subset = analysed[mask]
-    assert_frame_equal(get.relevance(subset), get.relevance(analysed, cells=mask))
+    subset, genes = analysed[mask], get.relevance(analysed, cells=mask, n_genes=3)["gene"]
+    assert_array_equal(get.relevance(subset)["relevance"], get.relevance(analysed, cells=mask)["relevance"])
+    assert_frame_equal(get.derivatives(subset), get.derivatives(analysed, cells=mask))
+    assert_array_equal(get.relevance_map(subset, genes).cat.codes, get.relevance_map(analysed, genes).cat.codes[mask])
+    assert subset.is_view
+
+
+def test_with_eq_2_a_subset_of_cells_has_tables_and_a_map_but_no_derivatives(adata):
+    tl.gene_relevance(adata, method="paper")
+    subset = adata[adata.obs["branch"] == "branch1"]
     genes = get.relevance(subset, n_genes=3)["gene"]
     with pytest.warns(UserWarning, match="stored top genes"):
         labels = get.relevance_map(subset, genes, smoothing=0).dropna()
     assert len(labels) > 100
-    assert_array_equal(labels, get.relevance_map(analysed, genes, smoothing=0)[labels.index])
+    assert_array_equal(labels, get.relevance_map(adata, genes, smoothing=0)[labels.index])
     with pytest.warns(UserWarning, match="stored top genes"):
         assert get.relevance_map(subset, genes, smoothing=2).notna().sum() >= len(labels)
     with pytest.raises(StaleError, match=r"600 cells.*whole AnnData"):
         get.derivatives(subset)
-    assert subset.is_view
 
 
 @pytest.mark.parametrize("cells", [slice(None), slice(100)])
-def test_a_new_embedding_is_noticed(analysed, cells):
+@pytest.mark.parametrize("change", [np.flipud, np.negative, np.fliplr])
+def test_a_new_embedding_is_noticed(analysed, cells, change):
     changed = analysed[cells].copy()
-    changed.obsm["X_umap"] = changed.obsm["X_umap"][::-1].copy()
+    changed.obsm["X_umap"] = change(changed.obsm["X_umap"]).copy()
     with pytest.raises(StaleError, match=r"X_umap.*changed.*Run gpurel.tl.gene_relevance again"):
         get.relevance(changed)
 
 
-def test_separate_runs_cannot_be_concatenated(adata):
+@pytest.mark.parametrize("uns_merge", ["first", "same"])
+def test_separate_runs_cannot_be_concatenated(adata, uns_merge):
     parts = [tl.gene_relevance(adata[half::2], copy=True) for half in (0, 1)]
     with pytest.raises(StaleError):
-        get.relevance(anndata.concat(parts, merge="first", uns_merge="first"))
+        get.relevance(anndata.concat(parts, merge="first", uns_merge=uns_merge))
 
 
-@pytest.mark.filterwarnings("ignore:zero-centering")
-@pytest.mark.parametrize("kept_in", [None, "raw", "layer"])
-def test_scaling_x_afterwards(analysed, kept_in):
-    table, derivatives, values = get.relevance(analysed), get.derivatives(analysed), analysed.X[:, 2].toarray()[:, 0]
-    if kept_in == "raw":
-        analysed.raw = analysed.copy()
-    elif kept_in:
-        analysed.layers["logarithms"] = analysed.X.copy()
-    sc.pp.scale(analysed)
-    assert_frame_equal(get.relevance(analysed), table)
-    if kept_in:
-        assert_frame_equal(get.derivatives(analysed), derivatives)
-        assert_array_equal(_anndata.load_relevance(analysed).expression(2), values)
-    else:
-        with pytest.raises(StaleError, match=r"adata.X no longer holds.*layer"):
-            get.derivatives(analysed)
+@pytest.mark.filterwarnings("ignore:Observation names")
+def test_cells_resampled_to_the_same_number_get_their_own_shares(analysed):
+    cells = np.random.default_rng(0).choice(300, 600)
+    assert_allclose(by_gene(analysed[cells])["relevance"], by_gene(analysed, cells=cells)["relevance"])
 
 
-def test_shuffled_rows_of_x_are_noticed(analysed):
-    analysed.X = analysed.X[np.random.default_rng(0).permutation(600)]
-    with pytest.raises(StaleError):
-        get.derivatives(analysed)
+def test_the_stored_fit_needs_no_matrix(analysed):
+    tables = get.relevance, get.derivatives, lambda adata: get.relevance_map(adata).to_frame()
+    before = [table(analysed) for table in tables]
+    assert before[1]["norm"].max() > 0
+    analysed.X = None
+    for table, expected in zip(tables, before, strict=True):
+        assert_frame_equal(table(analysed), expected)
+    for plot in (pl.overview, pl.relevance_map, pl.differential_map):
+        plot(analysed, show=False)
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("change", [lambda X: 2 * X, lambda X: X[::-1]])
+def test_eq_2_notices_a_changed_matrix_and_tries_no_other(adata, change):
+    tl.gene_relevance(adata, method="paper")
+    table = get.relevance(adata)
+    adata.layers["old"], adata.X = adata.X, change(adata.X)
+    assert_frame_equal(get.relevance(adata), table)
+    with pytest.raises(StaleError, match=r"adata\.X"):
+        get.derivatives(adata)
 
 
 def test_a_new_graph_is_noticed_by_the_methods_that_used_it(adata):

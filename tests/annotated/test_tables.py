@@ -8,6 +8,7 @@ from pandas.testing import assert_frame_equal
 
 import gpurel
 from gpurel import get
+from gpurel._arrays import to_host
 
 
 def test_groups_are_counted_as_in_equation_4(analysed):
@@ -49,10 +50,10 @@ def test_derivatives_and_map_are_those_of_the_array_level(analysed):
     assert table[["cell", "gene"]].to_numpy().tolist() == [
         [cell, gene] for gene in names for cell in ("cell_8", "cell_2")
     ]
-    slopes = np.concatenate([gpurel.blocks.to_host(result.derivatives([gene], [8, 2]))[:, 0] for gene in (9, 1)])
+    slopes = np.concatenate([to_host(result.derivatives([gene], [8, 2]))[:, 0] for gene in (9, 1)])
     assert_allclose(table[["d_UMAP1", "d_UMAP2"]], slopes)
     assert_allclose(table["norm"], np.hypot(*slopes.T), rtol=1e-6)
-    labels = gpurel.blocks.to_host(result.relevance_map([9, 1], 1))
+    labels = to_host(result.relevance_map([9, 1], 1))
     assert_array_equal(
         get.relevance_map(analysed, names, smoothing=1).cat.codes, np.select([labels == 9, labels == 1], [0, 1], -1)
     )

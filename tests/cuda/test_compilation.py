@@ -27,7 +27,7 @@ def test_every_instance_compiles(cupy, file):
             programs.setdefault(kernel.source(parameters), []).append(kernel.expression(parameters))
     for source, names in programs.items():
         for name, used in compile_with_nvrtc(source, names, launch.OPTIONS).items():
-            dynamic = import_module("gpurel._kernels.cuda.moments")._SHARED_BYTES
-            if not name.startswith("add_moments"):
+            dynamic = import_module("gpurel._kernels.cuda.sums").SHARED_BYTES
+            if not name.startswith("add_sums"):
                 dynamic = launch.THREADS // launch.WARP * 8 * gpurel._relevance.result.MAX_CUTOFF
             assert used.shared + dynamic <= 48 * 1024, name

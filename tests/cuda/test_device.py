@@ -69,8 +69,8 @@ def test_graph_tensor_and_ranks_stay_on_the_device(cupy, method):
         return max(counts)
 
     fewer, more = copied(600), copied(1200)
-    # A sample of the coordinates, to choose the landmarks from, and some numbers per tile and gene.
-    assert 0 < fewer == more < 6000
+    # 32 coordinates a tile to choose landmarks from, which Eq. 2 does twice; then 10 numbers a tile and 12 a gene.
+    assert 0 < fewer == more < 16 * 32 * 8 * (1 if method == "regression" else 2) + 8 * (16 * 10 + 16 * 12) + 200
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -35,7 +35,7 @@ def test_tables_show_the_ranking(adata, backend):
     assert gpurel.tl.path_ranking(adata, PATH, n_points=64, backend=backend) is None
     profiles = plain.profiles(X, COORDS, plain.resample(PATH, 64))
     np.testing.assert_allclose(adata.var["path_score"], [plain.fft_score(v) for v in profiles.T], rtol=1e-5)
-    assert adata.uns["path"]["format_version"] == 1
+    assert adata.uns["path"]["format_version"] == 2
     table = gpurel.get.path(adata)
     assert list(table.columns) == ["gene", "score", "direction", "peak"]
     assert table["score"].is_monotonic_decreasing

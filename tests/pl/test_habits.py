@@ -17,7 +17,6 @@ from matplotlib.figure import Figure
 import gpurel
 from gpurel import pl
 from gpurel._anndata import relevance
-from gpurel._relevance import survey
 
 from . import drawn
 
@@ -124,7 +123,7 @@ def test_labels_without_room_are_counted(branching):
 
 
 @pytest.mark.parametrize("method", ["regression", "paper"])
-def test_overview_estimates_and_searches_once(square, method, monkeypatch):
+def test_overview_analyses_and_searches_at_most_once(square, method, monkeypatch):
     del square.obsm["X_pca"]
     gpurel.tl.gene_relevance(square, method=method)
     calls = []
@@ -133,10 +132,10 @@ def test_overview_estimates_and_searches_once(square, method, monkeypatch):
         calls.append(function.__name__)
         return function(*args, **options)
 
-    monkeypatch.setattr(relevance, "estimate", partial(counted, relevance.estimate))
-    monkeypatch.setattr(survey, "expression_neighbors", partial(counted, survey.expression_neighbors))
+    for name in ("analyse", "expression_neighbors"):
+        monkeypatch.setattr(relevance, name, partial(counted, getattr(relevance, name)))
     pl.overview(square, smoothing=3, show=False)
-    assert calls == ["estimate", "expression_neighbors"]
+    assert calls == ["analyse", "expression_neighbors"][method == "regression" :]
 
 
 def test_the_backends_draw_the_same_map(square, backend):

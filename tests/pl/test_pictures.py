@@ -146,7 +146,8 @@ def test_arrows_lie_over_the_expression_and_only_where_it_changes(square):
     ax, flat = pl.differential_map(square, ["left", "flat"], show=False)
     assert 0.5 < drawn.arrows(ax)[0][:, 0].max() < 0.75
     cells = drawn.first(ax, PathCollection)
-    np.testing.assert_allclose(cells.get_array(), 8 * np.minimum(cells.get_offsets()[:, 0], 0.6), atol=0.1)
+    # The colour is the local mean, and a tile is about 1 / 32 wide.
+    np.testing.assert_allclose(cells.get_array(), 8 * np.minimum(cells.get_offsets()[:, 0], 0.6), atol=8 / 32)
     assert len(flat.collections) == 1
 
 

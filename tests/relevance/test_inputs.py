@@ -99,7 +99,7 @@ def test_threads_change_nothing():
         return gpurel.gene_relevance(sparse.csr_matrix(X), coords, method, neighbors, backend="cpu").top_norms
 
     with ThreadPoolExecutor(6) as pool:
-        found = list(pool.map(norms, METHODS * 2, [1] * 3 + [numba.config.NUMBA_NUM_THREADS] * 3))
+        found = list(pool.map(norms, [*METHODS] * 2, [1] * 3 + [numba.config.NUMBA_NUM_THREADS] * 3))
     np.testing.assert_array_equal(found[:3], found[3:])
 
 

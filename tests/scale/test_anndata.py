@@ -71,7 +71,7 @@ def test_results_outlive_a_file_and_normalising_in_place(counts, tmp_path):
 
 
 def test_dropping_genes_changes_the_totals_and_is_noticed(counts):
-    tl.gene_relevance(counts, normalize=True, backend="cpu")
+    tl.gene_relevance(counts, method="paper", normalize=True, backend="cpu")
     with pytest.raises(_anndata.StaleError):
         _anndata.load_relevance(counts[:, :30].copy()).derivatives([0])
 
@@ -87,7 +87,7 @@ def test_a_graph_may_be_on_disk(counts, tmp_path):
 def test_a_stored_result_reads_the_matrix_again_within_its_memory_limit(tmp_path, monkeypatch):
     adata = gpurel.datasets.branching(4000, 500).to_anndata()
     adata.X = sparse.csr_matrix(adata.X.toarray() + 1)
-    tl.gene_relevance(adata, n_tiles=16, memory_limit="8MB", backend="cpu")
+    tl.gene_relevance(adata, method="paper", n_tiles=16, memory_limit="8MB", backend="cpu")
     adata.write_h5ad(tmp_path / "result.h5ad")
     stored = _anndata.load_relevance(anndata.read_h5ad(tmp_path / "result.h5ad", backed="r"), backend="cpu")
     assert stored.params["memory_limit"] == 8_000_000
@@ -99,7 +99,7 @@ def test_a_stored_result_reads_the_matrix_again_within_its_memory_limit(tmp_path
 
     monkeypatch.setattr(disk, "_read", measured)
     np.testing.assert_array_equal(stored.expression(7), adata.X[:, 7].toarray()[:, 0])
-    stored.estimate()
+    stored.derivatives([7])
     counts = on_disk(adata.X.ceil(), tmp_path)
     gpurel.gene_relevance(counts, adata.obsm["X_umap"], n_tiles=16, normalize=True, memory_limit="8MB", backend="cpu")
     assert 0 < max(sizes) * memory.VALUE_BYTES <= 8_000_000

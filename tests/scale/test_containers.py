@@ -4,21 +4,19 @@ from functools import cache
 
 import numpy as np
 import pytest
-from gpurel._kernels.source import Source
 from scipy import sparse
 
 import gpurel
 from gpurel._arrays import to_host
-from gpurel._data import Matrix, memory
-from gpurel._data.disk import OnDisk
-from gpurel._kernels import select_backend
+from gpurel._data import Matrix, cell_blocks, gene_blocks, gene_values, memory, take_cells, value_blocks
+from gpurel._data.disk import DiskStorage
 from gpurel._relevance import METHODS
 from tests.samples import assert_same, run, sample
 from tests.scale.containers import CONTAINERS, counts_of, in_dask, on_disk, plainly_normalised, scene
 
 X, COORDS, NEIGHBORS = scene()
 COUNTS = counts_of(X)
-GENES = np.array([30, 2, 3, 4, 5, 36, 11, 3, 20])
+GENES = np.array([2, 3, 4, 5, 11, 20, 30, 33, 36])
 
 
 @cache
@@ -52,16 +50,17 @@ def test_little_room_changes_nothing(monkeypatch, tmp_path, kind, method):
 def test_every_way_of_reading_sees_the_same_normalised_genes(tmp_path, kind, genes):
     wanted = plainly_normalised(COUNTS)[:, slice(None) if genes is None else genes]
     given = Matrix(CONTAINERS[kind](COUNTS, tmp_path), genes=genes, normalize=True)
-    room, cells, some = 1200 * memory.VALUE_BYTES, np.array([0, 1, 11, 50, 89]), np.array([7, 0, 3])
+    given, cells, some = given.within(1200 * memory.VALUE_BYTES), np.array([0, 1, 11, 50, 89]), np.array([7, 0, 3])
     found = np.zeros_like(wanted)
-    for block in given.blocks(room):
-        found[block.first_cell :, block.first_gene :][: block.n_cells, : block.n_genes] += dense(block)
+    for block, columns, numbers in gene_blocks(given, np.arange(given.n_genes)):
+        found[:, numbers] += dense(block)[:, columns]
     np.testing.assert_allclose(found, wanted, rtol=1e-5)
-    np.testing.assert_allclose(np.vstack([dense(block) for block in given.cell_blocks(room)]), wanted, rtol=1e-5)
-    np.testing.assert_allclose(np.hstack([*map(dense, given.gene_blocks(some, room // 9))]), wanted[:, some], rtol=1e-5)
-    np.testing.assert_allclose(dense(given.take_cells(cells)), wanted[cells], rtol=1e-5)
+    assert sum(block.values.sum() for block in value_blocks(given)) == pytest.approx(wanted.sum(), rel=1e-5)
+    np.testing.assert_allclose(np.vstack([dense(block) for block in cell_blocks(given)]), wanted, rtol=1e-5)
+    np.testing.assert_allclose(gene_values(given, some), wanted[:, some], rtol=1e-5)
+    np.testing.assert_allclose(dense(take_cells(given, cells)), wanted[cells], rtol=1e-5)
     pairs = np.random.default_rng(0).permutation(90)[:60].reshape(30, 2)
-    for block in (blocks := list(given.cell_blocks(room, pairs))):
+    for block in (blocks := list(cell_blocks(given, pairs))):
         some = pairs[block.first_cell :][: block.n_cells // 2]
         np.testing.assert_allclose(dense(block), wanted[some.ravel()], rtol=1e-5)
     assert sum(block.n_cells for block in blocks) == pairs.size
@@ -76,7 +75,7 @@ def test_sums_made_by_tasks_equal_those_made_here(backend, monkeypatch, tmp_path
     with dask.config.set(scheduler=lambda graph, keys, **_: dask.get(graph, keys)):
         given = Matrix(counts, genes=genes, normalize=True)
         found = run(given, COORDS, n_tiles=16, backend=backend)
-    assert (given.store.place, Matrix(counts).store.place) == ("cluster", "dask")
+    assert (given.storage.is_remote, Matrix(counts).storage.is_remote) == (True, False)
     logs = plainly_normalised(COUNTS)[:, slice(None) if genes is None else genes]
     assert_same(found, run(logs, COORDS, n_tiles=16, backend="cpu"))
 
@@ -84,13 +83,13 @@ def test_sums_made_by_tasks_equal_those_made_here(backend, monkeypatch, tmp_path
 @pytest.mark.parametrize("kind", ["csc", "h5 csr", "lazy csr", "lazy csc"])
 def test_normalising_on_the_way_equals_normalising_first(backend, tmp_path, kind):
     given, logs = (
-        Matrix(CONTAINERS[kind](COUNTS, tmp_path), genes=GENES[:7]),
+        Matrix(CONTAINERS[kind](COUNTS, tmp_path), genes=GENES[:7], normalize=50),
         plainly_normalised(COUNTS, 50)[:, GENES[:7]],
     )
-    found = run(given, COORDS, normalize=50, n_tiles=16, backend=backend)
+    found = run(given, COORDS, n_tiles=16, backend=backend)
     assert_same(found, run(logs, COORDS, n_tiles=16, backend="cpu"))
     path = [[-0.9, -0.9], [0.9, 0.9]]
-    scores = gpurel.path_ranking(given, COORDS, path, n_points=32, backend=backend, normalize=50).scores
+    scores = gpurel.path_ranking(given, COORDS, path, n_points=32, backend=backend).scores
     wanted = gpurel.path_ranking(logs, COORDS, path, n_points=32, backend="cpu").scores
     np.testing.assert_allclose(to_host(scores), wanted, rtol=1e-4)
 
@@ -109,7 +108,7 @@ def test_counts_on_the_device_are_chosen_and_normalised_there(cupy, layout, lazy
         )
 
     given = in_dask(COUNTS, (40, -1)).map_blocks(upload, meta=X[:0]) if lazy else upload(COUNTS)
-    found = run(Matrix(given, genes=GENES[:7]), COORDS, normalize=True, n_tiles=16, backend="gpu")
+    found = run(Matrix(given, genes=GENES[:7], normalize=True), COORDS, n_tiles=16, backend="gpu")
     assert_same(found, run(plainly_normalised(COUNTS)[:, GENES[:7]], COORDS, n_tiles=16, backend="cpu"))
 
 
@@ -130,8 +129,10 @@ def test_own_neighbours_are_the_same_from_disk(tmp_path):
 
 
 def test_passes_over_a_file_are_few(monkeypatch, tmp_path):
-    given, read, cells = on_disk(sparse.csr_matrix(X), tmp_path), OnDisk._read_span, []
-    monkeypatch.setattr(OnDisk, "_read_span", lambda *args: cells.append(args[1].stop - args[1].start) or read(*args))
+    given, read, cells = on_disk(sparse.csr_matrix(X), tmp_path), DiskStorage._read_span, []
+    monkeypatch.setattr(
+        DiskStorage, "_read_span", lambda *args: cells.append(args[1].stop - args[1].start) or read(*args)
+    )
     monkeypatch.setattr(memory, "BLOCK_VALUES", 200)
 
     def passes(work):
@@ -141,16 +142,15 @@ def test_passes_over_a_file_are_few(monkeypatch, tmp_path):
 
     for method, count in zip(METHODS, (1, 2, 3), strict=True):
         assert passes(lambda m=method: gpurel.gene_relevance(given, COORDS, m, NEIGHBORS, backend="cpu")) == count
-    halves = Source(Matrix(given), select_backend("cpu"), int(0.6 * np.count_nonzero(X)) * memory.VALUE_BYTES)
-    assert passes(lambda: list(halves.gene_blocks(np.arange(37)))) == 1 + 2
-    assert passes(lambda: Matrix(given).take_cells(np.array([4]))) == 1 / len(X)
+    halves = Matrix(given).within(int(0.6 * np.count_nonzero(X)) * memory.VALUE_BYTES)
+    assert passes(lambda: list(gene_blocks(halves, np.arange(37)))) == 1 + 2
+    assert passes(lambda: take_cells(Matrix(given), np.array([4]))) == 1 / len(X)
 
 
 @pytest.mark.parametrize("kind", ["h5 dense", "zarr dense"])
 def test_a_few_genes_of_a_dense_file_are_read_alone(monkeypatch, tmp_path, kind):
-    monkeypatch.delattr(OnDisk, "_read_span")
-    (block,) = Matrix(CONTAINERS[kind](X, tmp_path)).gene_blocks(GENES)
-    np.testing.assert_array_equal(dense(block), X[:, GENES])
+    monkeypatch.delattr(DiskStorage, "_read_span")
+    np.testing.assert_array_equal(gene_values(Matrix(CONTAINERS[kind](X, tmp_path)), GENES), X[:, GENES])
 
 
 def test_offsets_pass_32_bits(tmp_path):
@@ -164,5 +164,5 @@ def test_offsets_pass_32_bits(tmp_path):
     del stored.group["indptr"]
     stored.group["indptr"] = np.append(0, small.indptr.astype(np.int64) + 2**32)
     stored.group.attrs["shape"] = 4, 37
-    block = Matrix(stored).take_cells(np.array([1, 3]))
+    block = take_cells(Matrix(stored), np.array([1, 3]))
     np.testing.assert_array_equal(dense(block), X[[0, 2]])

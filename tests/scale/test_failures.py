@@ -12,11 +12,10 @@ import h5py
 import numpy as np
 import pytest
 from anndata.io import sparse_dataset
-from gpurel._kernels.source import load
 from scipy import sparse
 
 import gpurel
-from gpurel._data import Matrix, memory
+from gpurel._data import Matrix, memory, take_cells
 from gpurel._kernels import select_backend
 from gpurel._kernels.block import Block
 from gpurel._relevance import budget
@@ -37,7 +36,7 @@ def test_a_damaged_matrix_is_refused_before_scipy_sees_it(tmp_path, layout, part
     for work in (
         lambda: gpurel.gene_relevance(Matrix(given, genes=[0, 7, 9]), COORDS, backend="cpu"),
         lambda: gpurel.gene_relevance(given, COORDS, normalize=True, backend="cpu"),
-        lambda: Matrix(given, genes=[0, 7]).take_cells(np.array([0, 5])),
+        lambda: take_cells(Matrix(given, genes=[0, 7]), np.array([0, 5])),
     ):
         with pytest.raises(ValueError, match="damaged sparse matrix"):
             work()
@@ -230,7 +229,7 @@ def test_a_missing_zarr_chunk_is_refused_by_every_way_of_reading(tmp_path, part,
         int(lost) * (getattr(array, "shards", None) or array.chunks)[0]
     )  # A file holds a shard, or else a chunk.
     cell = np.array([5 if chunk > 16 else first_lost if part == "indptr" else first_lost // X.shape[1]])
-    for work in (lambda m: m.store.in_memory(), lambda m: m.store.first_values(), lambda m: m.take_cells(cell)):
+    for work in (lambda m: m.storage.in_memory(), lambda m: m.storage.sample(), lambda m: take_cells(m, cell)):
         with pytest.raises((OSError, ValueError), match="damaged"):
             work(Matrix(given))
 
@@ -238,18 +237,18 @@ def test_a_missing_zarr_chunk_is_refused_by_every_way_of_reading(tmp_path, part,
 @pytest.mark.parametrize("values", [np.eye(40, 3, -37), np.zeros((40, 3)), np.eye(3)[[0] * 40]])
 def test_chunks_of_zeros_that_zarr_never_wrote_are_not_missed(tmp_path, values):
     given = on_disk(sparse.csr_matrix(values), tmp_path, "zarr", chunks=(16,))
-    np.testing.assert_array_equal(Matrix(given).store.in_memory().toarray(), values)
+    np.testing.assert_array_equal(Matrix(given).storage.in_memory().toarray(), values)
 
 
 @pytest.mark.parametrize("kind", CONTAINERS)
 def test_a_container_is_read_whole_as_it_is_stored(tmp_path, kind):
-    given = Matrix(CONTAINERS[kind](COUNTS, tmp_path), genes=[3, 1], normalize=True).store
+    given = Matrix(CONTAINERS[kind](COUNTS, tmp_path), genes=[1, 3], normalize=True).storage
     whole = given.in_memory()
     np.testing.assert_array_equal(whole.toarray() if sparse.issparse(whole) else whole, COUNTS)
     parts = (whole.data, whole.indices, whole.indptr) if sparse.issparse(whole) else (whole,)
-    estimated = given.place == "dask" and given.sparse
+    estimated = not given.exact_offsets
     assert given.n_bytes == pytest.approx(sum(part.nbytes for part in parts), rel=0.5 if estimated else 0)
-    assert given.first_values().sum() == COUNTS.sum()
+    assert given.sample().values.sum() == COUNTS.sum()
 
 
 @pytest.mark.parametrize("axis", [0, 1])
@@ -269,4 +268,4 @@ def test_dense_and_sparse_chunks_may_be_mixed(axis, kinds, chunks):
 
 def test_a_dense_block_of_the_wrong_size_is_refused():
     with pytest.raises(ValueError, match="gave 5 values for a dense block of 2 cells × 3 genes"):
-        load(Block(np.ones(5), None, np.array([0, 3, 5]), 3), select_backend("cpu"), "X")
+        Matrix(np.ones((2, 3))).checker(Block(np.ones(5), None, np.array([0, 3, 5]), 3), select_backend("cpu"))
