@@ -17,8 +17,8 @@ from scipy import sparse
 import gpurel
 from benchmarks.common import seconds
 from gpurel._kernels import select_backend
-from gpurel._path import PathRanker, path_through
 from gpurel._path.line import resample
+from gpurel.path import PathRanker, path_through
 
 WIDTHS = (None, 0.005, 0.01, 0.02, 0.04, 0.08)
 """As shares of the diagonal of the embedding's bounding box."""

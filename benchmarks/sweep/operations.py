@@ -36,7 +36,8 @@ def operations(case):
 
 
 def _called(function, *arguments, note="", **options):
-    module = function.__module__.split(".")[1]
+    public = ("tl", "get", "pl", "path", "tables", "datasets")
+    module = next(name for name in public if function in vars(getattr(gpurel, name)).values())
     return Operation(f"{module}.{function.__name__}{note}", partial(function, *arguments, **options))
 
 

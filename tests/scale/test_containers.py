@@ -140,7 +140,7 @@ def test_passes_over_a_file_are_few(monkeypatch, tmp_path):
         work()
         return sum(cells) / len(X)
 
-    for method, count in zip(METHODS, (1, 2, 3), strict=True):
+    for method, count in zip(METHODS, (1, 1, 3), strict=True):
         assert passes(lambda m=method: gpurel.gene_relevance(given, COORDS, m, NEIGHBORS, backend="cpu")) == count
     halves = Matrix(given).within(int(0.6 * np.count_nonzero(X)) * memory.VALUE_BYTES)
     assert passes(lambda: list(gene_blocks(halves, np.arange(37)))) == 1 + 2

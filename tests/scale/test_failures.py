@@ -160,9 +160,9 @@ def test_dask_computes_one_thing_at_a_time():
         finally:
             running.pop()
 
-    dask, lazy, coords = pytest.importorskip("dask"), in_dask(X, (30, -1)), COORDS.copy()
-    coords[1], compute = coords[0], dask.threaded.get
-    given = Matrix(lazy)
+    cells = np.r_[0, :89]  # A copy of a cell brings a second pass.
+    dask, given, coords = pytest.importorskip("dask"), Matrix(in_dask(X[cells], (30, -1))), COORDS[cells]
+    compute = dask.threaded.get
     with dask.config.set(scheduler=watched):
         gpurel.gene_relevance(given, coords, backend="cpu")
     assert len(most) > 1 == max(most)
