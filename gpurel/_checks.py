@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, is_sparse, move, namespace
+from ._arrays import Array, is_sparse, move, namespace, to_host
 
 MAX_DIMS = 10
+_FARTHEST_WIDTHS = 5
 
 
 def suggest(wanted: object, known: Iterable[object]) -> str:
@@ -41,8 +42,8 @@ def as_array(values: Any) -> Array:
     return move(values.toarray() if is_sparse(values) else values, namespace(values))
 
 
-def check_coords(coords: Any, n_cells: int, xp: ModuleType) -> Array:
-    """An embedding as a float64 copy in `xp`, laid out dims × cells."""
+def check_coords(coords: Any, n_cells: int, xp: ModuleType, missing_ok: bool = False) -> Array:
+    """An embedding as a float64 copy in `xp`, laid out dims × cells. If `missing_ok`, it may hold NaN."""
     coords = as_array(coords)
     if coords.dtype.kind not in "iuf":
         raise TypeError(f"coords must hold real numbers, not {coords.dtype}. Drop any text columns.")
@@ -58,13 +59,34 @@ def check_coords(coords: Any, n_cells: int, xp: ModuleType) -> Array:
             f"coords has {coords.shape[1]} dimensions, and 1 to {MAX_DIMS} work. Choose some, as in coords[:, :2]."
         )
     coords = move(coords, xp).T.astype(np.float64, order="C")
-    if not xp.isfinite(coords).all():
-        bad = xp.flatnonzero(~xp.isfinite(coords).all(axis=0))
+    if xp.isfinite(coords).all():
+        return coords
+    bad = xp.flatnonzero(~xp.isfinite(coords).all(axis=0))
+    if missing_ok and len(bad) < n_cells:
+        bad = xp.flatnonzero(xp.isinf(coords).any(axis=0))
+    if len(bad):
         raise ValueError(
             f"coords holds NaN or infinity for {len(bad):,} cells, first for cell {int(bad[0])}. "
             "Leave those cells out of both X and coords."
         )
     return coords
+
+
+def placed_cells(coords: Array) -> Array:
+    """For cells × dims: which have coordinates, and lie within five widths of all but the few outermost cells."""
+    xp = namespace(coords)
+    placed = ~xp.isnan(coords).any(axis=1)
+    known = [column[placed] for column in coords.T]
+    n_known = len(known[0])
+    # Ten cells, or a ten-thousandth of them, may be an island.
+    n_outermost = min(max(9, n_known // 10_000), n_known // 50)
+    if n_outermost:
+        ends = [n_outermost, n_known - 1 - n_outermost]
+        low, high = to_host(xp.stack([xp.sort(column)[move(ends, xp)] for column in known], axis=1))
+        reach = _FARTHEST_WIDTHS * (high - low).max() or np.inf
+        for column, lowest, highest in zip(coords.T, low - reach, high + reach, strict=True):
+            placed &= (column >= lowest) & (column <= highest)
+    return placed
 
 
 def check_selection(selection: Any, size: int, kind: str, xp: ModuleType) -> Array:

@@ -25,8 +25,17 @@ def doc_params(**descriptions: str) -> Callable[[Function], Function]:
 SHARED = {
     "X": "Cells × genes, usually log-normalised. Dense or sparse, NumPy, SciPy or CuPy, on disk or in Dask.",
     "coords": "The embedding: cells × 1 to 10 dimensions.",
-    "normalize": """For raw counts: scale each cell to this total, and take log1p, as the matrix is read. True takes the
-        median total, as scanpy does. Totals are over all genes, analysed or not.""",
+    "normalize": """Whether to scale each cell to a total and take log1p, as the matrix is read. True takes the median
+        total, as scanpy does; a number sets it. "auto" does so for counts and other values without a logarithm, and
+        says so. Totals are over all genes, analysed or not.""",
+    "covariates": """What to adjust for: numbers, and labels such as donors. In `tl` the names of columns of `obs`;
+        otherwise an array, a data frame or a mapping of columns. Integers count as numbers unless categorical.""",
+    "depth": """Whether to adjust for the number of genes that a cell detects. "auto" does so where the matrix has 100
+        genes or more and comes from counts.""",
+    "independent": """Whether the coordinates owe nothing to these genes, as tissue positions do. That gives a sharper
+        test. Otherwise p-values allow for the noise that an embedding has fitted. `tl` assumes it for "spatial".""",
+    "library_key": """Each cell's section, where every section has a frame of its own. In `tl` a column of `obs`, which
+        "auto" looks for if the coordinates are tissue positions; None for a single frame.""",
     "backend": '"auto" takes the GPU where CuPy has one, else the CPU. "cpu" and "gpu" insist.',
     "memory_limit": 'How much the run may take beside its inputs, in bytes or as in "4GB". By default, what is free.',
     "progress": "Whether long work shows a bar. By default, in terminals and notebooks.",

@@ -1,6 +1,6 @@
 """Finds inputs in an AnnData and stores outputs there. The mathematics is all at the array level."""
 
-from .cells import find_cells, find_groups, find_regions
+from .cells import find_cells, find_covariates, find_groups, find_regions, find_sections, section_column
 from .conditions import StoredConditions, find_conditions, load_conditions, store_conditions
 from .embedding import Embedding, basis_key, find_embedding
 from .expression import Expression, find_expression
@@ -28,6 +28,7 @@ __all__ = [
     "find_cells",
     "find_component_neighbors",
     "find_conditions",
+    "find_covariates",
     "find_embedding",
     "find_expression",
     "find_genes",
@@ -35,6 +36,7 @@ __all__ = [
     "find_groups",
     "find_path",
     "find_regions",
+    "find_sections",
     "host_array",
     "load_conditions",
     "load_path_ranking",
@@ -42,6 +44,7 @@ __all__ = [
     "rank_path",
     "read_result",
     "result_keys",
+    "section_column",
     "store_conditions",
     "store_path",
     "store_relevance",

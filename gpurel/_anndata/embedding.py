@@ -24,12 +24,17 @@ class Embedding:
     """In `obsm`."""
     columns: np.ndarray
     coords: np.ndarray
-    """Cells × columns, on the host. It may be the AnnData's own memory: do not write to it."""
+    """Cells × columns, on the host; NaN for cells without a place. Do not write to it: it may be the AnnData's own."""
     weights: np.ndarray | None
     """A diffusion map's eigenvalues."""
     axis_labels: list[str]
-    y_down: bool
-    """Whether y points downwards, as on images of tissue."""
+    is_spatial: bool
+    """Whether these are positions in tissue, which owe nothing to the genes."""
+
+    @property
+    def y_down(self) -> bool:
+        """Whether y points downwards, as on images of tissue."""
+        return self.is_spatial
 
 
 def basis_key(adata: AnnData, basis: str) -> str | None:
@@ -66,7 +71,24 @@ def find_embedding(adata: AnnData, basis: str = "umap", dims: int | Sequence[int
         coords = host_array(stored if np.array_equal(columns, range(stored.shape[1])) else stored[:, columns])
         labels = [f"DC{i}" if first else f"{_AXIS_NAMES.get(name, name)}{i + 1}" for i in columns]
     weights = None if eigenvalues is None else np.abs(eigenvalues[columns])
-    return Embedding(key, columns, coords, weights, labels, y_down=name.lower().startswith("spatial"))
+    return Embedding(key, columns, _checked(coords, key, adata), weights, labels, "spatial" in name.lower())
+
+
+def _checked(coords: np.ndarray, key: str, adata: AnnData) -> np.ndarray:
+    if coords.dtype.kind not in "iuf":
+        try:
+            coords = coords.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"adata.obsm[{key!r}] holds text ({error}). Store the coordinates as numbers.") from None
+    if not np.isfinite(coords).all():
+        if len(infinite := np.flatnonzero(np.isinf(coords).any(axis=1))):
+            raise ValueError(
+                f"adata.obsm[{key!r}] holds infinity for {len(infinite):,} cells, first for "
+                f"{adata.obs_names[infinite[0]]!r}. Set those to NaN, and they are left out."
+            )
+        if np.isnan(coords).any(axis=1).all():
+            raise ValueError(f"adata.obsm[{key!r}] holds NaN for every cell. Choose another basis, or other dims.")
+    return coords
 
 
 def _eigenvalues(uns: Mapping[str, Any], key: str, n_columns: int) -> np.ndarray | None:

@@ -1,6 +1,5 @@
 """The matrix that `layer`, `use_raw` and `mask_var` name."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,12 +9,10 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import suggest
-from .._data import Matrix, gene_values
+from .._data import Matrix, Normalize, gene_values
 from .._data.counts import NotCountsError
 from .genes import match_names
 from .loading import aligned, check_anndata, column, host_array
-
-_COUNTS_SAMPLED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +24,7 @@ class Expression:
     use_raw: bool
     columns: np.ndarray
     """The chosen genes' positions in `all_names`."""
-    normalize: bool | float = False
+    normalize: Normalize = False
 
     @property
     def where(self) -> str:
@@ -57,21 +54,6 @@ class Expression:
         except NotCountsError:
             return replace(self, normalize=False)
         return self
-
-    def warn_of_counts(self, may_read: bool = True) -> None:
-        """Raw counts favour abundant genes. They are only pointed out, since other features are whole numbers too.
-
-        Without `may_read`, a matrix that is not in memory is left alone.
-        """
-        if self.matrix.normalize or not (may_read or self.matrix.storage.whole is not None):
-            return
-        values = self.matrix.storage.sample().values[:_COUNTS_SAMPLED]
-        if values.max(initial=0) > 20 and values.min() >= 0 and not (values % 1).any():
-            warnings.warn(
-                f"{self.where} looks like raw counts, which favour abundant genes. "
-                "Pass normalize=True, or --normalize on the command line.",
-                stacklevel=3,
-            )
 
     def names(self, gene_symbols: str | None = None) -> pd.Index:
         """The chosen genes' names, or their entries in the `var` column `gene_symbols` where those are not missing."""
@@ -106,7 +88,7 @@ def find_expression(
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: Any = None,
-    normalize: bool | float = False,
+    normalize: Normalize = False,
 ) -> Expression:
     """Choose a matrix as scanpy does: `use_raw=None` takes `.raw` if there is one and no `layer` is named.
 

@@ -13,8 +13,9 @@ from .._kernels import Backend, BackendName, select_backend
 from .._kernels.block import Block, float_type
 from .._kernels.interface import CellStats
 from .._kernels.threads import kernel_threads
+from .._messages import say
 from .checking import Checker
-from .counts import check_counts, check_normalize, size_factors
+from .counts import Normalize, check_counts, check_normalize, count_size, recognise_unlogged, size_factors
 from .disk import DiskStorage
 from .memory import VALUE_BYTES, BlockSizes
 from .storage import MemoryStorage, Result, Storage
@@ -22,6 +23,7 @@ from .upload import pinned, uploaded
 
 _MEMORY_BESIDE_A_MATRIX = 2**29
 """Passes over a matrix in memory are cheap, so its blocks stay small however much memory is free."""
+_SAMPLED_CELLS, _N_TYPICAL_CELLS = 4096, 101
 
 
 class Batch(NamedTuple):
@@ -35,6 +37,8 @@ class Batch(NamedTuple):
     """Over all genes; or for a block of genes whose matrix was not scanned, over that block's."""
     factors: Array | None
     """Each value counts as log1p(value × its cell's factor). None leaves it as it is."""
+    n_detected: Array
+    """Per cell: its measure of depth."""
 
 
 @dataclass
@@ -44,13 +48,17 @@ class _Findings:
     cell_stats: dict[str, CellStats] = field(default_factory=dict)  # By backend, as `resident` is.
     resident: dict[str, Block | None] = field(default_factory=dict)
     median_total: float | None = None
+    sample: Block | None = None
+    n_detected: np.ndarray | None = None  # Where that is not the number of values other than 0.
 
 
 class Matrix:
     """Cells × genes: dense or sparse, on the host or the device, in memory, on disk or in Dask.
 
     `genes` chooses columns, and ascends. `normalize` scales each cell's counts over all columns to that total, or to
-    the median if it is True, and takes log1p. Both apply as blocks are read: the container is never copied whole.
+    the median if it is True, and takes log1p; "auto" does so if the values have no logarithm yet. Both apply as blocks
+    are read: the container is never copied whole. `n_embedded` is how many genes its embeddings were made from, if
+    that is known.
     """
 
     def __init__(
@@ -59,26 +67,49 @@ class Matrix:
         name: str = "X",
         *,
         genes: np.ndarray | None = None,
-        normalize: bool | float = False,
+        normalize: Normalize = False,
         gene_names: np.ndarray | None = None,
+        n_embedded: int | None = None,
     ) -> None:
         self.storage = open_storage(container, name)
-        self.name, self.normalize = name, check_normalize(normalize)
-        self.n_cells, n_columns = map(int, self.storage.container.shape)
-        self.genes = None if genes is None or len(genes) == n_columns else np.asarray(genes, np.int64)
-        self.n_genes = n_columns if self.genes is None else len(self.genes)
-        names = np.arange(n_columns) if gene_names is None else gene_names
+        self.name, self.n_embedded, self._findings = name, n_embedded, _Findings()
+        self.n_cells, self.n_columns = map(int, self.storage.container.shape)
+        self.genes = None if genes is None or len(genes) == self.n_columns else np.asarray(genes, np.int64)
+        self.n_genes = self.n_columns if self.genes is None else len(self.genes)
+        self._is_rescaled = False
+        self.normalize = self._settle(check_normalize(normalize))
+        names = np.arange(self.n_columns) if gene_names is None else gene_names
         self.checker = Checker(name, names, self.genes, bool(self.normalize))
         self.backend_name: BackendName = "cpu"
         self.backend = select_backend("cpu")
         self.memory: int | None = None
         """The bytes that blocks may take; None for half of the host's free memory."""
-        self._findings = _Findings()
-        if self.normalize:
-            check_counts(self.storage.sample(), name)
+
+    def _settle(self, normalize: Normalize) -> bool | float:
+        if normalize != "auto":
+            if normalize:
+                check_counts(self.sample, self.name)
+            return normalize
+        if found := recognise_unlogged(self.sample, self.n_columns):
+            say(
+                f"{self.name} holds {found}, so each cell is scaled to the median total and log1p is taken as it is "
+                "read. normalize=False takes the values as they are."
+            )
+            self._is_rescaled = found != "counts"
+        return found is not None
+
+    @property
+    def sample(self) -> Block:
+        """Some cells, as they are stored, on the host. If the matrix is `by_gene`, it may hold only some genes."""
+        if self._findings.sample is None:
+            block = self.storage.sample().checked(self.name)
+            if block.by_gene and block.n_cells > _SAMPLED_CELLS:
+                block = block.take_positions(np.arange(_SAMPLED_CELLS))
+            self._findings.sample = block.tidied()
+        return self._findings.sample
 
     @classmethod
-    def of(cls, X: "Container | Matrix", normalize: bool | float, backend: BackendName) -> "Matrix":
+    def of(cls, X: "Container | Matrix", normalize: Normalize, backend: BackendName) -> "Matrix":
         """The user's X, to be read for this backend. What is a `Matrix` already keeps its own normalisation."""
         matrix = X if isinstance(X, Matrix) else cls(X, normalize=normalize)
         return matrix._view(backend_name=backend, backend=select_backend(backend))
@@ -161,8 +192,30 @@ class Matrix:
         if self._findings.median_total is None:
             totals = self.cell_stats().totals
             totals = totals[totals > 0]
-            self._findings.median_total = float(self.backend.xp.median(totals)) if len(totals) else 1.0
+            median = float(self.backend.xp.median(totals)) if len(totals) else 1.0
+            self._findings.median_total = median / self._count_size()
         return self._findings.median_total
+
+    def _count_size(self) -> float:
+        """Counts per million have lost the cells' totals, but a typical cell's smallest value is still one count."""
+        if not self._is_rescaled:
+            return 1
+        from .gather import take_cells
+
+        _, n_detected, hashes = map(to_host, self.cell_stats())
+        # Hashes break the ties, so that the order of the cells plays no part.
+        typical = np.lexsort([hashes, np.abs(n_detected - np.median(n_detected))])[:_N_TYPICAL_CELLS]
+        stored = self._view(normalize=False, genes=None, n_genes=self.n_columns)
+        return count_size(take_cells(stored, np.sort(typical)).to(np)) or 1
+
+    def count_as_detected(self, n_detected: np.ndarray) -> None:
+        """Let batches report these numbers for the cells, in place of how many of their values are not 0."""
+        self._findings.n_detected = n_detected
+
+    def n_detected(self) -> Array:
+        """Per cell, as batches report it."""
+        given = self._findings.n_detected
+        return self.cell_stats().n_detected if given is None else move(given, self.backend.xp)
 
     def stored_blocks(self, n_values: int = 0) -> Iterator[Block]:
         """The container in its own order, unchecked. A block is valid until the next is asked for.
@@ -215,7 +268,7 @@ class Matrix:
         """A block of genes cannot tell its cells' totals, so those take a pass of their own."""
         needs_scan = self.by_gene and self.resident is None and (needs_cell_stats or self.normalize)
         stats = CellStats._make(map(to_host, self.cell_stats())) if needs_scan else None
-        return _Preparation(self.checker, self.genes, self.total, stats)
+        return _Preparation(self.checker, self.genes, self.total, stats, self._findings.n_detected)
 
 
 class _Preparation(NamedTuple):
@@ -225,6 +278,7 @@ class _Preparation(NamedTuple):
     genes: np.ndarray | None
     total: float | None
     cell_stats: CellStats | None
+    n_detected: np.ndarray | None
 
     def __call__(self, block: Block, backend: Backend) -> Batch:
         block, stats = self.checker(block, backend)
@@ -238,7 +292,8 @@ class _Preparation(NamedTuple):
             first_gene, stop = np.searchsorted(self.genes, [first_gene, first_gene + block.n_genes]).tolist()
             columns = self.genes[first_gene:stop] - block.first_gene
         factors = None if self.total is None else size_factors(stats.totals, self.total)
-        return Batch(block, move(columns, backend.xp), first_gene, stats, factors)
+        n_detected = stats.n_detected if self.n_detected is None else move(self.n_detected[block.cells], backend.xp)
+        return Batch(block, move(columns, backend.xp), first_gene, stats, factors, n_detected)
 
 
 def open_storage(container: Any, name: str) -> Storage:

@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 Allocate: TypeAlias = Callable[[int, Any], np.ndarray]
 """Makes a buffer of a length and a type."""
 
-SAMPLE_VALUES = 2**16
+SAMPLE_VALUES, SAMPLE_LINES = 2**15, 32
 
 
 def spans(offsets: np.ndarray, size: int) -> list[slice]:
@@ -105,10 +105,15 @@ class Storage:
         return map(self.read, self.pieces(sizes.usual))
 
     def sample(self) -> Block:
-        """The first lines that store anything, on the host."""
+        """On the host: the first cells that store anything. Or the fullest genes, which hold the largest counts."""
+        if self.by_gene:
+            sizes = np.diff(self.offsets)
+            fullest = np.argsort(-sizes, kind="stable")
+            n_taken = max(8, int(np.searchsorted(np.cumsum(sizes[fullest]), 16 * SAMPLE_VALUES, "right")))
+            return self.read(np.sort(fullest[:n_taken])).to(np)
         start = min(int(np.searchsorted(self.offsets, 0, "right")), self.n_lines) - 1
-        stop = min(int(np.searchsorted(self.offsets, SAMPLE_VALUES)), self.n_lines)
-        return self.read(slice(start, stop)).to(np)
+        stop = max(int(np.searchsorted(self.offsets, SAMPLE_VALUES)), start + SAMPLE_LINES)
+        return self.read(slice(start, min(stop, self.n_lines))).to(np)
 
     def in_memory(self) -> Any:
         """The container as a SciPy or NumPy matrix, refused if it is damaged. What is on the host may be shared."""
@@ -150,3 +155,11 @@ class MemoryStorage(Storage):
         if self.whole is not None and isinstance(piece, slice):
             return self.whole.lines(piece.start, piece.stop)
         return Block.of(self.container.T[piece]).flipped() if self.by_gene else super().read(piece)
+
+    def sample(self) -> Block:
+        if self.whole is None or (self.by_gene and self.sparse):
+            return super().sample()
+        # This needs no `offsets`, which a device would have to send.
+        n_cells = max(SAMPLE_LINES, SAMPLE_VALUES * self.container.shape[0] // max(len(self.whole.values), 1))
+        first = Block.of(self.container[:n_cells]) if self.by_gene else self.whole.lines(0, n_cells)
+        return first.to(np) if len(first.values) else super().sample()

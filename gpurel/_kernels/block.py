@@ -87,7 +87,7 @@ class Block:
         """These blocks, all sparse if any is. A Dask array may have chunks of both kinds."""
         if all(block.indices is None for block in blocks):
             return blocks
-        return [block._sparse() if block.indices is None else block for block in blocks]
+        return [block.sparse() for block in blocks]
 
     @property
     def n_lines(self) -> int:
@@ -173,6 +173,12 @@ class Block:
         rows = self.matrix() if self.indices is None else self.matrix().tocsr()
         return self.of(rows, self.first_cell, self.first_gene).summed()
 
+    def sparse(self) -> Self:
+        if self.indices is not None:
+            return self
+        rows = self._by_line().astype(float_type(self.values.dtype), copy=False)
+        return self._with_lines(sparse_namespace(rows).csr_matrix(rows))
+
     @property
     def _index_type(self) -> type[np.signedinteger]:
         narrow = self.indices is not None and np.can_cast(self.indices.dtype, np.int32)
@@ -190,10 +196,6 @@ class Block:
         rows.data, rows.indices = values, self.indices.astype(index_type, copy=False)
         rows.indptr = self.indptr.astype(index_type, copy=False)
         return rows
-
-    def _sparse(self) -> Self:
-        rows = self._by_line().astype(float_type(self.values.dtype), copy=False)
-        return self._with_lines(sparse_namespace(rows).csr_matrix(rows))
 
     def _with_lines(self, rows: Any) -> Self:
         return replace(self.of(rows, self.first_cell, self.first_gene), by_gene=self.by_gene)

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._arrays import Array, Container, move
 from .._checks import check_choice, check_coords, check_count
-from .._data import Matrix
+from .._data import Matrix, Normalize
 from .._docs import SHARED, doc_params
 from .._kernels import BackendName
 from . import profiles
@@ -45,7 +45,7 @@ def path_ranking(
     width: float | None = None,
     backend: BackendName = "auto",
     *,
-    normalize: bool | float = False,
+    normalize: Normalize = False,
 ) -> PathRanking:
     """Rank genes by how slowly they vary along a path through an embedding, as SlowMoMan does.
 
@@ -101,7 +101,7 @@ class PathRanker:
         backend: BackendName = "auto",
         *,
         index: bool = True,
-        normalize: bool | float = False,
+        normalize: Normalize = False,
     ) -> None:
         matrix = Matrix.of(X, normalize, backend)
         self._locator = Locator(check_coords(coords, matrix.n_cells, matrix.backend.xp), matrix.backend, index)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Array, Container, SparseMatrix, to_host
 from .._checks import check_choice, check_coords, check_count
-from .._data import Matrix
+from .._data import Matrix, Normalize
 from .._docs import SHARED, doc_params
 from .._kernels import BackendName
 from .._neighbors import check_graph
@@ -42,7 +42,7 @@ def gene_relevance(
     *,
     smooth: bool = True,
     n_tiles: int = 1024,
-    normalize: bool | float = False,
+    normalize: Normalize = False,
     memory_limit: int | str | None = None,
     progress: bool | None = None,
 ) -> Relevance:

@@ -7,7 +7,7 @@ from types import ModuleType
 import numpy as np
 
 from .._arrays import Array, move, namespace
-from .._kernels.interface import CellStats, Members
+from .._kernels.interface import Members
 
 N_DEPTH_REGRESSORS = 2
 
@@ -41,12 +41,12 @@ class Groups:
             return self
         return Groups(move(self.labels[cells], xp), self.n_groups, move(self.regressors[cells], xp), self.typical_depth)
 
-    def all_regressors(self, cells: CellStats) -> Array:
+    def all_regressors(self, n_detected: Array) -> Array:
         """Cells × `n_regressors`."""
         if self.typical_depth is None:
             return self.regressors
         xp, n_given = namespace(self.labels), self.regressors.shape[1]
-        depth = xp.log(xp.maximum(cells.n_detected, 1).astype(np.float32) / np.float32(self.typical_depth))
+        depth = xp.log(xp.maximum(n_detected, 1).astype(np.float32) / np.float32(self.typical_depth))
         regressors = xp.empty((len(depth), self.n_regressors), np.float32)
         for i, column in enumerate([*(self.regressors[:, i] for i in range(n_given)), depth, depth * depth]):
             regressors[:, i] = column

@@ -63,7 +63,7 @@ def _no_sums(groups: Groups, n_genes: int, dtype: np.dtype, backend: Backend) ->
 
 
 def _add(batch: Batch, groups: Groups, sums: Sums, backend: Backend) -> None:
-    regressors, before = groups.all_regressors(batch.cells), sums.moments.copy()
+    regressors, before = groups.all_regressors(batch.n_detected), sums.moments.copy()
     backend.add_moments(groups.members, regressors, sums.moments)
     if len(batch.columns):
         arguments = batch.block, batch.columns, batch.first_gene, batch.factors

@@ -1,6 +1,6 @@
 """The commands and their options. Values are checked by the library, which knows the near matches."""
 
-from argparse import ArgumentParser, BooleanOptionalAction
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 
 from .. import __version__
@@ -53,14 +53,16 @@ def _add_input(parser: ArgumentParser, optional: bool = False) -> None:
     add("--use-raw", action=BooleanOptionalAction, help="read .raw (default: if there is one and no layer is named)")
     add(
         "--normalize",
-        action="store_true",
-        help="the values are raw counts: scale each cell to the median total, then take log1p",
+        action=BooleanOptionalAction,
+        default="auto",
+        help="scale each cell to the median total, then take log1p (default: if the values have no logarithm yet)",
     )
     add(
         "--normalize-to",
         metavar="TOTAL",
         dest="normalize",
         type=float,
+        default=SUPPRESS,
         help="the same to this total, which saves a pass",
     )
     add("--mask-var", metavar="COLUMN", help="analyse only the genes marked in this column of var")

@@ -10,6 +10,7 @@ from anndata import AnnData
 from .. import _anndata
 from .._anndata.cells import MOST_GROUPS
 from .._checks import check_choice, check_selection
+from .._data import Normalize
 from .._kernels import BackendName
 from .._relevance import METHODS, Method
 
@@ -31,7 +32,7 @@ class Data:
         layer: str | None = None,
         use_raw: bool | None = None,
         mask_var: Any = None,
-        normalize: bool | float = False,
+        normalize: Normalize = "auto",
         gene_symbols: str | None = None,
         neighbors_key: str | None = None,
         method: Method = "regression",
@@ -42,7 +43,6 @@ class Data:
         self.expression = _anndata.find_expression(
             adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize
         )
-        self.expression.warn_of_counts(may_read=False)
         self.graph = _anndata.find_graph(adata, neighbors_key, backend)
         self.adata, self.name, self.method, self.backend = adata, name or "AnnData", method, backend
         self.mask_var, self.gene_symbols, self.neighbors_key = mask_var, gene_symbols, neighbors_key

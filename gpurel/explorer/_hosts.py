@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from anndata import AnnData
 
+from .._data import Normalize
 from .._kernels import BackendName
 from .._relevance.compute import Method
 from ._server import Server
@@ -25,7 +26,7 @@ def explore(
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: Any = None,
-    normalize: bool | float = False,
+    normalize: Normalize = "auto",
     gene_symbols: str | None = None,
     neighbors_key: str | None = None,
     method: Method = "regression",

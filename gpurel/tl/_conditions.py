@@ -9,7 +9,7 @@ from anndata import AnnData
 from .. import _anndata, _relevance
 from .._arrays import to_host
 from .._checks import check_coords
-from .._data import Matrix, take_cells
+from .._data import Matrix, Normalize, take_cells
 from .._docs import SHARED, doc_params
 from .._kernels import BackendName
 from .._relevance.bins import hex_bins
@@ -33,7 +33,7 @@ def compare_conditions(
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: Any = None,
-    normalize: bool | float = False,
+    normalize: Normalize = "auto",
     key_added: str = "conditions",
     backend: BackendName = "auto",
     progress: bool | None = None,
@@ -78,7 +78,6 @@ def compare_conditions(
     _anndata.check_writable(adata, key_added, _anndata.StoredConditions.TOOL, copy)
     adata = adata.copy() if copy else adata
     expression = _anndata.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
-    expression.warn_of_counts()
     embedding = _anndata.find_embedding(adata, basis, dims)
     labels = _anndata.find_conditions(adata, condition, groups, reference)
     members = [np.flatnonzero(labels.codes == code) for code in range(len(labels.categories))]

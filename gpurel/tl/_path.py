@@ -6,6 +6,7 @@ from typing import Any
 from anndata import AnnData
 
 from .. import _anndata
+from .._data import Normalize
 from .._docs import SHARED, doc_params
 from .._kernels import BackendName
 from .._path import Score
@@ -27,7 +28,7 @@ def path_ranking(
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: Any = None,
-    normalize: bool | float = False,
+    normalize: Normalize = "auto",
     key_added: str = "path",
     backend: BackendName = "auto",
     copy: bool = False,
@@ -64,7 +65,6 @@ def path_ranking(
     _anndata.check_writable(adata, key_added, _anndata.StoredPath.TOOL, copy)
     adata = adata.copy() if copy else adata
     expression = _anndata.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
-    expression.warn_of_counts(may_read=False)
     corners, embedding = _anndata.find_path(adata, path, basis, dims, groupby)
     settings = {"score": score, "n_points": n_points, "lag": lag, "width": width, "backend": backend}
     ranking = _anndata.rank_path(expression, embedding, corners, **settings)

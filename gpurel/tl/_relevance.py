@@ -7,6 +7,7 @@ from typing import Any
 from anndata import AnnData
 
 from .. import _anndata, _relevance
+from .._data import Normalize
 from .._data.memory import parse_limit
 from .._docs import SHARED, doc_params
 from .._kernels import BackendName
@@ -30,7 +31,7 @@ def gene_relevance(
     backend: BackendName = "auto",
     smooth: bool = True,
     n_tiles: int = 1024,
-    normalize: bool | float = False,
+    normalize: Normalize = "auto",
     memory_limit: int | str | None = None,
     progress: bool | None = None,
     copy: bool = False,
@@ -74,7 +75,6 @@ def gene_relevance(
     _anndata.check_writable(adata, key_added, _anndata.StoredRelevance.TOOL, copy)
     adata = adata.copy() if copy else adata
     expression = _anndata.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
-    expression.warn_of_counts()
     embedding = _anndata.find_embedding(adata, basis, dims)
     result = _relevance.gene_relevance(
         expression.matrix,

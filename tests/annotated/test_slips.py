@@ -18,12 +18,6 @@ def test_the_array_level_points_an_anndata_to_tl(cells):
         gpurel.gene_relevance(cells, "umap")
 
 
-def test_raw_counts_are_pointed_out(cells):
-    cells.X = cells.X.expm1().rint()
-    with pytest.warns(UserWarning, match="raw counts.*normalize=True"):
-        tl.gene_relevance(cells)
-
-
 def test_an_embedding_of_other_cells_is_pointed_out(cells):
     cells.obsm["X_umap"] = np.random.default_rng(0).permutation(cells.obsm["X_umap"])
     with pytest.warns(UserWarning, match="In most cells no gene"):

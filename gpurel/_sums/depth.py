@@ -1,0 +1,64 @@
+"""Sequencing depth as a regressor.
+
+Normalising does not remove depth: in a shallow cell most genes are 0, whatever they are divided by. So every gene
+follows an embedding along which depth changes. Depth is measured by the number of genes that a cell detects, which
+counts, their logarithms and even scaled values all still show.
+"""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from .._arrays import is_sparse, namespace, to_host
+from .._data import Matrix
+
+Depth: TypeAlias = bool | Literal["auto"]
+
+_FEWEST_GENES = 100
+"""Among fewer, how many a cell detects tells more of its type than of its depth."""
+_FULLEST = 0.9
+"""A matrix with a larger share of detected values does not come from sparse counts."""
+_FEWEST_ROWS = 16
+
+
+def typical_depth(matrix: Matrix, depth: Depth) -> float | None:
+    """About how many genes a cell detects, for `Groups.typical_depth`; or None if depth is not to be fitted."""
+    if not isinstance(depth, bool | np.bool_) and depth != "auto":
+        raise ValueError(f'depth must be True, False or "auto", not {depth!r}. Other measures of it are covariates.')
+    n_columns, whole = matrix.n_columns, matrix.storage.whole
+    if not depth or (depth == "auto" and n_columns < _FEWEST_GENES):
+        return None
+    if whole is not None and len(whole.values) < _FULLEST * matrix.n_cells * n_columns:
+        return max(len(whole.values) / matrix.n_cells, 1)
+
+    rows = matrix.sample.matrix()
+    n_values = rows.shape[0] * rows.shape[1]
+    filled = np.count_nonzero(matrix.sample.values) / n_values
+    if matrix.by_gene and matrix.storage.sparse:  # The sample holds the fullest genes.
+        filled = min(filled, matrix.storage.offsets[-1] / matrix.n_cells / n_columns)
+    if filled < _FULLEST:
+        return max(filled * n_columns, 1)
+    rows = rows.toarray() if is_sparse(rows) else rows
+    filled = (rows > rows.min(axis=0)).mean()
+    if len(rows) >= _FEWEST_ROWS and rows.min() < 0 and filled < 0.7:
+        matrix.count_as_detected(_above_floors(matrix))
+        return max(filled * n_columns, 1)
+    return None if depth == "auto" else n_columns
+
+
+def _above_floors(matrix: Matrix) -> np.ndarray:
+    """Per cell: how many values are above their gene's lowest, which is what scaling has made of 0. Two passes."""
+    floors, counts = np.full(matrix.n_columns, np.inf), np.zeros(matrix.n_cells, np.int32)
+    for counting in (False, True):
+        for block in matrix.stored_blocks():
+            values, genes = (
+                block.checked(matrix.name).matrix(),
+                slice(block.first_gene, block.first_gene + block.n_genes),
+            )
+            values = values.toarray() if is_sparse(values) else values
+            if counting:
+                above = values > namespace(values).asarray(floors[genes], values.dtype)
+                counts[block.cells] += to_host(above.sum(axis=1, dtype=np.int32))
+            else:
+                floors[genes] = np.minimum(floors[genes], to_host(values.min(axis=0)))
+    return counts
