@@ -12,7 +12,11 @@ def reproduce(view: View, pen: Pen, region: list[list[float]]) -> str:
     imports, steps = ["import gpurel"], [data.loading] if data.loading else []
     use_raw = None if data.adata.raw is None else data.expression.use_raw
     inputs = _keywords(
-        basis=basis, dims=dims, layer=data.expression.layer, use_raw=use_raw, normalize=None if data.normalize == "auto" else data.normalize
+        basis=basis,
+        dims=dims,
+        layer=data.expression.layer,
+        use_raw=use_raw,
+        normalize=None if data.normalize == "auto" else data.normalize,
     )
     names = _keywords(gene_symbols=data.gene_symbols)
     if isinstance(data.mask_var, str):
