@@ -10,6 +10,7 @@ from .loading import column, host_array
 from .path import StoredPath, find_path, load_path_ranking, rank_path, store_path
 from .ranks import StoredRanks
 from .relevance import StoredRelevance, load_relevance, store_relevance
+from .samples import find_samples
 from .stored import StoredResult
 from .writing import StaleError, check_writable, read_result, result_keys, write_result
 
@@ -36,6 +37,7 @@ __all__ = [
     "find_groups",
     "find_path",
     "find_regions",
+    "find_samples",
     "find_sections",
     "host_array",
     "load_conditions",
