@@ -21,7 +21,17 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # A GPU node may have only CuPy, NumPy, SciPy, Numba and pytest. The array level is tested there all the same.
-_ABOVE_ARRAYS = ["annotated", "explorer", "pl", "scale", "tables", "path/test_[!r]*", "test_cli.py", "test_docs.py"]
+_ABOVE_ARRAYS = [
+    "annotated",
+    "explorer",
+    "markers",
+    "pl",
+    "scale",
+    "tables",
+    "path/test_[!r]*",
+    "test_cli.py",
+    "test_docs.py",
+]
 collect_ignore_glob = [] if find_spec("anndata") else [*_ABOVE_ARRAYS, "test_invariants.py", "test_sweep.py"]
 
 NO_GPU = why_no_gpu()

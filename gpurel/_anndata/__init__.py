@@ -7,6 +7,7 @@ from .expression import Expression, find_expression
 from .genes import find_genes
 from .graph import find_component_neighbors, find_graph
 from .loading import column, host_array
+from .markers import Markers, find_markers
 from .path import StoredPath, find_path, load_path_ranking, rank_path, store_path
 from .ranks import StoredRanks
 from .relevance import StoredRelevance, load_relevance, store_relevance
@@ -17,6 +18,7 @@ from .writing import StaleError, check_writable, read_result, result_keys, write
 __all__ = [
     "Embedding",
     "Expression",
+    "Markers",
     "StaleError",
     "StoredConditions",
     "StoredPath",
@@ -35,6 +37,7 @@ __all__ = [
     "find_genes",
     "find_graph",
     "find_groups",
+    "find_markers",
     "find_path",
     "find_regions",
     "find_samples",

@@ -1,12 +1,14 @@
 """Stored results as tidy tables, best first."""
 
 from ._comparison import compare_conditions, overlap
+from ._markers import markers
 from ._path import path, path_cells, path_profiles
 from ._relevance import derivatives, relevance, relevance_map
 
 __all__ = [
     "compare_conditions",
     "derivatives",
+    "markers",
     "overlap",
     "path",
     "path_cells",

@@ -1,0 +1,93 @@
+"""The markers of the groups in an `obs` column, or of a selection."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._data import Matrix
+from .._data.memory import parse_limit
+from .._kernels import BackendName
+from .._markers import Effects, compare_with_rest, measure_levels
+from .cells import find_cells, find_groups
+from .expression import find_expression
+from .relevance import StoredRelevance
+from .writing import read_result, result_keys
+
+_READING_DEFAULTS = {"layer": None, "use_raw": None, "mask_var": None, "normalize": "auto"}
+_CLEAR_FDR = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Markers:
+    """Each group's difference from the other cells."""
+
+    groups: pd.Categorical
+    """Each group, once."""
+    genes: pd.Index
+    n_cells: np.ndarray
+    effects: Effects
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """Groups × genes: the genes' numbers, best first."""
+        return np.argsort(-self.effects.score, axis=1, kind="stable")
+
+    def leading(self, n_genes: int) -> list[np.ndarray]:
+        """Per group: its best genes of those that are significantly higher in it. There may be fewer, or none."""
+        return [row[fdr[row] < _CLEAR_FDR][:n_genes] for row, fdr in zip(self.order, self.effects.fdr, strict=True)]
+
+
+def find_markers(
+    adata: AnnData,
+    groupby: str | None,
+    cells: Any,
+    key: str,
+    gene_symbols: str | None,
+    reading: Mapping[str, Any],
+    backend: BackendName,
+    memory_limit: int | str | None = None,
+    progress: bool | None = None,
+) -> Markers:
+    """For the arguments of `get.markers`. `reading` holds some of those of `find_expression`."""
+    reading = {**_READING_DEFAULTS, **reading}
+    if groupby is None and cells is None:
+        raise ValueError("Say what to compare: a column of adata.obs as groupby, or a selection as cells.")
+
+    if key in result_keys(adata) and reading["layer"] is None and reading["use_raw"] is None:
+        params = read_result(adata, key, StoredRelevance.TOOL)["params"]
+        reading |= {"layer": params.get("layer"), "use_raw": bool(params["use_raw"]) and adata.raw is not None}
+    expression = find_expression(adata, **reading)
+    genes, (groups, labels) = expression.names(gene_symbols), _labels(adata, groupby, cells)
+    matrix = Matrix.of(expression.matrix, False, backend).within(parse_limit(memory_limit))
+    levels = measure_levels(matrix, labels, int(labels.max()) + 1, progress)
+    return _of_rows(groups, genes, levels.n_cells, compare_with_rest(levels), np.arange(len(groups)))
+
+
+def _of_rows(
+    groups: pd.Categorical, genes: pd.Index, n_cells: np.ndarray, effects: Effects, rows: np.ndarray
+) -> Markers:
+    return Markers(groups, genes, n_cells[rows].astype(np.int64), Effects._make(part[rows] for part in effects))
+
+
+def _labels(adata: AnnData, groupby: str | None, cells: Any) -> tuple[pd.Categorical, np.ndarray]:
+    """The groups to report, and each cell's number among them or -1. The rest of a selection has the number 1."""
+    selected = np.zeros(adata.n_obs, bool)
+    selected[find_cells(adata, cells)] = True
+    if groupby is None:
+        if selected.all():
+            raise ValueError("The selection holds all cells, so none are left to compare it with. Select fewer.")
+        return pd.Categorical([cells if isinstance(cells, str) else "selection"]), (~selected).astype(np.int32)
+    groups = find_groups(adata, groupby)
+    groups = pd.Categorical.from_codes(np.where(selected, groups.codes, -1), dtype=groups.dtype)
+    groups = groups.remove_unused_categories()
+    if len(groups.categories) < 2:
+        raise ValueError(
+            f"Markers compare groups, and these cells have {len(groups.categories)} in adata.obs[{groupby!r}]. "
+            "Choose another column or more cells; or pass cells alone, to compare them with all others."
+        )
+    return pd.Categorical(groups.categories, dtype=groups.dtype), groups.codes
