@@ -1,8 +1,3 @@
-import sys
-from importlib.machinery import ModuleSpec
-from importlib.util import find_spec
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from scipy import sparse
@@ -120,33 +115,6 @@ def test_every_form_of_graph_gives_its_neighbours(backend):
     np.testing.assert_array_equal(graph.indices, with_self.ravel())
     assert sets(graph[:60, :60], 60) == [{cell for cell in row if cell < 60} for row in nearest[:60].tolist()]
     assert sets(sparse.csr_matrix(distances + 1))[5] == set(reference.exact_neighbors(data, MAX_NEIGHBORS - 1)[5])
-
-
-@pytest.mark.parametrize(("exact", "algorithm"), [(True, "brute"), (False, "ivfflat")])
-def test_cuml_s_rough_answers_are_repaired(cupy, monkeypatch, exact, algorithm):
-    """Its neighbours may come in any order, with the cell itself anywhere, and with markers for none."""
-    if find_spec("cuml"):
-        pytest.skip("the other tests use the real cuML")
-    used = []
-
-    class NearestNeighbors:
-        def __init__(self, *, n_neighbors, algorithm, output_type, algo_params=None):
-            self.k = n_neighbors
-            used.append(algorithm)
-
-        def fit(self, points):
-            return self
-
-        def kneighbors(self, points, return_distance):
-            found = np.argsort(cdist(points.get(), points.get()), axis=1)[:, : self.k]
-            found[:, -1] = np.iinfo(np.int64).max
-            return cupy.asarray(np.random.default_rng(0).permuted(found, axis=1))
-
-    monkeypatch.setitem(sys.modules, "cuml", SimpleNamespace(__spec__=ModuleSpec("cuml", None)))
-    monkeypatch.setitem(sys.modules, "cuml.neighbors", SimpleNamespace(NearestNeighbors=NearestNeighbors))
-    X = sample()[0]
-    np.testing.assert_array_equal(gpurel.nearest_neighbors(X, 5, exact=exact).get(), reference.exact_neighbors(X, 5))
-    assert used == [algorithm]
 
 
 @pytest.mark.parametrize("size", sorted({network_size(k) for k in range(1, MAX_NEIGHBORS + 1)}))

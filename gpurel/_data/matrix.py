@@ -83,7 +83,7 @@ class Matrix:
         self.backend_name: BackendName = "cpu"
         self.backend = select_backend("cpu")
         self.memory: int | None = None
-        """The bytes that blocks may take; None for half of the host's free memory."""
+        """The bytes that blocks may take; None for half of the free memory."""
 
     def _settle(self, normalize: Normalize) -> bool | float:
         if normalize != "auto":
@@ -146,7 +146,7 @@ class Matrix:
 
     @property
     def block_sizes(self) -> BlockSizes:
-        return BlockSizes.within(self.memory)
+        return BlockSizes.within(self.memory, self.backend.xp)
 
     @property
     def resident(self) -> Block | None:
@@ -226,7 +226,7 @@ class Matrix:
         if xp is np and isinstance(storage, MemoryStorage):
             wanted = max(_MEMORY_BESIDE_A_MATRIX, n_values * VALUE_BYTES)
             memory = min(memory or wanted, wanted)
-        sizes = BlockSizes.within(memory).at_least(0 if self.by_gene else n_values)
+        sizes = BlockSizes.within(memory, xp).at_least(0 if self.by_gene else n_values)
         sizes = sizes if storage.container.dtype == np.float32 else sizes.divided(2)
         if xp is np or on_device(storage.container) or is_dask(storage.container):
             return storage.stream(sizes, np.empty)

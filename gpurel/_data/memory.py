@@ -25,9 +25,9 @@ class BlockSizes(NamedTuple):
     """For all blocks that are held at once."""
 
     @classmethod
-    def within(cls, memory: int | None) -> Self:
-        """For so many bytes; by default, for half of the host's free memory."""
-        most = max(1, (free_memory(np) // 2 if memory is None else memory) // VALUE_BYTES)
+    def within(cls, memory: int | None, xp: ModuleType = np) -> Self:
+        """For so many bytes; by default, for half of the free memory. Blocks for a GPU may pass through the host."""
+        most = max(1, (min(map(free_memory, {np, xp})) // 2 if memory is None else memory) // VALUE_BYTES)
         return cls(min(BLOCK_VALUES, most), most)
 
     def divided(self, divisor: int) -> Self:
@@ -58,12 +58,18 @@ def free_memory(xp: ModuleType) -> int:
     """The bytes that arrays of `xp` can still take."""
     if xp is np:
         return _free_on_host()
-    free, total = xp.cuda.runtime.memGetInfo()
-    if "rmm" in sys.modules:
-        # What is spare in an RMM pool counts as taken, and the pool does not tell how much that is.
-        free = max(free, total // 4)
-    pool = xp.get_default_memory_pool()
-    return min(free + pool.free_bytes(), (pool.get_limit() or total) - pool.used_bytes())
+    (free, total), pool = xp.cuda.runtime.memGetInfo(), xp.get_default_memory_pool()
+    if xp.cuda.get_allocator() == pool.malloc:
+        return min(free + pool.free_bytes(), (pool.get_limit() or total) - pool.used_bytes())
+    # Another allocator cannot use what is idle in CuPy's pool. What is spare in a pool of its own counts as taken,
+    # and it does not tell how much that is.
+    return free if _is_rmm_without_pool() else max(free, total // 4)
+
+
+def _is_rmm_without_pool() -> bool:
+    """As it is after importing cuML or rapids-singlecell."""
+    rmm = sys.modules.get("rmm")
+    return rmm is not None and isinstance(rmm.mr.get_current_device_resource(), rmm.mr.CudaMemoryResource)
 
 
 def _free_on_host() -> int:

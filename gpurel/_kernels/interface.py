@@ -246,21 +246,11 @@ class Backend(Protocol):
         """
 
     def rank_blends(
-        self,
-        slopes: Array,
-        lists: Array,
-        genes: Array,
-        nearest: Array,
-        shares: Array,
-        order: Array,
-        weights: Array,
-        ranks: Ranks,
+        self, slopes: Array, genes: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks
     ) -> None:
         """Fill empty ranks from each cell's blend, by `shares`, of the slopes at its three `nearest` landmarks.
 
-        The columns are ranked as the ascending int32 `genes`, and cells are visited in `order`.
-        `lists` (landmarks × padded genes, uint32) ascend along each row. An entry is a
-        weighted norm's float32 bits with those of `gene_mask` replaced by its gene, or 0 for a norm of 0.
+        `slopes` is landmarks × dims × the ascending int32 `genes`. Cells are visited in `order`.
         """
 
     def rank_sparse_medians(

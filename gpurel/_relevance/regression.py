@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays import Array, move, namespace
 from .._kernels import Backend
-from .._kernels.interface import Ranks, Summary, Tree, gene_mask, padded
+from .._kernels.interface import Ranks, Summary, Tree
 
 _ROUNDING_SHARE = 1e-5
 """Of a gene's variance: what float32 sums leave unexplained of an exactly linear one."""
@@ -86,12 +86,10 @@ class LocalFit:
         xp, chosen = self.backend.xp, np.flatnonzero(np.isin(self.slopes.genes, genes))
         if not len(chosen):
             return
-        slopes = xp.zeros((*self.slopes.values.shape[:2], padded(len(chosen))), np.float32)
         is_all = len(chosen) == len(self.slopes.genes)
-        slopes[..., : len(chosen)] = self.slopes.values if is_all else self.slopes.values[:, :, move(chosen, xp)]
+        slopes = move(self.slopes.values if is_all else self.slopes.values[:, :, move(chosen, xp)], xp)
         numbers = move(self.slopes.genes[chosen], xp, np.int32)
-        lists = self._sorted_norms(slopes, weights)
-        self.backend.rank_blends(slopes, lists, numbers, self.nearest, self.shares, self.order, weights, ranks)
+        self.backend.rank_blends(slopes, numbers, self.nearest, self.shares, self.order, weights, ranks)
 
     def derivatives(self, genes: np.ndarray, cells: Array) -> Array:
         xp, (n_landmarks, n_dims, _) = self.backend.xp, self.slopes.values.shape
@@ -120,16 +118,3 @@ class LocalFit:
 
         self.backend.sweep(blend, len(cells), 32 + at_landmarks[0].nbytes)
         return out
-
-    def _sorted_norms(self, slopes: Array, weights: Array) -> Array:
-        """The `lists` of `Backend.rank_blends`. With the gene in a norm's lowest bits, a plain sort orders both."""
-        xp, (n_landmarks, _, width) = self.backend.xp, slopes.shape
-        genes, lists = xp.arange(width, dtype=np.uint32), xp.empty((n_landmarks, width), np.uint32)
-
-        def fill(some: slice) -> None:
-            bits = xp.sqrt(xp.square(slopes[some] * weights[:, None]).sum(axis=1)).view(np.uint32)
-            lists[some] = (bits & ~gene_mask(width) | genes) * (bits > 0)
-            lists[some].sort(axis=1)
-
-        self.backend.sweep(fill, n_landmarks, slopes[0].nbytes)
-        return lists

@@ -8,9 +8,16 @@ from pathlib import Path
 import pytest
 
 import gpurel
+from gpurel._relevance.result import MAX_CUTOFF
 from tests.harness.nvrtc import compile_with_nvrtc, nvrtc_version
 
 FOLDER = Path(gpurel.__file__).parent / "_kernels" / "cuda"
+
+
+def most_dynamic_bytes(kernel):
+    keys = 8 * MAX_CUTOFF
+    sums = import_module("gpurel._kernels.cuda.sums").SHARED_BYTES
+    return {"add_sums": sums, "rank_dense": 4 * keys, "rank_sparse_medians": keys}.get(kernel, 0)
 
 
 @pytest.mark.skipif(nvrtc_version() is None, reason="NVRTC is not installed")
@@ -27,7 +34,4 @@ def test_every_instance_compiles(cupy, file):
             programs.setdefault(kernel.source(parameters), []).append(kernel.expression(parameters))
     for source, names in programs.items():
         for name, used in compile_with_nvrtc(source, names, launch.OPTIONS).items():
-            dynamic = import_module("gpurel._kernels.cuda.sums").SHARED_BYTES
-            if not name.startswith("add_sums"):
-                dynamic = launch.THREADS // launch.WARP * 8 * gpurel._relevance.result.MAX_CUTOFF
-            assert used.shared + dynamic <= 48 * 1024, name
+            assert used.shared + most_dynamic_bytes(name.partition("<")[0]) <= 48 * 1024, name

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from .api import ATTRIBUTE, offered
-from .device import Device
+from .device import Device, get_current_stream
 
 SCALARS = (bool, int, float, complex, np.generic)
 # Parameters that CuPy wants as device arrays, where NumPy would also take a list.
@@ -52,6 +52,7 @@ class ndarray:
 
     def get(self, stream=None, order="C", out=None, blocking=True):
         transfers.to_host += self.nbytes
+        get_current_stream().synchronize()
         if out is None:
             return self._host.copy(order)
         self._check_twin(out)
@@ -171,6 +172,7 @@ def unwrap_index(key):
 
 def run(function, args, kwargs, originals=()):
     """Call NumPy without floating-point warnings, as on a GPU. An array that it hands back keeps its identity."""
+    get_current_stream().done = False
     with np.errstate(all="ignore"):
         result = function(*args, **kwargs)
     for original in originals:

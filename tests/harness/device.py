@@ -1,7 +1,8 @@
 """What ``cupy.cuda`` says of the emulated device: one, shaped like an H100, on which all work is synchronous."""
 
+import threading
 import time
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 MEMORY = 8 * 2**30
@@ -69,13 +70,32 @@ class Event:
         pass
 
 
-@dataclass
+class _ThreadState(threading.local):
+    allocator = None
+    streams = ()
+
+
+_state = _ThreadState()
+
+
+@dataclass(eq=False)
 class Stream(_Synchronous):
     null: bool = False
     non_blocking: bool = False
     ptds: bool = False
     ptr = 0
     done = True
+    """False from the first work queued on it until the host has waited for it, as if the device were slow."""
+
+    def __enter__(self):
+        _state.streams += (self,)
+        return self
+
+    def __exit__(self, *exception):
+        _state.streams = _state.streams[:-1]
+
+    def synchronize(self):
+        self.done = True
 
     def record(self, event=None):
         event = event or Event()
@@ -89,6 +109,10 @@ class Stream(_Synchronous):
 Stream.null = Stream(null=True)
 
 
+def get_current_stream(device_id=-1):
+    return (Stream.null, *_state.streams)[-1]
+
+
 class MemoryPool:
     """A pool that is always empty and has no limit."""
 
@@ -99,6 +123,28 @@ class MemoryPool:
 
     def free_all_blocks(self, stream=None):
         pass
+
+    def malloc(self, size):
+        raise NotImplementedError("the stand-in's arrays lie in NumPy's memory")
+
+
+DEFAULT_POOL = MemoryPool()
+_allocator = [DEFAULT_POOL.malloc]
+
+
+def set_allocator(allocator=None):
+    if _state.allocator is not None:
+        raise ValueError("Can't change the global allocator inside `using_allocator` context manager")
+    _allocator[0] = allocator
+
+
+@contextmanager
+def using_allocator(allocator):
+    before, _state.allocator = _state.allocator, allocator
+    try:
+        yield
+    finally:
+        _state.allocator = before
 
 
 def _properties(device):
@@ -127,6 +173,9 @@ CUDA = {
     "Event": Event,
     "Stream": Stream,
     "is_available": lambda: True,
-    "get_current_stream": lambda device_id=-1: Stream.null,
+    "get_current_stream": get_current_stream,
+    "get_allocator": lambda: _state.allocator or _allocator[0],
+    "set_allocator": set_allocator,
+    "using_allocator": using_allocator,
     "get_elapsed_time": lambda start, end: 1000 * (end._time - start._time),
 }

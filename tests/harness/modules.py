@@ -40,7 +40,7 @@ _add(
         "RawModule": RawModule,
         "asnumpy": asnumpy,
         "get_array_module": _get_array_module,
-        "get_default_memory_pool": device.MemoryPool,
+        "get_default_memory_pool": lambda: device.DEFAULT_POOL,
         "is_available": device.CUDA["is_available"],
     },
 )

@@ -2,7 +2,6 @@
 
 import re
 import signal
-import sys
 import threading
 import time
 import tracemalloc
@@ -183,15 +182,6 @@ def test_a_job_s_limit_counts(monkeypatch, tmp_path, file):
     monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
     monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
     assert memory._cgroup_limit.__wrapped__() == 1000
-
-
-def test_the_gpu_s_pool_limit_and_rmm_count(cupy, monkeypatch):
-    monkeypatch.setattr(cupy.cuda.runtime, "memGetInfo", lambda: (0, 2**40))
-    monkeypatch.setitem(sys.modules, "rmm", sys)
-    assert memory.free_memory(cupy) >= 2**38
-    pool = type("Pool", (), {"free_bytes": lambda: 0, "get_limit": lambda: 900, "used_bytes": lambda: 200})
-    monkeypatch.setattr(cupy, "get_default_memory_pool", lambda: pool)
-    assert memory.free_memory(cupy) == 700
 
 
 def test_memory_limits_are_read_or_refused():

@@ -8,7 +8,7 @@ from ..._arrays import Array
 from ..interface import Ranks, gene_mask
 from ..jit import inlined, kernel
 from ..threads import run
-from .launch import constant, scratch
+from .launch import constant, scratch, sweep
 from .simd import LANES, first_lane, if_equal, kth_lowest, lanes_at_least, load, maximum, prefetch, spread, sqrt, store
 
 _TINY = np.finfo(np.float32).tiny
@@ -81,11 +81,25 @@ def _rank_dense(start: int, stop: int, derivatives: Array, genes: Array, weights
 
 
 def rank_blends(
-    slopes: Array, lists: Array, genes: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks
+    slopes: Array, genes: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks
 ) -> None:
-    tables = slopes, lists, gene_mask(lists.shape[1]), genes
+    tables = slopes, _list_slopes(slopes, weights), gene_mask(len(genes)), genes
     arguments = *tables, nearest, shares, order, weights, constant(len(weights)), ranks
     run(_rank_blends, len(order), *arguments, grain=1024)
+
+
+def _list_slopes(slopes: Array, weights: Array) -> Array:
+    """Each landmark's norms, ascending. With the gene in a norm's lowest bits, a plain sort orders both. 0 stays 0."""
+    n_landmarks, _, width = slopes.shape
+    genes, lists = np.arange(width, dtype=np.uint32), np.empty((n_landmarks, width), np.uint32)
+
+    def fill(some: slice) -> None:
+        bits = np.sqrt(np.square(slopes[some] * weights[:, None]).sum(axis=1)).view(np.uint32)
+        lists[some] = (bits & ~gene_mask(width) | genes) * (bits > 0)
+        lists[some].sort(axis=1)
+
+    sweep(fill, n_landmarks, slopes[0].nbytes)
+    return lists
 
 
 @kernel

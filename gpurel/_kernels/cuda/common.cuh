@@ -4,7 +4,7 @@ using i64 = long long;
 using u64 = unsigned long long;
 
 constexpr int THREADS = 128;
-constexpr int WARP = 32;
+constexpr int WARP = 32, WARPS = THREADS / WARP;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
 __device__ __forceinline__ float infinity() { return __uint_as_float(0x7f800000u); }
@@ -19,6 +19,21 @@ template <typename Number>
 __device__ __forceinline__ Number warp_sum(Number value) {
     for (int gap = WARP / 2; gap; gap /= 2) value += __shfl_xor_sync(ALL_LANES, value, gap);
     return value;
+}
+
+// Sorts by all threads of a block, which must have seen the items. `order(i, j)`, for i < j, puts two of them in order.
+// This is Batcher's bitonic network with every comparison pointing one way, so that any count works.
+template <typename Order>
+__device__ __forceinline__ void sort_in_block(int count, Order order) {
+    for (int run = 1; run < count; run *= 2)
+        for (int gap = run; gap; gap /= 2) {
+            for (int pair = threadIdx.x;; pair += THREADS) {
+                const int i = 2 * pair - (pair & (gap - 1)), j = gap == run ? i ^ (2 * run - 1) : i + gap;
+                if (i >= count) break;
+                if (j < count) order(i, j);
+            }
+            __syncthreads();
+        }
 }
 
 // The first offset in a row whose gene is at least `gene`. A dense row has no indices, and holds every gene.

@@ -1,121 +1,169 @@
-// Medians of difference quotients (Eq. 2). A warp has a cell, a lane one of its genes, and the quotients stay in
-// registers. Those left out are replaced by −∞ and +∞ in turn, which keeps the median of the rest in the middle.
+// Medians of difference quotients (Eq. 2). A thread has one gene of one cell, and its quotients stay in registers.
+// Those left out are replaced by −∞ and +∞ in turn, which keeps the median of the rest in the middle.
 
 constexpr int MOST_DIMS = 10;
 
-// Per dimension and slot: 1 / Δs, or 0 where there is no neighbour or no step.
+// A cell's steps to its neighbours, along one dimension.
 template <int SLOTS>
-__device__ void invert_steps(const int* neighbors, i64 k, const double* coords, i64 n_cells, i64 n_dims, i64 cell,
-                             float* inverses) {
-    for (int at = lane(); at < n_dims * SLOTS; at += WARP) {
-        const int slot = at % SLOTS, neighbor = slot < k ? neighbors[cell * k + slot] : -1;
-        const double* along = coords + at / SLOTS * n_cells;
-        const double step = neighbor >= 0 ? along[neighbor] - along[cell] : 0;
-        inverses[at] = step != 0 ? float(1 / step) : 0;
-    }
-    __syncwarp();
-}
+struct alignas(16) Steps {
+    float inverses[SLOTS];  // 1 / Δs, or 0 where there is no neighbour or no step
+    float fillers[SLOTS];   // 0, or there −∞ and +∞ in turn
+    int n_missing;
 
-// NaN where too few quotients are left.
-template <int SLOTS>
-__device__ __forceinline__ float median(const float (&changes)[SLOTS], const float* inverses, bool destiny) {
-    float quotients[SLOTS], filler = -infinity();
-    int n_kept = 0;
+    // By one warp.
+    __device__ void measure(const int* neighbors, i64 k, const double* coords, i64 cell) {
+        int missing = 0;
+        for (int slot = lane(); slot - lane() < SLOTS; slot += WARP) {
+            const int neighbor = slot < k ? neighbors[cell * k + slot] : -1;
+            const float step = neighbor >= 0 ? coords[neighbor] - coords[cell] : 0;
+            const unsigned lanes = __ballot_sync(ALL_LANES, slot < SLOTS && step == 0);
+            const float filler = (missing + __popc(lanes & ((1u << lane()) - 1))) % 2 ? infinity() : -infinity();
+            if (slot < SLOTS) inverses[slot] = step != 0 ? 1 / step : 0, fillers[slot] = step != 0 ? 0 : filler;
+            missing += __popc(lanes);
+        }
+        if (lane() == 0) n_missing = missing;
+    }
+
+    // NaN where too few quotients are left. destiny also leaves out those that are 0.
+    __device__ __forceinline__ float median(const float (&changes)[SLOTS], bool destiny) const {
+        float quotients[SLOTS];
+        int missing = destiny ? 0 : n_missing;
 #pragma unroll
-    for (int slot = 0; slot < SLOTS; ++slot) {
-        quotients[slot] = changes[slot] * inverses[slot];
-        if ((destiny ? quotients[slot] : inverses[slot]) == 0) quotients[slot] = filler, filler = -filler;
-        else ++n_kept;
+        for (int slot = 0; slot < SLOTS; ++slot) {
+            quotients[slot] = fmaf(changes[slot], inverses[slot], destiny ? 0 : fillers[slot]);
+            if (destiny && quotients[slot] == 0) quotients[slot] = missing++ & 1 ? infinity() : -infinity();
+        }
+        const auto order = [&](int i, int j) {
+            const float low = fminf(quotients[i], quotients[j]);
+            quotients[j] = fmaxf(quotients[i], quotients[j]), quotients[i] = low;
+        };
+        MIDDLE_NETWORK
+        if (SLOTS - missing < (destiny ? 2 : 1)) return not_a_number();
+        return missing & 1 ? quotients[SLOTS / 2] : (quotients[SLOTS / 2 - 1] + quotients[SLOTS / 2]) * 0.5f;
     }
-    const auto order = [&](int i, int j) {
-        const float low = fminf(quotients[i], quotients[j]);
-        quotients[j] = fmaxf(quotients[i], quotients[j]), quotients[i] = low;
-    };
-    MIDDLE_NETWORK
-    if (n_kept < (destiny ? 2 : 1)) return not_a_number();
-    return filler > 0 ? quotients[SLOTS / 2] : (quotients[SLOTS / 2 - 1] + quotients[SLOTS / 2]) * 0.5f;
-}
+};
 
-template <typename Value, int SLOTS>
+// A warp per cell.
+template <typename Value, bool DESTINY, int SLOTS>
 __global__ void medians(const Value* __restrict__ dense, i64 width, const i64* __restrict__ cells, i64 n_visits,
                         const int* __restrict__ neighbors, i64 k, const double* __restrict__ coords, i64 n_dims,
-                        i64 n_cells, bool destiny, double stand_in, bool by_cell, float* __restrict__ out) {
-    __shared__ float all_inverses[THREADS / WARP][MOST_DIMS * SLOTS];
+                        i64 n_cells, double stand_in, bool by_cell, float* __restrict__ out) {
+    __shared__ Steps<SLOTS> all_steps[WARPS][MOST_DIMS];
     const i64 visit = warp_number();
     if (visit >= n_visits) return;
     const i64 cell = cells[visit];
-    float* inverses = all_inverses[threadIdx.x / WARP];
-    invert_steps<SLOTS>(neighbors, k, coords, n_cells, n_dims, cell, inverses);
+    Steps<SLOTS>* steps = all_steps[threadIdx.x / WARP];
+    for (int dim = 0; dim < n_dims; ++dim) steps[dim].measure(neighbors, k, coords + dim * n_cells, cell);
+    __syncwarp();
 
     for (i64 column = lane(); column < width; column += WARP) {
-        const Value x = dense[cell * width + column], own = destiny && x == 0 ? Value(stand_in) : x;
+        const Value x = dense[cell * width + column], own = DESTINY && x == 0 ? Value(stand_in) : x;
         float changes[SLOTS];
 #pragma unroll
         for (int slot = 0; slot < SLOTS; ++slot) {
-            const int neighbor = slot < k ? neighbors[cell * k + slot] : -1;
-            changes[slot] = neighbor >= 0 ? float(dense[neighbor * width + column] - own) : 0;
+            // A slot without a neighbour counts for nothing, so any row serves, and the loads need no branch.
+            const int neighbor = max(neighbors[cell * k + min(slot, int(k) - 1)], 0);
+            changes[slot] = float(dense[neighbor * width + column] - own);
         }
-        for (i64 dim = 0; dim < n_dims; ++dim)
+#pragma unroll 1
+        for (int dim = 0; dim < n_dims; ++dim)
             out[((by_cell ? cell : visit) * n_dims + dim) * width + column] =
-                destiny || x != 0 ? median(changes, inverses + dim * SLOTS, destiny) : not_a_number();
+                DESTINY || x != 0 ? steps[dim].median(changes, DESTINY) : not_a_number();
     }
 }
 
+constexpr int REACH = 8192;  // The columns that one turn can span
+
+// A block per cell, which takes its genes in turns, a thread each. The neighbours' rows are read once, front to back,
+// and their values are scattered over the turn's genes in shared memory.
 template <typename Value, typename Index, int SLOTS>
 __global__ void rank_sparse_medians(const Value* __restrict__ values, const Index* __restrict__ indices,
                                     const i64* __restrict__ indptr, i64 first_gene, const i64* __restrict__ cells,
                                     i64 n_visits, const int* __restrict__ neighbors, i64 k,
                                     const double* __restrict__ coords, i64 n_dims, i64 n_cells,
                                     const float* __restrict__ weights, i64 cutoff, int* top_genes, float* top_norms) {
-    extern __shared__ u64 keys[];
-    __shared__ i64 all_begins[THREADS / WARP][SLOTS];
-    __shared__ int all_lengths[THREADS / WARP][SLOTS];
-    __shared__ float all_inverses[THREADS / WARP][MOST_DIMS * SLOTS];
-    if (warp_number() >= n_visits) return;
-    const i64 cell = cells[warp_number()];
-    i64* begins = all_begins[threadIdx.x / WARP];
-    int* lengths = all_lengths[threadIdx.x / WARP];
-    float* inverses = all_inverses[threadIdx.x / WARP];
+    constexpr int FITTING = 24576 / (SLOTS * sizeof(Value)), PLACES = FITTING < THREADS ? FITTING : THREADS;
+    constexpr int ROWS_IN_FLIGHT = SLOTS <= 32 ? SLOTS / WARPS : 4;
+    extern __shared__ u64 best[];
+    __shared__ Value theirs[SLOTS][PLACES];
+    __shared__ uint4 place_memory[REACH / sizeof(uint4)];
+    __shared__ Steps<SLOTS> steps[MOST_DIMS];
+    __shared__ u64 keys[THREADS];
+    __shared__ i64 cursors[SLOTS];
+    __shared__ int unread[SLOTS], n_taken;
+    // Per column from the turn's first on: the thread that has this gene, counted from 1; or 0.
+    unsigned char* place_of = reinterpret_cast<unsigned char*>(place_memory);
 
-    int longest = 0;
-    for (int slot = lane(); slot < SLOTS; slot += WARP) {
-        const int neighbor = slot < k ? neighbors[cell * k + slot] : -1;
-        begins[slot] = neighbor >= 0 ? indptr[neighbor] : 0;
-        lengths[slot] = neighbor >= 0 ? int(indptr[neighbor + 1] - begins[slot]) : 0;
-        longest = max(longest, lengths[slot]);
+    const int thread = threadIdx.x, warp = thread / WARP;
+    const i64 cell = cells[blockIdx.x], end = indptr[cell + 1];
+    TopGenes top{best, top_genes + cell * cutoff, top_norms + cell * cutoff, int(cutoff)};
+    if (thread < SLOTS) {
+        const int neighbor = thread < k ? neighbors[cell * k + thread] : -1;
+        cursors[thread] = neighbor >= 0 ? indptr[neighbor] : 0;
+        unread[thread] = neighbor >= 0 ? int(indptr[neighbor + 1] - indptr[neighbor]) : 0;
     }
-    for (int gap = WARP / 2; gap; gap /= 2) longest = max(longest, __shfl_xor_sync(ALL_LANES, longest, gap));
-    int first_jump = 1;
-    while (2 * first_jump <= longest) first_jump *= 2;
-    invert_steps<SLOTS>(neighbors, k, coords, n_cells, n_dims, cell, inverses);
-    TopGenes top(keys, top_genes, top_norms, cell, cutoff);
+    for (int dim = warp; dim < n_dims; dim += WARPS) steps[dim].measure(neighbors, k, coords + dim * n_cells, cell);
+    if (warp == WARPS - 1) top.load();
+    for (int at = thread; at < REACH / sizeof(uint4); at += THREADS) place_memory[at] = make_uint4(0, 0, 0, 0);
+    __syncthreads();
 
-    const i64 end = indptr[cell + 1];
-    for (i64 first = indptr[cell]; first < end; first += WARP) {
-        const i64 at = min(first + lane(), end - 1);
-        const Index gene = indices[at];
+    for (i64 first = indptr[cell]; first < end;) {
+        const i64 at = min(first + thread, end - 1);
+        const int gene = int(indices[at]), following = int(indices[min(at + 1, end - 1)]), low = int(indices[first]);
+        const int high = low + min(int(indices[min(first + PLACES, end) - 1]) - low, REACH - 1);
         const Value x = values[at];
+        const bool has_gene = first + thread < end && gene <= high;
+        if (has_gene) {
+            place_of[gene - low] = thread + 1;
+            if (at + 1 == end || following > high) n_taken = thread + 1;
+#pragma unroll
+            for (int slot = 0; slot < SLOTS; ++slot) theirs[slot][thread] = 0;
+        }
+        __syncthreads();
+        first += n_taken;
 
-        // Binary searches in all the neighbours' rows advance together, so that their loads overlap.
-        int n_before[SLOTS] = {};
-        for (int jump = first_jump; jump; jump /= 2) {
+#pragma unroll 1
+        for (int slot = warp * ROWS_IN_FLIGHT; slot < SLOTS; slot += WARPS * ROWS_IN_FLIGHT) {
+            int done[ROWS_IN_FLIGHT] = {};
+            for (bool is_over = false; !is_over;) {
+                int columns[ROWS_IN_FLIGHT];
+                Value found[ROWS_IN_FLIGHT];
 #pragma unroll
-            for (int slot = 0; slot < SLOTS; ++slot) {
-                const int probe = n_before[slot] + jump;
-                if (probe <= lengths[slot] && indices[begins[slot] + probe - 1] < gene) n_before[slot] = probe;
+                for (int i = 0; i < ROWS_IN_FLIGHT; ++i) {
+                    const int next = done[i] + lane();
+                    columns[i] = next < unread[slot + i] ? int(indices[cursors[slot + i] + next]) : high + 1;
+                    found[i] = next < unread[slot + i] ? values[cursors[slot + i] + next] : 0;
+                }
+                is_over = true;
+#pragma unroll
+                for (int i = 0; i < ROWS_IN_FLIGHT; ++i) {
+                    const int place = unsigned(columns[i] - low) <= unsigned(high - low) ? place_of[columns[i] - low] : 0;
+                    if (place) theirs[slot + i][place - 1] = found[i];
+                    const unsigned used = __ballot_sync(ALL_LANES, columns[i] <= high);
+                    done[i] += __popc(used), is_over &= used != ALL_LANES;
+                }
             }
-        }
-        float changes[SLOTS];
+            __syncwarp();
 #pragma unroll
-        for (int slot = 0; slot < SLOTS; ++slot) {
-            const i64 theirs = begins[slot] + n_before[slot];
-            const bool stored = n_before[slot] < lengths[slot] && indices[theirs] == gene;
-            changes[slot] = float((stored ? values[theirs] : Value(0)) - x);
+            for (int i = 0; i < ROWS_IN_FLIGHT; ++i)
+                if (lane() == 0) cursors[slot + i] += done[i], unread[slot + i] -= done[i];
         }
+        __syncthreads();
+
         float square = 0;
-        for (i64 dim = 0; dim < n_dims; ++dim)
-            square = add_square(square, median(changes, inverses + dim * SLOTS, false), weights[dim]);
-        top.offer(x != 0 && first + lane() < end ? rank_key(sqrtf(square), int(first_gene + gene)) : 0);
+        if (has_gene) {
+            place_of[gene - low] = 0;
+            float changes[SLOTS];
+#pragma unroll
+            for (int slot = 0; slot < SLOTS; ++slot) changes[slot] = float(theirs[slot][thread] - x);
+#pragma unroll 1
+            for (int dim = 0; dim < n_dims; ++dim) square = add_square(square, steps[dim].median(changes, false), weights[dim]);
+        }
+        keys[thread] = x != 0 ? rank_key(sqrtf(square), int(first_gene + gene)) : 0;
+        __syncthreads();
+        if (warp == WARPS - 1)
+#pragma unroll 1
+            for (int key = lane(); key < THREADS; key += WARP) top.offer(keys[key]);
     }
-    top.save();
+    if (warp == WARPS - 1) top.save();
 }

@@ -7,7 +7,6 @@ from importlib.resources import files
 from typing import Any
 
 import cupy
-import numpy as np
 
 from ..._arrays import slices
 from ..._checks import MAX_DIMS
@@ -20,10 +19,11 @@ WORKSPACE_BYTES, SWEEP_BYTES = 2**28, 2**26
 OPTIONS = ("--std=c++17",)
 
 VALUE_TYPES, INDEX_TYPES = ("float", "double"), ("int", "long long")
+FLAGS = ("false", "true")
 DIMS = range(1, MAX_DIMS + 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Kernel:
     """A kernel template, with the values that each of its parameters takes, for tests to compile every instance."""
 
@@ -46,10 +46,9 @@ class Kernel:
     def __call__(
         self, parameters: tuple[object, ...], grid: int | tuple[int, int], *arguments: Any, shared_bytes: int = 0
     ) -> None:
-        """Launch blocks of THREADS. Python integers arrive as `long long`."""
-        typed = tuple(np.int64(argument) if isinstance(argument, int) else argument for argument in arguments)
-        function = _compile(self, parameters, cupy.cuda.Device().id)
-        function(grid if isinstance(grid, tuple) else (grid,), (THREADS,), typed, shared_mem=shared_bytes)
+        """Launch blocks of THREADS. Python's integers arrive as `long long`, and its floats as `double`."""
+        function = _compile(self, parameters, cupy.cuda.runtime.getDevice())
+        function(grid if isinstance(grid, tuple) else (grid,), (THREADS,), arguments, shared_mem=shared_bytes)
 
 
 @cache

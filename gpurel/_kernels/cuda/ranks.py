@@ -1,32 +1,31 @@
-"""Ranking genes, with a warp per cell."""
+"""Ranking each cell's genes by their norms."""
 
-from typing import Any
+import cupy
+import numpy as np
 
 from ..._arrays import Array
 from ..interface import Ranks, gene_mask
-from .launch import THREADS, WARP, Kernel, warp_each
+from .launch import DIMS, THREADS, WARP, Kernel, thread_each, warp_each
+
+KEY_BYTES = 8
+_KEPT = (10, 32)
 
 _rank_dense = Kernel("ranks.cu", "rank_dense")
-_rank_blends = Kernel("ranks.cu", "rank_blends")
-
-
-def launch_ranking(
-    kernel: Kernel, parameters: tuple[object, ...], n_cells: int, *arguments: Any, weights: Array, ranks: Ranks
-) -> None:
-    """Launch a kernel that keeps `TopGenes`."""
-    cutoff = ranks.genes.shape[1]
-    kernel(
-        parameters, warp_each(n_cells), *arguments, weights, cutoff, *ranks, shared_bytes=THREADS // WARP * cutoff * 8
-    )
+_list_slopes = Kernel("ranks.cu", "list_slopes")
+_rank_blends = Kernel("ranks.cu", "rank_blends", (DIMS, _KEPT))
 
 
 def rank_dense(derivatives: Array, genes: Array, weights: Array, ranks: Ranks) -> None:
-    arguments = derivatives, *derivatives.shape, genes, len(genes)
-    launch_ranking(_rank_dense, (), len(derivatives), *arguments, weights=weights, ranks=ranks)
+    cutoff = ranks.genes.shape[1]
+    arguments = derivatives, *derivatives.shape, genes, len(genes), weights, cutoff, *ranks
+    _rank_dense((), warp_each(len(derivatives)), *arguments, shared_bytes=THREADS // WARP * cutoff * KEY_BYTES)
 
 
 def rank_blends(
-    slopes: Array, lists: Array, genes: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks
+    slopes: Array, genes: Array, nearest: Array, shares: Array, order: Array, weights: Array, ranks: Ranks
 ) -> None:
-    arguments = slopes, *slopes.shape[1:], lists, gene_mask(lists.shape[1]), genes, nearest, shares, order, len(order)
-    launch_ranking(_rank_blends, (), len(order), *arguments, weights=weights, ranks=ranks)
+    (n_landmarks, n_dims, width), cutoff = slopes.shape, ranks.genes.shape[1]
+    lists, mask = cupy.empty((n_landmarks, width + 1), np.uint32), gene_mask(width)
+    _list_slopes((), n_landmarks, slopes, n_dims, width, weights, mask, lists)
+    arguments = slopes, width, lists, mask, genes, nearest, shares, order, len(order), weights, cutoff, *ranks
+    _rank_blends((n_dims, _KEPT[cutoff > _KEPT[0]]), thread_each(len(order)), *arguments)

@@ -1,9 +1,12 @@
-// One cell's best genes, kept by one warp in shared memory. All lanes make every call together.
+// Ranking a cell's genes.
 
 // Keys order by norm, then by the lower gene. 0 is an empty place, and reads as the gene -1 with the norm 0.
 __device__ __forceinline__ u64 rank_key(float norm, int gene) {
     return norm > 0 ? u64(__float_as_uint(norm)) << 32 | ~unsigned(gene) : 0;
 }
+
+__device__ __forceinline__ int gene_of_key(u64 key) { return int(~unsigned(key)); }
+__device__ __forceinline__ float norm_of_key(u64 key) { return __uint_as_float(unsigned(key >> 32)); }
 
 // One dimension's part of Eq. 3; none where it is undefined.
 __device__ __forceinline__ float add_square(float total, float derivative, float weight) {
@@ -11,36 +14,29 @@ __device__ __forceinline__ float add_square(float total, float derivative, float
     return isnan(weighted) ? total : fmaf(weighted, weighted, total);
 }
 
+// One cell's best genes, kept by one warp in shared memory. All lanes make every call together.
 struct TopGenes {
     u64* keys;
     int* genes;
     float* norms;
     int cutoff;
 
-    // `shared` holds `cutoff` keys for each warp of the block.
-    __device__ TopGenes(u64* shared, int* all_genes, float* all_norms, i64 cell, i64 cutoff)
-        : keys(shared + threadIdx.x / WARP * cutoff),
-          genes(all_genes + cell * cutoff),
-          norms(all_norms + cell * cutoff),
-          cutoff(int(cutoff)) {
+    __device__ void load() {
         for (int at = lane(); at < cutoff; at += WARP) keys[at] = rank_key(norms[at], genes[at]);
         __syncwarp();
     }
 
-    __device__ float lowest_norm() const { return __uint_as_float(unsigned(keys[cutoff - 1] >> 32)); }
-
-    // Each lane offers a key. One that is in the list already is passed over.
+    // Each lane offers a key.
     __device__ void offer(u64 key) {
         while (const unsigned lanes = __ballot_sync(ALL_LANES, key > keys[cutoff - 1])) {
             const u64 chosen = __shfl_sync(ALL_LANES, key, __ffs(lanes) - 1);
             if (key == chosen) key = 0;
-            bool listed = false;
-            for (int at = lane(); at < cutoff; at += WARP) listed |= keys[at] == chosen;
-            if (!__any_sync(ALL_LANES, listed)) insert(chosen);
+            insert(chosen);
         }
     }
 
     __device__ void insert(u64 key) {
+#pragma unroll 1
         for (int first = (cutoff - 1) / WARP * WARP; first >= 0; first -= WARP) {
             const int at = first + lane();
             const bool shifts = at < cutoff && keys[at] < key;
@@ -52,9 +48,6 @@ struct TopGenes {
     }
 
     __device__ void save() const {
-        for (int at = lane(); at < cutoff; at += WARP) {
-            genes[at] = int(~unsigned(keys[at]));
-            norms[at] = __uint_as_float(unsigned(keys[at] >> 32));
-        }
+        for (int at = lane(); at < cutoff; at += WARP) genes[at] = gene_of_key(keys[at]), norms[at] = norm_of_key(keys[at]);
     }
 };

@@ -1,0 +1,58 @@
+"""The shapes at which a CUDA kernel takes another way, against plain statements."""
+
+import numpy as np
+import pytest
+from scipy import signal, sparse
+
+import gpurel
+from gpurel._arrays import move, to_host
+from gpurel._kernels import select_backend
+from gpurel._kernels.interface import GENE_PADDING, N_WAVES, Ranks, Waves
+from tests import reference
+from tests.samples import assert_close, assert_ranks, sample
+
+
+def uneven_rows(n_cells, n_genes, seed=0):
+    """Rows from empty to full, whose genes lie close together in some stretches and far apart in others."""
+    rng = np.random.default_rng(seed)
+    densities = np.where(np.arange(n_genes) % 20_000 < 400, 1, 0.0005) * np.linspace(0, 1.2, n_cells)[:, None]
+    return ((rng.random((n_cells, n_genes)) < densities) * rng.uniform(1, 5, (n_cells, n_genes))).astype(np.float32)
+
+
+@pytest.mark.parametrize(("k", "dtype"), [(5, np.float32), (36, np.float64)])
+def test_paper_ranks_long_and_wide_rows(backend, k, dtype):
+    X, (_, coords, neighbors) = uneven_rows(40, 20_500), sample(40, k=k)
+    used = np.flatnonzero(X.any(axis=0))
+    norms = np.zeros(X.shape)
+    norms[:, used] = reference.norms(reference.paper_derivatives(X[:, used], coords, neighbors))
+    found = gpurel.gene_relevance(sparse.csr_matrix(X, dtype=dtype), coords, "paper", neighbors, 40, backend=backend)
+    found.top_genes, found.top_norms = to_host(found.top_genes), to_host(found.top_norms)
+    assert_ranks(found, norms)
+
+
+@pytest.mark.parametrize(("n_genes", "cutoff"), [(1, 3), (700, 10), (700, 11), (700, 64), (700, 75)])
+def test_blends_are_ranked_exactly(backend, n_genes, cutoff):
+    rng, kernels = np.random.default_rng(0), select_backend(backend)
+    slopes = rng.normal(size=(9, 3, n_genes)) * (rng.random((9, 1, n_genes)) < np.linspace(0, 1, 9)[:, None, None] ** 3)
+    nearest, shares, weights = rng.integers(0, 9, (150, 3)), rng.dirichlet([1, 1, 1], 150), np.array([1, 0.5, 0.2])
+    inputs = slopes, 2 * np.arange(n_genes), nearest, shares, rng.permutation(150), weights
+    types = np.float32, np.int32, np.int32, np.float32, np.int64, np.float32
+    ranks = Ranks(kernels.xp.full((150, cutoff), -1, np.int32), kernels.xp.zeros((150, cutoff), np.float32))
+    kernels.rank_blends(*(move(part, kernels.xp, dtype) for part, dtype in zip(inputs, types, strict=True)), ranks)
+
+    norms = np.zeros((150, 2 * n_genes))
+    norms[:, ::2] = np.linalg.norm(np.einsum("cl,cldg,d->cgd", shares, slopes[nearest], weights), axis=2)
+    expected = reference.top_genes(norms, cutoff)
+    np.testing.assert_array_equal(to_host(ranks.genes), expected)
+    assert_close(to_host(ranks.norms), np.take_along_axis(np.c_[norms, np.zeros(150)], expected, axis=1))
+
+
+def test_the_window_slides_over_many_cells_without_drifting(backend):
+    kernels, n_cells, reach = select_backend(backend), 50_000, 2500
+    values = 3 + 30 * np.exp(-np.linspace(0, 50, n_cells)) + np.random.default_rng(0).normal(size=n_cells)
+    frequencies, amplitudes = np.arange(1, N_WAVES + 1) / reach / 4, np.full(N_WAVES, 1 / N_WAVES)
+    waves = Waves(-reach, reach, frequencies, amplitudes, kernels.xp.ones(n_cells))
+    derivatives = move(values[:, None, None] * np.ones(GENE_PADDING), kernels.xp, np.float32)
+    found = kernels.smooth(derivatives, kernels.xp.arange(n_cells)[None], waves)
+    window = np.cos(np.outer(np.arange(-reach, reach + 1), frequencies)) @ amplitudes
+    np.testing.assert_allclose(to_host(found[:, 0, 0]), signal.fftconvolve(values, window, "same"), rtol=1e-5)
