@@ -2,7 +2,10 @@
 
 import contextlib
 import sys
+import tempfile
 import webbrowser
+from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from anndata import AnnData
@@ -99,9 +102,19 @@ def serve(
     session = Session(adata, max_upload_bytes=max_upload_bytes, loading=loading, **options)
     with Server(session, port) as server, contextlib.suppress(KeyboardInterrupt):
         print(f"The explorer is at {server.url}\nPress Ctrl-C to stop it.", flush=True)
-        if open_browser:
-            webbrowser.open(server.url)
-        server.wait()
+        with _opened_in_browser(server.url) if open_browser else contextlib.nullcontext():
+            server.wait()
+
+
+@contextlib.contextmanager
+def _opened_in_browser(url: str) -> Iterator[None]:
+    """Every user can read a command line, so the browser gets a private file that leads to the address."""
+    with tempfile.TemporaryDirectory(prefix="gpurel-") as folder:
+        file = Path(folder, "explorer.html")
+        file.touch(0o600)
+        file.write_text(f'<meta http-equiv="refresh" content="0; url={url}"><a href="{url}">Open the explorer</a>')
+        webbrowser.open(file.as_uri())
+        yield
 
 
 def _in_notebook() -> bool:

@@ -3,7 +3,8 @@ import re
 import signal
 import subprocess
 import sys
-from urllib.request import urlopen
+from pathlib import Path
+from urllib.request import url2pathname, urlopen
 
 import pytest
 
@@ -83,7 +84,7 @@ def test_a_port_in_use_is_explained(server):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-def test_explore_in_a_script_serves_until_ctrl_c():
+def test_explore_in_a_script_serves_until_ctrl_c_with_no_token_on_a_command_line():
     script = (
         "import signal, webbrowser, gpurel\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # A background job inherits SIG_IGN.
@@ -95,11 +96,16 @@ def test_explore_in_a_script_serves_until_ctrl_c():
         try:
             url = re.search(r"http://\S+", process.stdout.readline())[0]
             assert "Ctrl-C" in process.stdout.readline()
-            assert process.stdout.readline() == f"opened {url}\n"
+            opened = process.stdout.readline().removeprefix("opened ").strip()
+            assert url.split("/")[3] not in opened
+            file = Path(url2pathname(opened.removeprefix("file://")))
+            assert f"url={url}" in file.read_text()
+            assert (file.stat().st_mode & 0o077, file.parent.stat().st_mode & 0o077) == (0, 0)
             with urlopen(url) as response:
                 assert b"gpurel explorer" in response.read()
             process.send_signal(signal.SIGINT)
             assert process.communicate(timeout=60)[1] == ""
             assert process.returncode == 0
+            assert not file.parent.exists()
         finally:
             process.kill()
