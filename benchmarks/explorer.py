@@ -14,6 +14,7 @@ from playwright.sync_api import sync_playwright
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import gpurel
+from gpurel._kernels import select_backend
 from gpurel.explorer import Server, Session
 from tests.explorer.browser import CHROMIUM, QUIET, WINDOW, Driver
 
@@ -23,10 +24,10 @@ RENDERER = """() => {
 }"""
 
 # From the time stamp of a real pointer event until the frame with the changed table has been painted.
-WATCH_LATENCY = """() => {
+WATCH_LATENCY = """(type) => {
     let moved;
-    window.latencies = [];
-    document.addEventListener("pointermove", (event) => (moved = event.timeStamp), true);
+    const latencies = (window.latencies = []);
+    document.addEventListener(type, (event) => (moved = event.timeStamp), true);
     new MutationObserver(() => {
         const since = moved;
         moved = undefined;
@@ -70,7 +71,7 @@ def ranking_ms(session, path, repeats=30):
     shifts = np.random.default_rng(0).normal(0, 0.05, (repeats, 2))
     times = []
     for shift in shifts:
-        message = {"type": "rank", "revision": session.revision, "pen": {"path": (path + shift).tolist()}}
+        message = {"type": "rank", "state": {"path": (path + shift).tolist()}}
         elapsed, (reply, _) = seconds(lambda message=message: session.handle(message))
         assert "best" in reply, reply
         times.append(elapsed)
@@ -80,13 +81,24 @@ def ranking_ms(session, path, repeats=30):
 def pen_to_table_ms(driver):
     places = driver.at(*np.linspace((0.3, 0.7), (0.7, 0.3), 45))
     driver.drag(places[:15], steps=1, lift=False)
-    driver.page.evaluate(WATCH_LATENCY)
+    driver.page.evaluate(WATCH_LATENCY, "pointermove")
     for place in places[15:]:
         driver.move(place)
         driver.settle()
     driver.page.mouse.up()
     driver.settle()
     return np.percentile(driver.page.evaluate("() => latencies"), [50, 95])
+
+
+def lasso_to_table_ms(driver, repeats=7):
+    """Each lasso has 60 corners and holds about half of the cells. The first, which computes relevance, is left out."""
+    angles = np.linspace(0, 2 * np.pi, 60)
+    driver.click("Lasso")
+    for turn in range(repeats + 1):
+        if turn == 1:
+            driver.page.evaluate(WATCH_LATENCY, "pointerup")
+        driver.drag(driver.at(*(0.5 + (0.25 + 0.01 * turn) * np.c_[np.cos(angles), np.sin(angles)])), steps=1)
+    return np.median(driver.page.evaluate("() => latencies"))
 
 
 def measure(browser, data):
@@ -98,7 +110,7 @@ def measure(browser, data):
     with Server(session) as server, browser.new_page(viewport=WINDOW) as page:
         driver = Driver(page)
         figures["load until cells show (s)"], _ = seconds(
-            lambda: (page.goto(server.url), page.locator(".classes").wait_for())
+            lambda: (page.goto(server.url), page.locator(".classes label").first.wait_for())
         )
         figures["then until all are drawn (s)"], _ = seconds(driver.settle)
         for kind in ("pan", "zoom"):
@@ -107,7 +119,8 @@ def measure(browser, data):
             driver.click("Show all cells")
         figures["pen to table, median (ms)"], figures["pen to table, 95% (ms)"] = pen_to_table_ms(driver)
         figures["ranking (ms)"] = ranking_ms(session, path)
-        return figures, page.evaluate(RENDERER), session.ranking.backend
+        figures["lasso to table, median (ms)"] = lasso_to_table_ms(driver)
+        return figures, page.evaluate(RENDERER), select_backend("auto").NAME
 
 
 def main():

@@ -64,7 +64,7 @@ def test_calls_from_many_threads_at_once_give_what_each_gives_alone():
         return get.relevance_map(adata).astype(str).to_numpy()
 
     def page():
-        reply, _ = session.handle({"type": "rank", "revision": session.revision, "pen": {"path": path}})
+        reply, _ = session.handle({"type": "rank", "state": {"path": path}})
         return [row["score"] for row in reply["rows"]]
 
     calls = [lambda m=m: gpurel.gene_relevance(data.X, data.coords, m, backend="cpu").top_norms for m in METHODS]

@@ -119,43 +119,49 @@ def _tables(case):
 def _explorer(case):
     """Requests differ from call to call where the session would remember the answer."""
     session, turns = Session(case.adata), count(1)
-    pen, gene = {"path": case.path.tolist()}, int(case.data.drivers[0])
+    path, names = case.path.tolist(), case.adata.var_names
+    gene = names[case.data.drivers[0]]
 
-    def ask(kind, *buffers, of=session, **message):
-        reply, _ = of.handle({"type": kind, "revision": of.revision, **message}, buffers)
+    def send(kind, *buffers, of=session, **message):
+        reply, _ = of.handle({"type": kind, **message}, buffers)
         assert "error" not in reply, reply
+
+    def ask(kind, **state):
+        send(kind, state=state)
 
     def moved(points):
         return (np.array(points) + next(turns) * 1e-3).tolist()
 
-    def first_relevance():
-        ask("relevance", region=[], of=Session(case.adata))
+    def lasso():
+        return moved([[-5, 0], [5, 0], [0, 12]])
 
     actions = {
         "open": partial(Session, case.adata),
-        "describe": partial(ask, "describe"),
-        "embed": partial(ask, "embed", basis="X_umap"),
-        "rank": lambda: ask("rank", pen={"path": moved(case.path)}),
-        "rank, width": lambda: ask("rank", pen={"path": moved(case.path), "width": 0.5}),
-        "rank, search": partial(ask, "rank", pen=pen, query="branch0"),
-        "relevance, the first": first_relevance,
-        "relevance, a lasso": lambda: ask("relevance", region=moved([[-5, 0], [5, 0], [0, 12]])),
+        "describe": partial(send, "describe"),
+        "rank": lambda: ask("rank", path=moved(path)),
+        "rank, width": lambda: ask("rank", path=moved(path), width=0.5),
+        "rank, search": partial(ask, "rank", path=path, query="branch0"),
+        "relevance, the first": lambda: send("relevance", state={}, of=Session(case.adata)),
+        "relevance, a lasso": lambda: ask("relevance", lasso=lasso()),
         "colors, a class": partial(ask, "colors", column="branch"),
-        "colors, a gene": lambda: ask("colors", gene=next(turns) % case.n_genes),
-        "colors, the map": lambda: ask("colors", map=[gene, (gene + 1 + next(turns) % 5) % case.n_genes]),
-        "arrows": partial(ask, "arrows", gene=gene),
-        "cell": partial(ask, "cell", point=pen["path"][2], radius=0.1),
-        "import_path": partial(ask, "import_path", gpurel.path.path_to_json(case.path).encode(), name="line.json"),
-        "code": partial(ask, "code", pen=pen),
-        "export, a table": partial(ask, "export", file="ranking.csv", pen=pen),
-        "open_demo": partial(ask, "open_demo", of=Session()),
+        "colors, a gene": lambda: ask("colors", color_by="gene", gene=names[next(turns) % case.n_genes]),
+        "colors, the map": lambda: ask("colors", color_by="map", smoothing=next(turns) % 3),
+        "arrows": partial(ask, "arrows", color_by="gene", gene=gene, arrows=True),
+        "cell": partial(send, "cell", state={}, point=path[2], radius=0.1),
+        "import": partial(send, "import", gpurel.path.path_to_json(path).encode(), state={}, name="line.json"),
+        "code": partial(ask, "code", path=path),
+        "export, a table": partial(send, "export", file="ranking.csv", state={"path": path}),
+        "open_demo": lambda: send("open_demo", of=Session()),
     }
     yield from (Operation(f"explorer: {name}", call) for name, call in actions.items())
-    figure = partial(ask, "export", file="figure.png", pen=pen, plotted=[gene])
+    figure = partial(send, "export", file="figure.png", state={"path": path, "plotted": [gene]})
     yield Operation("explorer: export, a figure", figure, "scanpy's panels", lambda: 2 * case.scanpy_panel)
     if case.size <= MOST_IN_TABLES:
         files = [file.read_bytes() for file in case.tables[::-1]]
-        upload = partial(ask, "open_tables", *files, names=["embedding.csv", "features.csv"], of=Session())
+
+        def upload():
+            send("open_tables", *files, names=["embedding.csv", "features.csv"], of=Session())
+
         yield Operation("explorer: open_tables", upload, "pandas", lambda: case.read_csv)
 
 

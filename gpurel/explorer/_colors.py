@@ -5,15 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap, to_hex
+from natsort import index_natsorted
 
 from .._anndata.cells import MOST_GROUPS
-from .._arrays import to_host
-from .._relevance import METHODS
 from .._relevance.leaders import relabelled
 from ..pl._colors import category_colors, distinct_colors
-from ._messages import Coloring
 from ._view import View
 
+NO_COLOR = "#cfd4dc"
 _RAMP = LinearSegmentedColormap.from_list("ramp", ["#d9dee6", "#fbc766", "#ee7b3c", "#bd2b52", "#4a1268"], N=128)
 
 
@@ -26,26 +25,35 @@ class CellColors(NamedTuple):
     """For classes: each entry's name."""
     range: tuple[float, float] | None = None
     """For numbers: what the first and the last entry stand for."""
+    missing: str | None = None
+    """What the code -1 stands for, if any cell has it."""
 
 
-def cell_colors(view: View, coloring: Coloring) -> CellColors:
-    data = view.data
-    if coloring.gene is not None:
-        values = data.values(coloring.gene)
-        return _of_numbers(data.genes[coloring.gene], values)
-    if coloring.map is not None:
-        return _of_map(view, data.check_genes(coloring.map), coloring.smoothing)
-    if coloring.column is None:
+def cell_colors(view: View) -> CellColors:
+    """Before the user's edits."""
+    state, data = view.state, view.data
+    if state.color_by == "map":
+        return _of_map(view)
+    if state.color_by == "gene" and state.gene is not None:
+        return _of_numbers(state.gene, data.values(state.gene))
+    if state.column is None:
         return CellColors("", np.zeros(data.adata.n_obs, np.int32), ["#8fa3c2"])
-    name, entries = coloring.column, data.column(coloring.column)
+    entries = data.column(state.column)
     if pd.api.types.is_any_real_numeric_dtype(entries):
-        return _of_numbers(name, entries.to_numpy(np.float64, na_value=np.nan))
-    classes = pd.Categorical(entries)
+        return _of_numbers(state.column, entries.to_numpy(np.float64, na_value=np.nan))
+    return _of_classes(state.column, pd.Categorical(entries), data.adata.uns.get(f"{state.column}_colors"))
+
+
+def _of_classes(title: str, classes: pd.Categorical, stored_colors: object) -> CellColors:
     names = [str(category) for category in classes.categories]
     if len(names) > MOST_GROUPS:
-        raise ValueError(f"The column {name!r} has {len(names):,} different entries, too many to colour by.")
-    palette = category_colors(names, data.adata.uns.get(f"{name}_colors"))
-    return CellColors(name, classes.codes.astype(np.int32), palette, names)
+        raise ValueError(f"The column {title!r} has {len(names):,} different entries, too many to colour by.")
+    palette = category_colors(names, stored_colors)
+    # An order that someone chose is kept, but the alphabet's would put 10 before 2.
+    order = index_natsorted(names) if names == sorted(names) and not classes.ordered else list(range(len(names)))
+    codes = _places(classes.codes, order, len(names))
+    missing = "No label" if (codes < 0).any() else None
+    return CellColors(title, codes, [palette[i] for i in order], [names[i] for i in order], missing=missing)
 
 
 def _of_numbers(title: str, values: np.ndarray) -> CellColors:
@@ -54,11 +62,20 @@ def _of_numbers(title: str, values: np.ndarray) -> CellColors:
     low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
     codes = np.full(len(values), -1, np.int32)
     codes[known] = np.rint((finite - low) / (high - low or 1) * (_RAMP.N - 1))
-    return CellColors(title, codes, [to_hex(_RAMP(entry)) for entry in range(_RAMP.N)], range=(low, high))
+    palette = [to_hex(_RAMP(entry)) for entry in range(_RAMP.N)]
+    return CellColors(title, codes, palette, range=(low, high), missing=None if known.all() else "No value")
 
 
-def _of_map(view: View, genes: np.ndarray, smoothing: int | None) -> CellColors:
-    smoothing = METHODS[view.data.method].map_smoothing if smoothing is None else smoothing
-    names = view.data.genes
-    codes = relabelled(to_host(view.relevance_map(tuple(genes), smoothing)), genes, np.arange(len(genes)), len(names))
-    return CellColors("Most relevant gene", codes, distinct_colors(len(genes)), list(names[genes]))
+def _of_map(view: View) -> CellColors:
+    genes, codes = view.map_genes(), np.full(view.data.adata.n_obs, -1, np.int32)
+    if genes:
+        relevance = view.embedding.relevance()
+        labels = relevance.map(tuple(genes), view.state.smoothing)
+        codes = _places(labels, relevance.find_genes(genes), len(relevance.genes))
+    missing = "None of them" if (codes < 0).any() else None
+    return CellColors("Most relevant of the mapped genes", codes, distinct_colors(len(genes)), genes, missing=missing)
+
+
+def _places(labels: np.ndarray, listed: list[int] | np.ndarray, n_labels: int) -> np.ndarray:
+    """Each label's place among those `listed`, or -1."""
+    return relabelled(labels, np.asarray(listed, np.intp), np.arange(len(listed)), n_labels)

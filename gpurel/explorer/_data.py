@@ -1,18 +1,21 @@
 """What the explorer reads of an AnnData, whichever embedding is shown."""
 
-from functools import cached_property, lru_cache
+import inspect
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from anndata.utils import make_index_unique
 
-from .. import _anndata
+from .. import _anndata, tl
 from .._anndata.cells import MOST_GROUPS
-from .._checks import check_choice, check_selection
+from .._checks import check_choice
 from .._data import Normalize
 from .._kernels import BackendName
 from .._relevance import METHODS, Method
+from ._notes import remembered
 
 _LIKELY_BASES = ("umap", "tsne", "embedding", "spatial", "draw_graph", "diffmap", "pca")
 _LIKELY_LABELS = ("class", "cell_type", "celltype", "label", "cluster", "leiden", "louvain", "branch")
@@ -27,69 +30,87 @@ class Data:
         self,
         adata: AnnData,
         *,
-        name: str | None = None,
-        color: str | None = None,
-        layer: str | None = None,
-        use_raw: bool | None = None,
-        mask_var: Any = None,
-        normalize: Normalize = "auto",
         gene_symbols: str | None = None,
         neighbors_key: str | None = None,
-        method: Method = "regression",
+        method: Method | None = None,
         backend: BackendName = "auto",
-        loading: str | None = None,
+        normalize: Normalize = "auto",
+        **matrix_options: Any,
     ) -> None:
-        check_choice("method", method, METHODS)
-        self.expression = _anndata.find_expression(
-            adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize
-        )
-        self.graph = _anndata.find_graph(adata, neighbors_key, backend)
-        self.adata, self.name, self.method, self.backend = adata, name or "AnnData", method, backend
-        self.mask_var, self.gene_symbols, self.neighbors_key = mask_var, gene_symbols, neighbors_key
-        self.normalize, self.loading = normalize, loading
-        """The code that makes `adata`, where that is known."""
-        self.genes = self.expression.names(gene_symbols)
-        self._folded_genes = [gene.casefold() for gene in self.genes]
-        self.columns = [name for name in adata.obs.columns if isinstance(name, str)]
-        self.column = lru_cache(4)(lambda name: _anndata.column(adata.obs, name, "adata.obs"))
-        self.values = lru_cache(2)(lambda gene: self.expression.values(self.check_genes([gene]))[:, 0])
-        self.color = self._likeliest_labels() if color is None else self.column(color).name
+        if method is not None:
+            check_choice("method", method, METHODS)
+        _anndata.find_graph(adata, neighbors_key, backend)  # Refuses a mistyped key now.
+        self.adata, self.gene_symbols, self.backend = adata, gene_symbols, backend
+        self.matrix_options = _given(matrix_options | {"normalize": normalize})
+        """Of layer, use_raw, mask_var and normalize: the arguments for every tool."""
+        self.relevance_options = _given({"method": method, "neighbors_key": neighbors_key})
+        self.expression = _anndata.find_expression(adata, **self.matrix_options)
+        self.matrix = self.expression.matrix
+        self.names = self.expression.names(gene_symbols)
+        self.genes = distinct(self.names)
+        """What the page calls the genes."""
+        self.values = remembered(lambda gene: self.expression.values(self.find_genes([gene]))[:, 0], 2)
 
-    @cached_property
+    @property
+    def chosen_matrix_options(self) -> dict[str, Any]:
+        """Those that differ from the tools' defaults."""
+        usual = inspect.signature(tl.gene_relevance).parameters
+        return {name: value for name, value in self.matrix_options.items() if repr(value) != repr(usual[name].default)}
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.adata.obs.columns if isinstance(name, str)]
+
+    @property
     def bases(self) -> dict[str, list[tuple[int, str]]]:
-        """The keys in `obsm` that can be shown, the likeliest first, each with its columns and their names."""
-        usable = [key for key, stored in self.adata.obsm.items() if _is_embedding(key, stored)]
+        """The keys in `obsm` that can be shown, the likeliest first, each with its columns and their labels."""
+        results = tuple(f"{key}_" for key in _anndata.result_keys(self.adata))
+        usable = [key for key, stored in self.adata.obsm.items() if _is_embedding(key, stored, results)]
         return {key: self._dims(key) for key in sorted(usable, key=lambda key: _likelihood(key, _LIKELY_BASES))}
 
-    def check_genes(self, genes: list[int]) -> np.ndarray:
-        return check_selection(genes, len(self.genes), "genes", np)
+    def column(self, name: str) -> pd.Series:
+        return _anndata.column(self.adata.obs, name, "adata.obs")
 
-    def search(self, query: str) -> np.ndarray:
-        """Which genes' names contain the query, in any letter case."""
-        query = query.strip().casefold()
-        return np.array([query in gene for gene in self._folded_genes]) if query else np.ones(len(self.genes), bool)
+    def find_genes(self, genes: list[str]) -> np.ndarray:
+        numbers = self.genes.get_indexer(genes)
+        if (numbers < 0).any():
+            raise ValueError(f"{self.expression.where} has no gene {genes[numbers.argmin()]!r}. Choose another.")
+        return numbers
 
-    def describe_cell(self, cell: int, name: str | None, gene: int | None) -> dict[str, Any]:
-        """A cell's name, with its description, its entry in one column and its value of one gene."""
-        names = dict.fromkeys(other for other in (name, "desc") if other in self.columns)
-        entries = [(other, self.column(other).iloc[cell]) for other in names]
-        if gene is not None:
-            value = self.values(gene)[cell]
-            entries.append((self.genes[gene], value))
-        facts = [(label, _fact(entry)) for label, entry in entries if _fact(entry) != ""]
-        return {"index": cell, "name": str(self.adata.obs_names[cell]), "facts": facts}
+    def likeliest_basis(self) -> str:
+        if not (bases := self.bases):
+            raise ValueError("adata.obsm holds no embedding of two dimensions. Make one, as with scanpy.tl.umap.")
+        return next(iter(bases))
 
-    def _dims(self, key: str) -> list[tuple[int, str]]:
-        count = min(self.adata.obsm[key].shape[1], _MOST_DIMS)
-        first = int("diffmap" in key.lower())
-        return [(dim, str(dim + 1 - first)) for dim in range(first, count)]
-
-    def _likeliest_labels(self) -> str | None:
+    def likeliest_labels(self) -> str | None:
         for name in sorted(self.columns, key=lambda name: _likelihood(name, _LIKELY_LABELS)):
             labels = self.column(name)
             if isinstance(labels.dtype, pd.CategoricalDtype) and 1 < len(labels.cat.categories) <= MOST_GROUPS:
                 return name
         return None
+
+    def _dims(self, key: str) -> list[tuple[int, str]]:
+        count = min(self.adata.obsm[key].shape[1], _MOST_DIMS)
+        return [(dim, dim_label(key, dim)) for dim in range(_first_dim(key), count)]
+
+
+def distinct(names: Iterable[str]) -> pd.Index:
+    """Names that repeat get the endings -1, -2 and so on, as in scanpy."""
+    return make_index_unique(pd.Index(names, dtype=object))
+
+
+def dim_label(basis: str, dim: int) -> str:
+    """The page counts an embedding's dimensions from 1."""
+    return str(dim + 1 - _first_dim(basis))
+
+
+def _first_dim(basis: str) -> int:
+    """A diffusion map's column 0 is the steady state."""
+    return int("diffmap" in basis.lower())
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _likelihood(name: str, words: tuple[str, ...]) -> tuple[int, int]:
@@ -97,12 +118,6 @@ def _likelihood(name: str, words: tuple[str, ...]) -> tuple[int, int]:
     return next(((place, len(name)) for place, word in enumerate(words) if word in name.lower()), (len(words), 0))
 
 
-def _is_embedding(key: str, stored: Any) -> bool:
-    is_result = key.endswith(("_top_genes", "_top_norms", "_landmarks", "_shares"))
+def _is_embedding(key: str, stored: Any, results: tuple[str, ...]) -> bool:
+    is_result = key.startswith(results) or key.endswith(("_top_genes", "_top_norms", "_landmarks", "_shares"))
     return not is_result and len(getattr(stored, "shape", ())) == 2 and stored.shape[1] >= 2
-
-
-def _fact(entry: Any) -> str | float:
-    if isinstance(entry, float | np.floating) and np.isfinite(entry):
-        return float(entry)
-    return "" if pd.isna(entry) is True else str(entry)[:500]

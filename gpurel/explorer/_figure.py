@@ -1,49 +1,228 @@
-"""The page's path and plotted genes as a figure, in the panels of `gpurel.pl`."""
+"""A view as a figure."""
 
-import io
+import os
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
+from anndata import AnnData
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
 
 from .._arrays import to_host
-from .._path import PathRanking
-from ..pl._colors import CellLabels, apply_palette
-from ..pl._figure import set_title
-from ..pl._path_panels import ProfilePanels, draw_path
-from ._colors import cell_colors
-from ._messages import Export
-from ._view import View
+from ..pl._cells import draw_categories, draw_values
+from ..pl._charts import text_width
+from ..pl._colors import color_scale
+from ..pl._figure import INK, NORMAL, SMALL, VERBATIM, add_colorbar, dot_legend, style_axes
+from ..pl._path_panels import POSITION, outlined
+from ._colors import NO_COLOR, CellColors, cell_colors
+from ._files import saved_state
+from ._source import Source
+from ._view import Profiles, View, Window
 
-_MOST_CLASSES = 54
-"""A longer legend would crowd out the plot."""
-_ROWS = 5
-
-
-def draw_figure(view: View, ranking: PathRanking, request: Export) -> bytes:
-    """Cells keep the page's classes and colours. Without classes, the path's cells show their position."""
-    colors, labelled = cell_colors(view, request.coloring), None
-    if colors.names and len(colors.names) <= _MOST_CLASSES:
-        labelled = CellLabels(colors.codes, colors.names, apply_palette(colors.names, colors.palette, request.palette))
-    n_genes = len(request.plotted)
-    n_columns = -(-n_genes // _ROWS)
-    widths = [7.5] + [3] * n_columns
-
-    # Not through pyplot, which would open a window or show the figure in the notebook.
-    figure = Figure((sum(widths), 6), layout="constrained")
-    grid = figure.add_gridspec(min(max(n_genes, 1), _ROWS), len(widths), width_ratios=widths)
-    ax = figure.add_subplot(grid[:, 0])
-    draw_path(ax, view.plane, ranking.path, ranking.members, labelled)
-    set_title(ax, "Path")
-    if n_genes:
-        panels = [figure.add_subplot(grid[place % _ROWS, 1 + place // _ROWS]) for place in range(n_genes)]
-        _profiles(view, ranking, view.data.check_genes(request.plotted)).draw_lines(panels)
-    file = io.BytesIO()
-    figure.savefig(file, format=request.file.removeprefix("figure."), dpi=200, bbox_inches="tight")
-    return file.getvalue()
+_PLOT_INCHES, _LANE_INCHES = 7, 0.42
+_POINTS_PER_PIXEL = 0.75
+_MOST_LISTED, _LEGEND_ROWS = 200, 18
+_ACCENT = "#2456c8"
+_EDITABLE_TEXT: Any = {"svg.fonttype": "none", "pdf.fonttype": 42}
 
 
-def _profiles(view: View, ranking: PathRanking, genes: np.ndarray) -> ProfilePanels:
-    scores, peaks = to_host(ranking.scores)[genes], to_host(ranking.trends(genes).peaks)
-    table = pd.DataFrame({"gene": view.data.genes[genes], "score": scores, "peak": peaks})
-    return ProfilePanels(table, to_host(ranking.profiles(genes)))
+def plot_view(adata: AnnData, view: Any, *, save: str | os.PathLike[str] | None = None, **options: Any) -> Figure:
+    """Draw a view of the explorer as its Export does: the cells in view, all that lies on them, and the profiles.
+
+    Parameters
+    ----------
+    adata
+        The data that the view was made on. It is not altered.
+    view
+        A widget's `state`, the dict that the Code dialog shows, or the file of a saved view.
+    save
+        A file to write the figure to. In SVG and PDF, its text stays editable.
+    options
+        The matrix, the gene symbols and the method, as for `gpurel.explore`.
+
+    Returns
+    -------
+    The figure. It is not known to pyplot, so it opens no window.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(3000, 50).to_anndata()
+    >>> figure = gpurel.explorer.plot_view(adata, {"path": [[0, 0], [-2, 8]], "column": "branch"})
+    >>> figure.axes[0].get_legend().get_title().get_text()
+    'branch'
+    """
+    state = saved_state(view)
+    figure = draw_view(View(Source(adata, basis=state.basis, dims=state.dims, **options), state))
+    if save is not None:
+        save_figure(figure, save)
+    return figure
+
+
+def save_figure(figure: Figure, file: Any, format: str | None = None) -> None:
+    with rc_context(_EDITABLE_TEXT):
+        figure.savefig(file, format=format, dpi=200, bbox_inches="tight")
+
+
+def draw_view(view: View) -> Figure:
+    colors, profiles, window = _edited_colors(view), view.profiles(), _framed(view)
+    listed = _legend_entries(colors)
+    key_inches = -(-len(listed) // _LEGEND_ROWS) * (0.4 + text_width(list(listed) or [""])) + 1
+    across, up = window.bounds[1] - window.bounds[0]
+    heights = [float(np.clip(_PLOT_INCHES * up / across, 4, _PLOT_INCHES))]
+    if profiles.genes:
+        heights.append(_LANE_INCHES * max(len(profiles.genes), 3) + 0.7)
+
+    figure = Figure((_PLOT_INCHES + key_inches, sum(heights)), layout="constrained")
+    parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
+    ax = parts[0].add_subplot()
+    _draw_cells(ax, view, colors)
+    _draw_lasso(ax, view)
+    _draw_arrows(ax, view)
+    _draw_path(ax, view)
+    window.frame(ax)
+    _draw_key(ax, colors, listed)
+    if profiles.genes:
+        _draw_profiles(parts[1], view, profiles, colors)
+    return figure
+
+
+def _framed(view: View) -> Window:
+    """Without a zoom, the frame widens to take in the path and the lasso, by at most its own size to each side."""
+    state, window = view.state, view.in_window[0]
+    if state.window is not None or not (drawn := state.path + state.lasso):
+        return window
+    low, high = window.bounds
+    size = (high - low).max()
+    reached = np.clip(drawn, low - size, high + size)
+    corners = np.minimum(low, reached.min(axis=0) - size / 50), np.maximum(high, reached.max(axis=0) + size / 50)
+    return replace(window, corners=corners)
+
+
+def _edited_colors(view: View) -> CellColors:
+    colors = cell_colors(view)
+    if colors.names is None:
+        return colors
+    edited = view.state.edited_colors.get(colors.title, {})
+    return colors._replace(palette=[edited.get(*entry) for entry in zip(colors.names, colors.palette, strict=True)])
+
+
+def _dot_diameter(view: View) -> float:
+    """In points. As on the screen, dots grow a little with the zoom."""
+    low, high = view.in_window[0].bounds
+    zoom = max(1, (2 * view.embedding.unit * view.embedding.extent / (high - low)).max())
+    return _POINTS_PER_PIXEL * view.state.point_size * min(3, zoom**0.3)
+
+
+def _draw_cells(ax: Axes, view: View, colors: CellColors) -> None:
+    """As on the screen, only the cells outside a lasso are paled."""
+    window, cells = view.in_window
+    full = to_rgba_array([NO_COLOR, *colors.palette], view.state.opacity)
+    pale = np.column_stack([0.75 * 0.95 + 0.25 * full[:, :3], full[:, 3]])
+    inside = np.ones(len(cells), bool) if view.selection is None else np.isin(cells, view.selection)
+    for chosen, palette in ((~inside, pale), (inside, full)):
+        if not chosen.any():
+            continue
+        part, entries = replace(window, xy=window.xy[chosen]), colors.codes[cells[chosen]] + 1
+        if colors.range is None:
+            draw_categories(ax, part, entries, palette, _dot_diameter(view) ** 2)
+        else:
+            scale = ScalarMappable(Normalize(-0.5, len(palette) - 0.5), ListedColormap(palette))
+            draw_values(ax, part, entries, scale, _dot_diameter(view) ** 2)
+
+
+def _draw_lasso(ax: Axes, view: View) -> None:
+    if lasso := view.state.lasso:
+        ax.plot(*np.transpose([*lasso, lasso[0]]), color=_ACCENT, linestyle="--", linewidth=1.1, zorder=2, gid="lasso")
+
+
+def _draw_arrows(ax: Axes, view: View) -> None:
+    tails, heads = view.arrows()
+    if len(tails):
+        geometry: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.003}
+        ax.quiver(*tails.T, *(heads - tails).T, **geometry, color=INK, ec="white", lw=0.3, zorder=3, gid="arrows")
+        ax.set_title(f"Arrows point to where {view.state.gene} rises", fontsize=NORMAL, color=INK, **VERBATIM)
+
+
+def _draw_path(ax: Axes, view: View) -> None:
+    state = view.state
+    if not state.path:
+        return
+    line, width = np.array(state.path), _POINTS_PER_PIXEL * state.line_width
+    if state.width and len(line) > 1:
+        ax.add_artist(_Corridor(line, state.width, color=INK, alpha=0.16, zorder=2, gid="corridor"))
+    if state.outline and view.ranking is not None:
+        x, y = view.embedding.plane.xy[outlined(view.ranking.members).cells].T
+        ax.scatter(x, y, s=(_dot_diameter(view) + 0.7) ** 2, fc="none", ec=INK, lw=0.6, rasterized=True, zorder=4)
+    halo = [withStroke(linewidth=width + 1.5, foreground="white")]
+    ax.plot(*line.T, color=INK, linewidth=width, path_effects=halo, zorder=3, gid="path")
+    ax.plot(*line[0], marker="o", markersize=2 * width + 3, color=INK, zorder=4)
+    is_away = np.linalg.norm(line - line[-1], axis=1) > 0.01 * np.ptp(view.in_window[0].bounds, axis=0).max()
+    if is_away.any():
+        before = line[-1] + 1e-3 * (line[is_away][-1] - line[-1])
+        head = {"arrowstyle": "->", "mutation_scale": 16, "color": INK, "lw": width, "shrinkA": 0, "shrinkB": 0}
+        ax.annotate("", line[-1], before, arrowprops=head, zorder=4, in_layout=False)
+
+
+class _Corridor(Line2D):
+    """A line whose half width is in the embedding's units, at whatever size the axes end up."""
+
+    def __init__(self, line: np.ndarray, radius: float, **style: Any) -> None:
+        super().__init__(line[:, 0], line[:, 1], solid_capstyle="round", solid_joinstyle="round", **style)
+        self._radius = radius
+
+    def draw(self, renderer: Any) -> None:
+        (left, _), (right, _) = self.get_transform().transform([(-self._radius, 0), (self._radius, 0)])
+        self.set_linewidth((right - left) / renderer.points_to_pixels(1))
+        super().draw(renderer)
+
+
+def _legend_entries(colors: CellColors) -> dict[str, str]:
+    entries = dict(list(zip(colors.names or (), colors.palette, strict=False))[:_MOST_LISTED])
+    if (unlisted := len(colors.names or ()) - _MOST_LISTED) > 0:
+        entries[f"and {unlisted:,} more"] = "none"
+    return entries | ({colors.missing: NO_COLOR} if colors.missing else {})
+
+
+def _draw_key(ax: Axes, colors: CellColors, listed: dict[str, str]) -> None:
+    if listed:
+        dot_legend(ax, list(listed), list(listed.values()))
+    legend: Any = ax.get_legend()
+    if colors.range is not None:
+        add_colorbar(ax, color_scale(ListedColormap(colors.palette), *colors.range), colors.title)
+        if legend:  # It names only the cells without a value, and goes below the colour bar.
+            legend.set_bbox_to_anchor((1, 0.2))
+    elif legend:
+        legend.set_title(colors.title)
+        legend.set_alignment("left")
+        legend.get_title().set(fontsize=NORMAL, **VERBATIM)
+
+
+def _draw_profiles(part: Any, view: View, profiles: Profiles, colors: CellColors) -> None:
+    """A lane for each gene or one axis for all, above a strip in the colours of the path's cells."""
+    n_lanes = 1 if view.state.one_axis else len(profiles.genes)
+    *lanes, strip = part.subplots(n_lanes + 1, sharex=True, height_ratios=[1] * n_lanes + [0.05 * max(n_lanes, 2)])
+    for place, (gene, color, values) in enumerate(zip(*profiles, strict=True)):
+        lane = lanes[place % n_lanes]
+        lane.plot(np.linspace(0, 1, len(values)), values, color=color, linewidth=1.1)
+        lane.yaxis.set_major_locator(MaxNLocator(4 if view.state.one_axis else 1))
+        style_axes(lane, spines=("left",))
+        lane.tick_params(bottom=False)
+        if not view.state.one_axis:
+            dot_legend(lane, [gene], [color])
+    if view.state.one_axis:
+        dot_legend(lanes[0], profiles.genes, profiles.colors)
+    part.supylabel("Expression", fontsize=SMALL, color=INK)
+    along = to_rgba_array([*colors.palette, NO_COLOR])[colors.codes[to_host(view.rank().cells)]]
+    strip.imshow(along[None], extent=(0, 1, 0, 1), aspect="auto", interpolation="nearest")
+    strip.set_xticks([0, 0.25, 0.5, 0.75, 1], labels=["start", "25%", "50%", "75%", "end"])
+    strip.set_xlabel(POSITION, fontsize=SMALL, color=INK)
+    strip.set_yticks([])
+    style_axes(strip, spines=())

@@ -12,7 +12,7 @@ from anndata import AnnData
 
 from .._data import Normalize
 from .._kernels import BackendName
-from .._relevance.compute import Method
+from .._relevance import Method
 from ._server import Server
 from ._session import MAX_UPLOAD_BYTES, Session
 
@@ -32,7 +32,7 @@ def explore(
     normalize: Normalize = "auto",
     gene_symbols: str | None = None,
     neighbors_key: str | None = None,
-    method: Method = "regression",
+    method: Method | None = None,
     backend: BackendName = "auto",
     name: str | None = None,
     height: int = 680,
@@ -54,13 +54,18 @@ def explore(
     color
         The column of `obs` that colours the cells first. By default one that looks like cell types or clusters.
     layer, use_raw, mask_var, normalize, neighbors_key, method, backend
-        As in `gpurel.tl.gene_relevance`.
+        As in `gpurel.tl.gene_relevance`. If that has stored a result for the embedding, the page shows it, unless it
+        was made with another `layer`, `use_raw`, `mask_var`, `neighbors_key` or `method` than is named here.
     gene_symbols
         The column of `var` with the names to show.
     name
         What the page calls the data.
     height
         Of the widget, in pixels.
+
+    Returns
+    -------
+    The widget in a notebook, and elsewhere None.
     """
     options = {"dims": dims, "color": color, "layer": layer, "use_raw": use_raw, "mask_var": mask_var, "name": name}
     options |= {"gene_symbols": gene_symbols, "neighbors_key": neighbors_key, "method": method, "backend": backend}

@@ -1,98 +1,184 @@
-"""One embedding of the data, prepared for many questions."""
+"""What a state shows. The page, the exports, the figure, the code and the widget all read it here."""
 
 import contextlib
-from functools import cached_property, lru_cache
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.path import Path as Polygon
+import pandas as pd
 
 from .. import _anndata
-from .._arrays import column_bounds, is_sparse, to_host
-from .._path import PathRanker, PathRanking
-from .._relevance import Relevance, gene_relevance, leaders
+from .._arrays import to_host
+from .._path import PathRanking
+from ..pl._arrows import ArrowGrid
+from ..pl._colors import distinct_colors
 from ..pl._plane import Plane
-from ._data import Data
-from ._messages import Pen
+from ._notes import in_page_words, say
+from ._relevance import N_MAPPED, GeneTable
+from ._source import Source
+from ._state import SCORING, State, parse_state
 
-N_MAPPED = 10
+N_PLOTTED = 5
+_ARROWS_ACROSS = 22
+
+
+class Profiles(NamedTuple):
+    genes: list[str]
+    colors: list[str]
+    values: np.ndarray
+    """Genes × the points of the path."""
+
+
+@dataclass(frozen=True, eq=False)
+class Window(Plane):
+    """A plane whose bounds are given, and whose `xy` holds only the cells within them."""
+
+    corners: Any = None
+
+    @cached_property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.corners
 
 
 class View:
-    """Two dimensions of an embedding. X is read only for the rows of a path, until `relevance` is asked for."""
+    """A state on its data. It lasts for one request: whatever is costly is remembered by the embedding."""
 
-    def __init__(self, data: Data, basis: str | None = None, dims: Any = None) -> None:
-        if basis is None and not data.bases:
-            raise ValueError("adata.obsm holds no embedding of two dimensions. Make one, as with scanpy.tl.umap.")
-        self.data = data
-        self.embedding = embedding = _anndata.find_embedding(data.adata, basis or next(iter(data.bases)), dims)
-        if len(embedding.columns) != 2:
-            raise ValueError(
-                f"The explorer shows two dimensions, not {len(embedding.columns)}. Choose another basis, or other dims."
-            )
-        self._ranker = PathRanker(data.expression.X, embedding.coords, data.backend)
-        self.plane = Plane.of(embedding.coords, embedding.axis_labels, y_down=embedding.y_down)
-        self._x, self._y = np.ascontiguousarray(self.plane.xy.T)
-        low, high = column_bounds(self.plane.xy)
-        self.centre, self.unit = (low + high) / 2, float((high - low).max() / 2)
-        self.extent = (high - low) / (2 * self.unit)
-        self._last: tuple[Pen, PathRanking] | None = None
-        self.relevance_map = lru_cache(1)(lambda genes, smoothing: self.relevance.relevance_map(list(genes), smoothing))
-        self._warm_up()
+    def __init__(self, source: Source, state: State) -> None:
+        self.source, self.embedding = source, source.prepared(state.basis, state.dims)
+        self.data = self.embedding.data
+        self.state = state.changed(basis=self.embedding.basis, dims=self.embedding.dims)
 
-    def rank(self, pen: Pen) -> PathRanking:
-        """The last ranking is kept, since searching, ticking and exporting all ask for it again."""
-        if len(pen.path) < 2:
-            raise ValueError("A path needs at least two points. Hold the button down and drag across the cells.")
-        if self._last is None or self._last[0] != pen:
-            self._last = pen, self._ranker.rank(np.array(pen.path), pen.score, pen.n_points, pen.lag, pen.width)
-        return self._last[1]
+    @classmethod
+    def first(cls, source: Source, data: str | None = None) -> "View":
+        """Before the user has chosen anything. It has their stored path, if the explorer ranks that as they did."""
+        point_size = float(np.clip(round(440 / np.sqrt(source.adata.n_obs)) / 2, 1.5, 7))
+        state = State(data=data, column=source.first_column, point_size=point_size, **source.first_embedding)
+        blank = cls(source, state)
+        for key in sorted(_anndata.result_keys(source.adata, _anndata.StoredPath.TOOL), key=lambda key: key != "path"):
+            with contextlib.suppress(ValueError):  # It is stale, or does not lie on this embedding.
+                if view := blank._with_stored_path(key):
+                    return view
+        return blank
 
-    @cached_property
-    def relevance(self) -> Relevance:
-        data, embedding = self.data, self.embedding
-        arguments: dict[str, Any] = {"weights": embedding.weights, "backend": data.backend, "progress": False}
-        return gene_relevance(data.expression.X, embedding.coords, data.method, data.graph, **arguments)
+    def _with_stored_path(self, key: str) -> "View | None":
+        stored = _anndata.load_path_ranking(self.data.adata, key)
+        if (stored.embedding.key, stored.embedding.columns.tolist()) != (self.state.basis, self.state.dims):
+            return None
+        scoring = {name: _anndata.host_array(stored.params[name]).item() for name in SCORING if name in stored.params}
+        fields = {"path": stored.points.tolist(), "checksum": self.embedding.checksum, **scoring}
+        view = View(self.source, parse_state(self.state.model_dump() | fields))
+        found, expected = to_host(view.rank().scores), stored.table["score"].to_numpy()
+        return view if found.shape == expected.shape and np.allclose(found, expected, atol=1e-4) else None
+
+    def changed(self, **fields: Any) -> "View":
+        return View(self.source, self.state.changed(**fields))
+
+    def fitted(self) -> "View":
+        """Without the genes and the column that the data lack, as they may since the state was made."""
+        state, genes = self.state, self.data.genes
+        lost = [gene for gene in [*(state.plotted or ()), state.gene] if gene is not None and gene not in genes]
+        changes: dict[str, Any] = {"plotted": state.plotted and [gene for gene in state.plotted if gene in genes]}
+        if state.column is not None and state.column not in self.data.columns:
+            lost.append(state.column)
+            changes["column"] = None
+        if lost:
+            say(f"Not in these data, and so no longer shown: {', '.join(dict.fromkeys(lost))}.")
+        if state.gene not in genes:
+            changes["gene"] = None
+        wants_relevance = self.wants_relevance or self.embedding.stored_relevance() is not None
+        # A map of a new embedding would start a pass over all the data unasked.
+        if {"gene": state.gene not in genes, "map": not wants_relevance}.get(state.color_by):
+            changes["color_by"] = "column"
+        return self.changed(**changes, wants_relevance=wants_relevance, arrows=state.arrows and wants_relevance)
+
+    def rank(self) -> PathRanking:
+        """Raises if there is no path that can be ranked."""
+        return self.embedding.rank(self.state.path, self.state.scoring)
 
     @property
-    def has_relevance(self) -> bool:
-        return "relevance" in vars(self)
+    def ranking(self) -> PathRanking | None:
+        return self._ranked[0]
+
+    @property
+    def path_problem(self) -> str | None:
+        """Why the path has no ranking, or why that needs caution."""
+        return self._ranked[1]
 
     @cached_property
-    def map_genes(self) -> np.ndarray:
-        """Those that `pl.relevance_map` would choose."""
-        found, shares = self.relevance, self.relevance_in(None)
-        order = leaders.map_order(self.embedding.coords, to_host(found.top_genes), to_host(found.top_norms), shares)
-        return leaders.first_relevant(order, shares, N_MAPPED)
+    def _ranked(self) -> tuple[PathRanking | None, str | None]:
+        if not self.state.path:
+            return None, None
+        try:
+            ranking = self.rank()
+        except ValueError as error:
+            return None, in_page_words(str(error))
+        return ranking, ranking.caution
 
-    def relevance_in(self, cells: np.ndarray | None) -> np.ndarray:
-        """Per gene, in these cells or in all."""
-        return to_host(self.relevance.global_relevance if cells is None else self.relevance.local_relevance(cells))
+    def ranking_table(self, genes: np.ndarray | None = None) -> pd.DataFrame:
+        """The columns of `get.path`, for the genes with these numbers; by default all, best first."""
+        ranking = self.rank()
+        genes = to_host(ranking.order) if genes is None else genes
+        directions, peaks = map(to_host, ranking.trends(genes))
+        scores = to_host(ranking.scores)[genes]
+        return pd.DataFrame({"gene": self.data.names[genes], "score": scores, "direction": directions, "peak": peaks})
 
-    def to_positions(self, points: np.ndarray) -> np.ndarray:
-        """Centred and scaled to at most ±1, so that float32 keeps the detail of any coordinates."""
-        return ((points - self.centre) / self.unit).astype(np.float32)
+    def profiles(self) -> Profiles:
+        """Of the plotted genes. There are none without a ranking."""
+        ranking, genes = self.ranking, self.state.plotted
+        if ranking is None or genes == []:
+            return Profiles([], [], np.zeros((0, 0)))
+        genes = genes or list(self.data.genes[to_host(ranking.order)[:N_PLOTTED]])
+        return Profiles(genes, distinct_colors(len(genes)), to_host(ranking.profiles(self.data.find_genes(genes))).T)
 
-    def cells_around(self, points: Any, margin: float = 0) -> np.ndarray:
-        """The cells in the smallest upright rectangle that holds these points."""
-        low, high = np.min(points, axis=0) - margin, np.max(points, axis=0) + margin
-        cells = np.flatnonzero((self._x >= low[0]) & (self._x <= high[0]))
-        return cells[(self._y[cells] >= low[1]) & (self._y[cells] <= high[1])]
+    @property
+    def selection(self) -> np.ndarray | None:
+        """The cells in the lasso, or None without one."""
+        return self.embedding.selection(self.state.lasso)
 
-    def cells_inside(self, region: list[list[float]]) -> np.ndarray | None:
-        """The cells in a polygon, ascending. None stands for no region."""
-        if len(region) < 3:
-            return None
-        cells = self.cells_around(region)
-        return cells[Polygon(region).contains_points(self.plane.xy[cells])]
+    @property
+    def is_lasso_empty(self) -> bool:
+        return self.selection is not None and not len(self.selection)
 
-    def cell_at(self, point: list[float], radius: float) -> int | None:
-        cells = self.cells_around([point], radius)
-        return int(cells[np.hypot(*(self.plane.xy[cells] - point).T).argmin()]) if len(cells) else None
+    @property
+    def wants_relevance(self) -> bool:
+        return self.state.wants_relevance or bool(self.state.lasso)
 
-    def _warm_up(self) -> None:
-        """Load the kernels now and not under the pen, if a few rows cost nothing to read."""
-        X = self.data.expression.X
-        if isinstance(X, np.ndarray) or is_sparse(X):
-            with contextlib.suppress(ValueError):
-                self._ranker.rank(self.plane.xy[:8], n_points=16)
+    def relevance_table(self) -> GeneTable:
+        """In the lasso, or else in all cells."""
+        if self.is_lasso_empty:
+            raise ValueError("The lasso holds no cells. Draw it around some.")
+        return self.embedding.relevance_table(self.state.lasso)
+
+    def map_genes(self) -> list[str]:
+        """The lasso's best genes, or else those that `pl.relevance_map` chooses."""
+        if self.selection is None:
+            return self.embedding.relevance().map_genes()
+        if self.is_lasso_empty:
+            return []
+        table, genes = self.relevance_table()
+        return list(genes[table["relevance"].to_numpy() > 0][:N_MAPPED])
+
+    @cached_property
+    def in_window(self) -> tuple[Window, np.ndarray]:
+        """The part of the plane that is in view, and the cells in it."""
+        plane, window = self.embedding.plane, self.state.window
+        corners = self.embedding.placed.bounds if window is None else (np.min(window, axis=0), np.max(window, axis=0))
+        if (corners[0] == corners[1]).any():
+            raise ValueError("The view's window has no area. Show all cells.")
+        cells = self.embedding.by_height.in_box(*corners)
+        return Window(plane.xy[cells], plane.names, y_down=plane.y_down, corners=corners), cells
+
+    @property
+    def has_arrows(self) -> bool:
+        return self.state.arrows and self.state.color_by == "gene" and self.state.gene is not None
+
+    def arrows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Arrows × (x, y) of the tails and of the heads, for the cells in view."""
+        window, cells = self.in_window
+        if self.state.gene is None or not self.has_arrows or len(cells) < 2:
+            return np.zeros((0, 2)), np.zeros((0, 2))
+        grid = ArrowGrid(window, _ARROWS_ACROSS)
+        slopes = self.embedding.relevance().derivatives(self.state.gene, cells[grid.cells], self.embedding.dims)
+        centres, steps = grid.arrows(slopes)
+        return centres - steps / 2, centres + steps / 2

@@ -32,29 +32,43 @@ def chromium():
 
 
 @pytest.fixture
-def page(chromium):
-    page = chromium.new_page(viewport=WINDOW)
-    page.set_default_timeout(120_000)  # The first test may have to compile the kernels.
-    yield page
-    page.close()
+def context(chromium):
+    context = chromium.new_context(viewport=WINDOW)
+    context.set_default_timeout(40_000)  # The first test may have to compile the kernels.
+    yield context
+    context.close()
 
 
 @pytest.fixture
-def visit(page, request):
-    """Opens a new session's page. It must log no error, and ask no other server for anything."""
-    faults = []
-    page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-
-    def visit(adata=None, **options):
+def serve(request):
+    def serve(adata=None, **options):
         server = Server(Session(adata, **options)).__enter__()
         request.addfinalizer(server.__exit__)
+        return server
+
+    return serve
+
+
+@pytest.fixture
+def visit(context):
+    """Opens a server's page in a new tab. It must log no error, and ask no other server for anything."""
+    faults = []
+
+    def visit(server, has_data=True):
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("request", lambda sent: sent.url.startswith((server.url, "blob:")) or faults.append(sent.url))
         page.goto(server.url)
         driver = Driver(page)
-        if adata is not None:
+        if has_data:
             driver.settle()
-        return driver, server.session
+        return driver
 
     yield visit
-    assert not faults
+    assert not [fault for fault in faults if "net::ERR_" not in fault]  # Tests cut connections on purpose.
+
+
+@pytest.fixture
+def driver(visit, serve, adata):
+    return visit(serve(adata))

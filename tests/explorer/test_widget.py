@@ -8,26 +8,32 @@ import sys
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gpurel
 from gpurel.explorer._widget import Explorer
-from tests.explorer.browser import Driver
+from tests.explorer import library
+from tests.explorer.asking import LASSO
+from tests.explorer.browser import RIGHT_HALF, STROKE, Driver
 
 CELLS = [
     "import gpurel, json\nadata = gpurel.datasets.branching(1500, 120).to_anndata()\n(view := gpurel.explore(adata))",
-    "print('STATE', json.dumps([view.path.tolist(), list(view.ranking['gene']), view.selection.tolist()]))",
-    "view.path = adata.obsm['X_umap'][:3]",
+    "view",
+    "print('STATE', json.dumps([view.state, list(view.ranking['gene']), view.selection.tolist()]))",
+    "adata._inplace_subset_obs(slice(500, None))\nview.path = adata.obsm['X_umap'][:3]",
 ]
 
 
-def test_setting_the_path_ranks_it(adata, path):
+def test_setting_the_path_ranks_it(adata, path, tmp_path):
     view = Explorer(adata)
     assert (view.path, view.ranking, view.selection, view.relevance) == (None,) * 4
-    view.path = gpurel.path.path_to_json(path, "umap")
+    (file := tmp_path / "path.json").write_text(
+        gpurel.path.path_to_json(path, "umap")[:-1] + ', "settings": {"n_points": 40}}'
+    )
+    view.path = file
     np.testing.assert_array_equal(view.path, path)
-    order = gpurel.path_ranking(adata.X, adata.obsm["X_umap"], path, backend="cpu").order
-    assert list(view.ranking["gene"]) == list(adata.var_names[order])
+    pd.testing.assert_frame_equal(view.ranking, library.ranking(adata, {"path": path, "n_points": 40}))
     with pytest.raises(ValueError, match="far from the cells"):
         view.path = [[900, 900], [950, 900]]
     np.testing.assert_array_equal(view.path, path)
@@ -35,13 +41,25 @@ def test_setting_the_path_ranks_it(adata, path):
     assert view.ranking is None
 
 
-def test_observers_hear_of_a_path_once_the_pen_is_lifted(adata, path):
+def test_observers_hear_of_each_change_once(adata, path):
     view, heard = Explorer(adata), []
     view.observe(lambda change: heard.append((change["new"].tolist(), len(view.ranking))), "path")
-    for drawing in (True, False, False):
-        message = {"type": "rank", "revision": 1, "pen": {"path": path}, "drawing": drawing}
-        view._handle_custom_msg({"id": 1, "message": message}, [])
-        assert heard == ([] if drawing else [(path, 120)])
+    for change in ({"path": path}, {"query": "a"}, {"lasso": LASSO}):
+        view.set_state({"_state": view.state | change})
+    assert heard == [(path, 120)]
+
+
+def test_the_attributes_follow_the_anndata(adata):
+    scanpy = pytest.importorskip("scanpy")
+    view = Explorer(adata)
+    view.state = view.state | {"lasso": LASSO}
+    n_before = len(view.selection)
+    scanpy.pp.filter_cells(adata, min_genes=np.median(adata.X.getnnz(axis=1)))
+    inside = adata.obsm["X_umap"][:, 0] > 0
+    assert inside.sum() < n_before
+    np.testing.assert_array_equal(view.selection, np.flatnonzero(inside))
+    gpurel.tl.gene_relevance(adata, cutoff=3)
+    pd.testing.assert_frame_equal(view.relevance, gpurel.get.relevance(adata, cells=inside))
 
 
 @pytest.fixture
@@ -78,41 +96,40 @@ def run_cell(page, number):
     page.keyboard.press("Control+Enter")
 
 
-def test_the_widget_in_jupyterlab(page, notebook_url):
-    adata = gpurel.datasets.branching(1500, 120).to_anndata()
-    coords = adata.obsm["X_umap"]
-
-    def ranked(path):
-        return list(adata.var_names[gpurel.path_ranking(adata.X, coords, path, backend="cpu").order])
-
-    page.set_viewport_size({"width": 1400, "height": 1200})
+def test_two_copies_of_the_widget_in_jupyterlab(context, notebook_url, tmp_path):
+    adata, page = gpurel.datasets.branching(1500, 120).to_anndata(), context.new_page()
+    page.set_viewport_size({"width": 1280, "height": 2000})
     page.goto(notebook_url)
     page.get_by_text("(ipykernel) | Idle").wait_for()
-    run_cell(page, 0)
-    driver = Driver(page)
-    driver.settle()
-    driver.drag(driver.at((0.3, 0.7), (0.5, 0.5), (0.6, 0.3)))
-    shown = driver.genes()
-    page.keyboard.press("l")
-    driver.drag(driver.at((0.5, 0.15), (0.9, 0.15), (0.9, 0.9), (0.5, 0.9)))
-    scope = driver.root.locator(".scope strong").inner_text()
-    assert driver.download("ranking.csv").startswith(b"gene,")
+    one, other = Driver(page, 0), Driver(page, 1)
+    for number, driver in enumerate([one, other]):
+        run_cell(page, number)
+        driver.settle()
 
-    run_cell(page, 1)
-    state = page.locator(".jp-OutputArea-output pre", has_text="STATE").inner_text()
-    path, ranking, selection = json.loads(state.removeprefix("STATE"))
-    assert ranking == ranked(path)
-    assert shown == ranking[:50]
-    assert scope == f"{len(selection):,} cells in the lasso"
+    one.drag(one.at(*STROKE), steps=1)
+    shown = one.genes()
+    other.search("branch1")
+    other.button("Draw").click()
+    for key in "ddl":  # To the notebook, D D means to delete the cell.
+        page.keyboard.press(key)
+    other.drag(other.at(*RIGHT_HALF), steps=1)
+    assert (one.genes(), page.locator(".jp-Cell").count()) == (shown, len(CELLS))
+    assert one.download("ranking.csv").startswith(b"gene,")
 
-    driver.root.get_by_role("tab", name="Along the path").click()
+    unsaved = (tmp_path / "test.ipynb").read_text()
+    other.button("Lasso").click()
+    with page.expect_response(lambda response: response.request.method == "PUT" and "test.ipynb" in response.url):
+        page.keyboard.press("Control+s")
+    assert (tmp_path / "test.ipynb").read_text() != unsaved
+
     run_cell(page, 2)
-    names = "[...document.querySelectorAll('.gpurel td.name')].map((cell) => cell.textContent)"
-    page.wait_for_function(f"(expected) => String({names}) === String(expected)", arg=ranked(coords[:3])[:50])
+    printed = page.locator(".jp-OutputArea-output pre", has_text="STATE").inner_text()
+    state, ranking, selection = json.loads(printed.removeprefix("STATE"))
+    assert ranking[:50] == shown == library.top(library.ranking(adata, state))
+    assert other.texts(".scope strong") == [f"{len(selection):,} cells in the lasso"]
 
-    driver.click("Import path")
-    driver.root.get_by_label("Or paste it").fill(gpurel.path.path_to_json(path))
-    driver.click("Import")
-    driver.root.get_by_role("dialog").wait_for(state="detached")
-    driver.settle()
-    assert driver.genes() == shown
+    run_cell(page, 3)
+    one.root.get_by_text("1,000 cells ×").wait_for()
+    expected = library.ranking(adata[500:], {"path": adata.obsm["X_umap"][500:503]})
+    one.search("")
+    assert one.genes() == library.top(expected)

@@ -1,23 +1,25 @@
 // The explorer's layout. Both hosts start here.
-import { Icon, IconButton, Select } from "./controls.js";
+import { Icon, Select } from "./controls.js";
 import { Dialog, Welcome } from "./dialogs.js";
 import { Genes } from "./genes.js";
+import { keepFocus, pressKey } from "./keys.js";
 import { Legend } from "./legend.js";
+import { Notices } from "./notices.js";
 import { formatCount } from "./palette.js";
-import { Plot, TOOLS } from "./plot.js";
+import { Plot } from "./plot.js";
 import { Profiles } from "./profiles.js";
-import { createStore } from "./store.js";
+import { Store } from "./store.js";
 import { html, render, useLayoutEffect, useRef } from "./vendor.js";
 
-const MENU = { open: "Open", import: "Import path", export: "Export", code: "Code", help: "Help" };
+const MENU = { open: "Open", import: "Import", export: "Export", code: "Code", help: "Help" };
 
-/** Show the explorer in `element`. `send(message, buffers)` resolves to Python's `{message, buffers}`. */
-export function mount(element, send) {
-  const store = createStore(send);
+/** Show the explorer in `element`. `host` is what a `Store` takes, and `saved` what it last gave the host to keep. */
+export function mount(element, host, saved) {
+  const store = new Store(host);
   render(html`<${App} store=${store} />`, element);
-  store.refresh();
+  store.start(saved);
   return {
-    refresh: store.refresh,
+    store,
     unmount() {
       render(null, element);
       store.dispose();
@@ -26,48 +28,46 @@ export function mount(element, send) {
 }
 
 function App({ store }) {
-  const { data, host, dialog } = store;
+  const [cells, host, dialog] = [store.cells.value, store.host.value, store.dialog.value];
   const root = useRef();
-  // Keys go to the explorer from the start on its own page, and after a dialog in a notebook too.
   useLayoutEffect(() => {
-    if (dialog.value) return () => root.current?.focus({ preventScroll: true });
+    const stop = keepFocus(root.current);
     if (root.current.parentElement === document.body) root.current.focus();
-    return undefined;
-  }, [dialog.value]);
+    return stop;
+  }, []);
   return html`<div
     class="gpurel"
     ref=${root}
     tabindex="-1"
-    data-lm-suppress-shortcuts="true"
-    style=${host.value?.height ? { height: `${host.value.height}px` } : {}}
+    style=${host?.height ? { height: `${host.height}px` } : {}}
     onKeyDown=${(event) => pressKey(store, event)}
   >
     ${
-      data.value
+      cells
         ? html`<${Header} store=${store} />
-          <main inert=${Boolean(dialog.value)}>
-            <${Plot} key="${data.value.revision} ${store.canvasesLost.value}" store=${store} data=${data.value} />
+          <main inert=${store.isLoading.value}>
+            <${Plot} key="${cells.serial} ${store.canvasesLost.value}" store=${store} cells=${cells} />
             <${Legend} store=${store} />
             <${Profiles} store=${store} />
             <${Genes} store=${store} />
           </main>`
-        : host.value && html`<${Welcome} store=${store} />`
+        : host && html`<${Welcome} store=${store} />`
     }
-    ${dialog.value && html`<${Dialog} key=${dialog.value} store=${store} />`}
-    <${Notices} store=${store} />
+    ${dialog ? html`<${Dialog} key=${dialog} store=${store} />` : html`<${Notices} store=${store} />`}
   </div>`;
 }
 
 function Header({ store }) {
-  const { name, n_cells, n_genes, bases, basis, dims } = store.data.value;
-  const embed = (choice) => store.load({ type: "embed", ...choice }, { doing: "Loading the embedding" });
-  const columns = bases.find((other) => other.key === basis).dims;
+  const { name, n_cells, n_genes, bases } = store.cells.value;
+  const { basis, dims } = store.state;
+  const moveTo = (embedding) => store.open({ state: store.snapshot, ...embedding });
+  const columns = bases.find((other) => other.key === basis)?.dims ?? [];
   // Choosing the other axis's dimension swaps the two.
   const setDim = (axis) => (dim) =>
-    embed({ basis, dims: dims.includes(dim) ? dims.toReversed() : dims.with(axis, dim) });
+    moveTo({ basis, dims: dims.includes(dim) ? dims.toReversed() : dims.with(axis, dim) });
   const chooseDim = (label, axis) =>
     html`<${Select} label=${label} value=${dims[axis]} options=${columns} onChange=${setDim(axis)} />`;
-  const button = ([dialog, label]) => html`<button onClick=${() => (store.dialog.value = dialog)}>${label}</button>`;
+  const button = ([dialog, label]) => html`<button onClick=${() => store.openDialog(dialog)}>${label}</button>`;
   return html`<header>
     <span class="logo"><${Icon} name="path" /></span>
     <p class="title">
@@ -78,41 +78,9 @@ function Header({ store }) {
       label="Embedding"
       value=${basis}
       options=${bases.map(({ key, name }) => [key, name])}
-      onChange=${(key) => embed({ basis: key })}
+      onChange=${(key) => moveTo({ basis: key })}
     />
     ${columns.length > 2 && ["x", "y"].map(chooseDim)}
     <nav>${Object.entries(MENU).map(button)}</nav>
   </header>`;
-}
-
-function Notices({ store }) {
-  const tasks = store.pending.value;
-  const doing = tasks.find((task) => task.doing)?.doing;
-  return html`<div class="notices" aria-busy=${tasks.length > 0}>
-    ${doing && html`<p class="busy" key=${doing}><i />${doing}…</p>`}
-    ${
-      store.error.value &&
-      html`<p role="alert">
-        <span>${store.error.value}</span>
-        <${IconButton} icon="close" label="Dismiss" onClick=${() => (store.error.value = "")} />
-      </p>`
-    }
-  </div>`;
-}
-
-function pressKey(store, event) {
-  const key = event.key?.toLowerCase();
-  if (key === "escape") {
-    store.dialog.value = null;
-    store.error.value = "";
-  }
-  if (store.dialog.value || event.target.matches("select, textarea, [type=search], [type=number]")) return;
-  if (event.ctrlKey || event.metaKey) {
-    if (key === "z" && !event.shiftKey) {
-      event.preventDefault();
-      store.undo();
-    }
-    return;
-  }
-  store.tool.value = Object.keys(TOOLS).find((tool) => TOOLS[tool].key === key) ?? store.tool.value;
 }

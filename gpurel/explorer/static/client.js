@@ -3,6 +3,9 @@ import { signal } from "./vendor.js";
 
 const ARRAY_TYPES = { uint8: Uint8Array, int32: Int32Array, float32: Float32Array };
 
+/** Python was not reached, so the same request may succeed later. */
+export class ConnectionError extends Error {}
+
 /** `send(message, buffers)` resolves to the reply's `{message, buffers}`. */
 export function createClient(send) {
   /** What each open request is doing, in words; "" for work too slight to announce. */
@@ -13,7 +16,7 @@ export function createClient(send) {
     pending.value = [...pending.peek(), task];
     try {
       const { message: reply, buffers: received } = await send(message, buffers);
-      if (reply.error) throw Object.assign(new Error(reply.error), { stale: reply.stale });
+      if (reply.error) throw new Error(reply.error);
       reply.arrays.forEach(([name, type], i) => (reply[name] = new ARRAY_TYPES[type](received[i])));
       return reply;
     } finally {

@@ -7,6 +7,7 @@ const ICONS = {
     "M7 15c-2-1-3.5-2.7-3.5-4.7C3.5 7 7.3 4.5 12 4.5s8.5 2.5 8.5 5.8S16.7 16 12 16c-1.8 0-3.6-.3-5-1zm0 0c2 2 1 4.5-2 5",
   pan: "M12 3v18M3 12h18M9.5 5.5L12 3l2.5 2.5M9.5 18.5L12 21l2.5-2.5M5.5 9.5L3 12l2.5 2.5M18.5 9.5L21 12l-2.5 2.5",
   undo: "M9 5L4 10l5 5M4 10h10a5 5 0 010 10h-2",
+  redo: "M15 5l5 5-5 5M20 10H10a5 5 0 000 10h2",
   clear: "M5 7h14M10 7V4h4v3M7 7l1 13h8l1-13",
   plus: "M12 6v12M6 12h12",
   minus: "M6 12h12",
@@ -24,28 +25,48 @@ export const IconButton = ({ icon, label, ...rest }) =>
 export const Field = ({ label, title, children }) =>
   html`<label class="field" title=${title}><span>${label}</span>${children}</label>`;
 
-/** `options` are pairs of a value and its text. */
+/** `options` are pairs of a value and its text. The menu shows a choice only once `value` has become it. */
 export function Select({ label, title, value, options, onChange }) {
   const chosen = options.findIndex(([option]) => option === value);
+  function choose({ target }) {
+    const [option] = options[target.value];
+    target.value = chosen;
+    onChange(option);
+  }
   return html`<${Field} label=${label} title=${title}>
-    <select aria-label=${label} value=${chosen} onChange=${(event) => onChange(options[event.target.value][0])}>
+    <select aria-label=${label} value=${chosen} onChange=${choose}>
       ${options.map(([, text], i) => html`<option value=${i}>${text}</option>`)}
     </select>
   <//>`;
 }
 
-/** Passes on valid entries only; an empty one is null. */
-export function NumberField({ label, title, value, onChange, ...limits }) {
-  const commit = ({ target }) => target.reportValidity() && onChange(target.value === "" ? null : target.valueAsNumber);
+/** Shows `value` except while the user types. An empty entry is null; one against the limits goes to `onRefuse`. */
+export function NumberField({ label, title, value, onChange, onRefuse, ...limits }) {
   // Uncontrolled, so that a render while the user types does not undo the typing.
   const input = useRef();
-  useLayoutEffect(() => {
-    input.current.value = value ?? "";
-  }, [value]);
+  const text = String(value ?? "");
+  const reset = () => void (input.current.value = text);
+  useLayoutEffect(reset, [text]);
+  function commit({ target }) {
+    const [isValid, entry] = [target.validity.valid, target.value === "" ? null : target.valueAsNumber];
+    reset();
+    if (!isValid) onRefuse();
+    else if (entry !== value) onChange(entry);
+  }
+  // Ctrl+Z takes back what is being typed. With nothing typed, it is the explorer's Undo.
+  function undoTyping(event) {
+    if (!(event.ctrlKey || event.metaKey) || event.key !== "z" || event.target.value === text) return;
+    event.preventDefault();
+    reset();
+  }
   return html`<${Field} label=${label} title=${title}>
-    <input type="number" ref=${input} onChange=${commit} ...${limits} />
+    <input type="number" ref=${input} onChange=${commit} onBlur=${commit} onKeyDown=${undoTyping} ...${limits} />
   <//>`;
 }
+
+/** Forgets its file as the chooser opens, since browsers ignore a second choice of the same name. */
+export const FileInput = (rest) =>
+  html`<input type="file" onClick=${({ target }) => void (target.value = "")} ...${rest} />`;
 
 export const Checkbox = ({ label, title, checked, onChange }) =>
   html`<label class="check" title=${title}>

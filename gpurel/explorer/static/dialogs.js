@@ -1,11 +1,13 @@
-// Opening data, moving paths and results in and out, the code, and help.
-import { Icon, IconButton } from "./controls.js";
-import { paletteOf } from "./palette.js";
-import { html, useEffect, useRef, useSignal } from "./vendor.js";
+// The dialogs: opening data, importing, and help.
+import { FileInput, Icon, IconButton } from "./controls.js";
+import { Code, Export } from "./exports.js";
+import { cycleTab } from "./keys.js";
+import { Notices } from "./notices.js";
+import { html, useLayoutEffect, useRef, useSignal } from "./vendor.js";
 
 const DIALOGS = {
   open: ["Open other data", Open],
-  import: ["Import a path", Import],
+  import: ["Import a path or a view", Import],
   export: ["Export", Export],
   code: ["The same in Python", Code],
   help: ["How it works", Help],
@@ -13,18 +15,29 @@ const DIALOGS = {
 
 export function Dialog({ store }) {
   const box = useRef();
-  useEffect(() => box.current.focus(), []);
+  useLayoutEffect(() => {
+    box.current.showModal();
+    box.current.focus();
+  }, []);
   const [title, Content] = DIALOGS[store.dialog.value];
-  const close = () => (store.dialog.value = null);
-  return html`<div class="backdrop" onClick=${(event) => event.target === event.currentTarget && close()}>
-    <div role="dialog" aria-label=${title} tabindex="-1" ref=${box}>
+  const closeIfOutside = (event) => event.target === box.current && store.closeDialog();
+  return html`<dialog
+    aria-label=${title}
+    tabindex="-1"
+    ref=${box}
+    onClose=${store.closeDialog}
+    onPointerDown=${closeIfOutside}
+    onKeyDown=${cycleTab}
+  >
+    <div>
       <header>
         <h2>${title}</h2>
-        <${IconButton} icon="close" label="Close" onClick=${close} />
+        <${IconButton} icon="close" label="Close" onClick=${store.closeDialog} />
       </header>
       <${Content} store=${store} />
+      <${Notices} store=${store} />
     </div>
-  </div>`;
+  </dialog>`;
 }
 
 export const Welcome = ({ store }) =>
@@ -39,42 +52,58 @@ export const Welcome = ({ store }) =>
 
 const megabytes = (bytes) => `${Number((bytes / 1e6).toPrecision(3))} MB`;
 
-/** The files' bytes, or null if they are too large to send or cannot be read. */
-async function readFiles(store, files) {
+/** The files' bytes. */
+async function readFiles(files, limit) {
   const size = files.reduce((sum, file) => sum + file.size, 0);
-  const limit = store.host.value.max_upload_bytes;
-  store.error.value = "";
-  try {
-    if (size <= limit) return await Promise.all(files.map((file) => file.arrayBuffer()));
-    store.error.value =
+  if (size > limit) {
+    throw new Error(
       `That is ${megabytes(size)}, and the limit is ${megabytes(limit)}. ` +
-      "Read larger data in Python, and pass them to gpurel.explore.";
-  } catch {
-    store.error.value = "The file has changed or moved since you chose it. Choose it again.";
+        "Read larger data in Python, and pass them to gpurel.explore.",
+    );
   }
-  return null;
+  return Promise.all(files.map((file) => file.arrayBuffer())).catch(() => {
+    throw new Error("The file has changed or moved since you chose it. Choose it again.");
+  });
+}
+
+/** A function that sends files and opens what Python makes of them, unless the form has been closed by then. */
+function useUpload(store) {
+  const isBusy = useSignal(false);
+  const isClosed = useRef(false);
+  useLayoutEffect(() => () => (isClosed.current = true), []);
+  async function upload(message, files, doing) {
+    store.error.value = null;
+    isBusy.value = true;
+    try {
+      const buffers = await readFiles(files, store.host.value.max_upload_bytes);
+      const reply = await store.request(message, { buffers, doing });
+      if (reply && !isClosed.current) await store.open({ data: reply.data, state: reply.state });
+    } catch (error) {
+      if (!isClosed.current) store.error.value = error;
+    }
+    isBusy.value = false;
+  }
+  return [upload, isBusy.value];
 }
 
 function Open({ store }) {
-  const isBusy = store.pending.value.some(({ doing }) => doing);
-  const openDemo = () => store.load({ type: "open_demo" }, { doing: "Loading the demo" });
-  async function open(event) {
+  const [upload, isBusy] = useUpload(store);
+  const openDemo = () => upload({ type: "open_demo" }, [], "Loading the demo");
+  function open(event) {
     event.preventDefault();
     const files = ["embedding", "features"].map((name) => event.target.elements[name].files[0]);
-    const buffers = await readFiles(store, files);
-    const names = files.map((file) => file.name);
-    if (buffers) store.load({ type: "open_tables", names }, { buffers, doing: "Reading the tables" });
+    upload({ type: "open_tables", names: files.map((file) => file.name) }, files, "Reading the tables");
   }
   return html`<form class="open" onSubmit=${open}>
     <label class="card">
       <strong>Embedding table</strong>
       <span class="note">A row per cell. Columns x and y, and if you like class and desc.</span>
-      <input type="file" name="embedding" required />
+      <${FileInput} name="embedding" required />
     </label>
     <label class="card">
       <strong>Feature table</strong>
       <span class="note">The same rows. A column per gene, with its name on top.</span>
-      <input type="file" name="features" required />
+      <${FileInput} name="features" required />
     </label>
     <p class="note">CSV or TSV, plain or gzipped, up to ${megabytes(store.host.value.max_upload_bytes)} together.</p>
     <footer>
@@ -85,15 +114,11 @@ function Open({ store }) {
 }
 
 function Import({ store }) {
-  async function take(file) {
-    const buffers = await readFiles(store, [file]);
-    const reply =
-      buffers && (await store.ask({ type: "import_path", name: file.name }, { buffers, doing: "Reading the path" }));
-    if (!reply) return;
-    store.remember();
-    store.path.value = reply.path;
-    store.tab.value = "path";
-    store.dialog.value = null;
+  const [upload] = useUpload(store);
+  const take = (file) => upload({ type: "import", state: store.snapshot, name: file.name }, [file], "Reading the file");
+  function choose({ target }) {
+    if (target.files[0]) take(target.files[0]);
+    target.value = "";
   }
   function submit(event) {
     event.preventDefault();
@@ -102,85 +127,15 @@ function Import({ store }) {
   return html`<form onSubmit=${submit}>
     <label class="card">
       <strong>From a file</strong>
-      <span class="note">A path exported here or by SlowMoMan, or a table with the columns x and y.</span>
-      <input type="file" onChange=${({ target }) => target.files[0] && take(target.files[0])} />
+      <span class="note">A view or a path exported here, a path from SlowMoMan, or a table of x and y.</span>
+      <${FileInput} onChange=${choose} />
     </label>
     <label class="card">
       <strong>Or paste it</strong>
-      <textarea name="text" rows="4" required placeholder="M0,0M112,340L118,336…" />
+      <textarea name="text" rows="4" required placeholder="[[7.2, 8.2], [3.5, 8.6]]  or  M0,0M112,340L118,336…" />
     </label>
     <footer><button class="primary">Import</button></footer>
   </form>`;
-}
-
-function save(name, blob) {
-  const href = URL.createObjectURL(blob);
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-function Export({ store }) {
-  async function download(file) {
-    const plotted = store.ranking.value?.plotted?.map(({ gene }) => gene) ?? [];
-    const colors = store.colors.value;
-    const palette = colors?.names ? paletteOf(colors, store.editedColors.value) : null;
-    const message = {
-      type: "export",
-      file,
-      pen: store.pen(),
-      region: store.region.value,
-      plotted,
-      coloring: store.coloring.value,
-      palette,
-    };
-    const reply = await store.ask(message, { doing: `Writing ${file}` });
-    if (reply) save(file, new Blob([reply.content]));
-  }
-  const isRanked = Boolean(store.ranking.value?.cells);
-  const hasRelevance = Boolean(store.relevance.value?.rows);
-  const item = (title, note, isReady, files, write = download) =>
-    html`<li>
-      <p><strong>${title}</strong><span class="note">${note}</span></p>
-      ${files.map(
-        (file) => html`<button aria-label=${file} disabled=${!isReady} onClick=${() => write(file)}>
-            ${file.split(".")[1].toUpperCase()}
-          </button>`,
-      )}
-    </li>`;
-  const saveView = async (file) => save(file, await store.snapshot());
-  const figures = ["figure.png", "figure.svg", "figure.pdf"];
-  const relevanceNote = hasRelevance ? "In the lasso, or else in all cells" : "Compute it first";
-  const ifRanked = (note) => (isRanked ? note : "Draw a path first");
-  return html`<ul class="exports">
-    ${item("Ranked genes", ifRanked("Every gene's score, trend and peak"), isRanked, ["ranking.csv"])}
-    ${item("Figure", ifRanked("The path on the cells, and the plotted genes"), isRanked, figures)}
-    ${item("Path", ifRanked("JSON for gpurel, TXT for SlowMoMan"), isRanked, ["path.json", "path.txt"])}
-    ${item("Cells on the path", ifRanked("The cells that were used, in order"), isRanked, ["cells.csv"])}
-    ${item("Gene relevance", relevanceNote, hasRelevance, ["relevance.csv"])}
-    ${item("This view", "The embedding just as it looks now", true, ["view.png"], saveView)}
-  </ul>`;
-}
-
-function Code({ store }) {
-  const code = useSignal("");
-  const label = useSignal("Copy");
-  const text = useRef();
-  useEffect(() => {
-    store
-      .ask({ type: "code", pen: store.pen(), region: store.region.value })
-      .then((reply) => (code.value = reply?.code ?? ""));
-  }, []);
-  async function copy() {
-    getSelection().selectAllChildren(text.current);
-    try {
-      await navigator.clipboard.writeText(code.value);
-      label.value = "Copied";
-    } catch {
-      label.value = "Press Ctrl+C"; // Browsers keep the clipboard from pages that come over plain HTTP.
-    }
-  }
-  return html`<pre ref=${text}>${code.value}</pre>
-    <footer><button class="primary" onClick=${copy}>${label.value}</button></footer>`;
 }
 
 function Help() {
@@ -202,7 +157,12 @@ function Help() {
     </dd>
     <dt>Move around</dt>
     <dd>Scroll to zoom. Drag with the right or middle button to pan, whichever tool is on.</dd>
+    <dt>Keep your work</dt>
+    <dd>Each embedding keeps its own path and lasso. To go on another day, export This view and import it then.</dd>
     <dt>Keys</dt>
-    <dd><kbd>D</kbd> draw, <kbd>L</kbd> lasso, <kbd>P</kbd> pan, <kbd>Ctrl+Z</kbd> undo, <kbd>Esc</kbd> close</dd>
+    <dd>
+      <kbd>D</kbd> draw, <kbd>L</kbd> lasso, <kbd>P</kbd> pan, <kbd>Ctrl+Z</kbd> undo, <kbd>Ctrl+Shift+Z</kbd> redo, and${" "}
+      <kbd>Esc</kbd> close
+    </dd>
   </dl>`;
 }

@@ -1,17 +1,33 @@
 // The explorer as a page of its own. A message travels as: header length, JSON header, buffers.
 import { mount } from "./app.js";
+import { ConnectionError } from "./client.js";
+
+// Each tab has a session storage of its own, which outlasts a reload.
+const STORAGE_KEY = `gpurel ${location.pathname}`;
+const NO_ANSWER =
+  "The explorer's Python process does not answer. If it has stopped, save the view under Export, " +
+  "start the explorer again, and import the view there.";
 
 async function send(message, buffers) {
   const header = new TextEncoder().encode(JSON.stringify({ message, sizes: buffers.map((b) => b.byteLength) }));
   const length = new DataView(new ArrayBuffer(4));
   length.setUint32(0, header.length, true);
   const body = await new Blob([length, header, ...buffers]).arrayBuffer();
-  const response = await fetch("message", { method: "POST", body }).catch(() => {
-    throw new Error("The explorer's Python process does not answer. Start it again, and open the new address.");
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return unframe(await response.arrayBuffer());
+  let response, frame;
+  try {
+    response = await fetch("message", { method: "POST", body });
+    frame = await response.arrayBuffer();
+  } catch {
+    addEventListener("beforeunload", askBeforeLeaving);
+    throw new ConnectionError(NO_ANSWER);
+  }
+  removeEventListener("beforeunload", askBeforeLeaving);
+  if (!response.ok) throw new Error(new TextDecoder().decode(frame));
+  return unframe(frame);
 }
+
+/** Without Python, a reload would not bring the page back. */
+const askBeforeLeaving = (event) => event.preventDefault();
 
 function unframe(frame) {
   let end = 4 + new DataView(frame).getUint32(0, true);
@@ -19,4 +35,12 @@ function unframe(frame) {
   return { message, buffers: sizes.map((size) => frame.slice(end, (end += size))) };
 }
 
-mount(document.body, send);
+function save(view) {
+  try {
+    sessionStorage.setItem(STORAGE_KEY, JSON.stringify(view));
+  } catch {
+    sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ state: view.state })); // The history was too large.
+  }
+}
+
+mount(document.body, { send, save }, JSON.parse(sessionStorage.getItem(STORAGE_KEY)) ?? {});

@@ -1,64 +1,48 @@
 // What the colours mean, and how the cells are drawn.
 import { Checkbox, Field, Select } from "./controls.js";
-import { editKey, formatCount, formatNumber, paletteOf } from "./palette.js";
+import { editsOf, formatCount, formatNumber, NO_COLOR, paletteOf } from "./palette.js";
 import { html } from "./vendor.js";
 
 const MAX_LISTED = 200;
+const SMOOTHINGS = [[null, "Usual"], [0, "None"], ...[1, 2, 3, 5].map((rounds) => [rounds, rounds])];
 
 export function Legend({ store }) {
-  const { column, gene, map } = store.coloring.value;
+  const { color_by, column, gene } = store.state;
   const colors = store.colors.value;
-  const options = [[null, "Nothing"], ...store.data.value.columns.map((name) => [name, name])];
-  if (column === undefined) options.push([undefined, map ? "Relevance map" : (colors?.title ?? "")]);
+  const options = [[null, "Nothing"], ...store.cells.value.columns.map((name) => [name, name])];
+  if (color_by !== "column") options.push([undefined, color_by === "map" ? "Relevance map" : gene]);
   return html`<aside class="legend">
-    <${Select} label="Colour by" value=${column} options=${options} onChange=${store.colorByColumn} />
+    <${Select}
+      label="Colour by"
+      value=${color_by === "column" ? column : undefined}
+      options=${options}
+      onChange=${(name) => store.change({ color_by: "column", column: name })}
+    />
     <div class="key">
-      ${colors?.names && html`<${Classes} store=${store} colors=${colors} />`}
+      ${color_by === "map" && colors && html`<p class="note">${colors.title}</p>`}
       ${colors?.range && html`<${Ramp} colors=${colors} />`}
-      ${
-        gene !== undefined &&
-        html`<${Checkbox}
-        label="Show arrows"
-        title="The gene's derivative: arrows point to where its expression rises"
-        checked=${store.wantsArrows.value}
-        onChange=${(checked) => (store.wantsArrows.value = checked)}
-      />`
-      }
-      ${
-        store.arrows.value &&
-        html`<p class="note">
-        ${store.arrows.value.tails.length ? "Arrows point to where the gene rises." : "No slope stands out from noise here."}
-      </p>`
-      }
-      ${
-        map &&
-        html`<${Select}
-        label="Smoothing"
-        title="Rounds in which each cell takes the gene that most of its neighbours have"
-        value=${store.coloring.value.smoothing}
-        options=${[0, 1, 2, 3, 5].map((rounds) => [rounds, rounds || "None"])}
-        onChange=${(smoothing) => (store.coloring.value = { map, smoothing })}
-      />`
-      }
+      ${colors && html`<${Classes} store=${store} colors=${colors} />`}
+      ${color_by === "gene" && html`<${Arrows} store=${store} />`}
     </div>
-    <${Style} style=${store.style} />
+    <${Appearance} store=${store} />
   </aside>`;
 }
 
 function Classes({ store, colors }) {
-  const edited = store.editedColors;
-  const palette = paletteOf(colors, edited.value);
-  const edit = (i, color) => (edited.value = new Map(edited.value).set(editKey(colors, i), color));
-  const unlisted = colors.names.length - MAX_LISTED;
+  const edited = store.state.edited_colors;
+  const [names, palette] = [colors.names ?? [], paletteOf(colors, edited)];
+  const edit = (name, color) =>
+    store.change({ edited_colors: { ...edited, [colors.title]: { ...editsOf(colors, edited), [name]: color } } });
+  const entry = (name, i) =>
+    html`<label title="${name}: click to change its colour">
+      <input type="color" value=${palette[i]} onChange=${(event) => edit(name, event.target.value)} />
+      <span>${name}</span>
+    </label>`;
+  const unlisted = names.length - MAX_LISTED;
   return html`<div class="classes">
-    ${colors.names.slice(0, MAX_LISTED).map(
-      (name, i) =>
-        html`<label title="${name}: click to change its colour">
-          <input type="color" value=${palette[i]} onInput=${(event) => edit(i, event.target.value)} />
-          <span>${name}</span>
-        </label>`,
-    )}
+    ${names.slice(0, MAX_LISTED).map(entry)}
     ${unlisted > 0 && html`<p class="note">and ${formatCount(unlisted)} more</p>`}
+    ${colors.missing && html`<p class="missing"><i style=${{ background: NO_COLOR }} />${colors.missing}</p>`}
   </div>`;
 }
 
@@ -68,21 +52,44 @@ const Ramp = ({ colors }) =>
     ${colors.range.map((end) => html`<span>${formatNumber(end)}</span>`)}
   </div>`;
 
-function Style({ style }) {
-  const set = (change) => (style.value = { ...style.value, ...change });
+function Arrows({ store }) {
+  const arrows = store.arrows.value;
+  const meaning = arrows?.tails.length ? "Arrows point to where the gene rises." : "No slope stands out from noise here.";
+  return html`<${Checkbox}
+      label="Show arrows"
+      title="The gene's derivative: arrows point to where its expression rises"
+      checked=${store.state.arrows}
+      onChange=${(on) => store.change({ arrows: on, wants_relevance: true })}
+    />
+    ${arrows && html`<p class="note">${meaning}</p>`}`;
+}
+
+function Appearance({ store }) {
   const slider = (label, name, min, max, step) =>
     html`<${Field} label=${label}>
       <input
         type="range"
         ...${{ min, max, step }}
-        value=${style.value[name]}
-        onInput=${(e) => set({ [name]: e.target.valueAsNumber })}
+        value=${store.state[name]}
+        onInput=${(event) => store.set({ [name]: event.target.valueAsNumber })}
       />
     <//>`;
   return html`<details>
     <summary>Appearance</summary>
-    ${slider("Point size", "size", 1, 16, 0.5)} ${slider("Opacity", "opacity", 0.05, 1, 0.05)}
-    ${slider("Line width", "line", 0.5, 8, 0.5)}
-    <${Checkbox} label="Outline path cells" checked=${style.value.outline} onChange=${(outline) => set({ outline })} />
+    <div>
+      ${slider("Point size", "point_size", 1, 16, 0.5)} ${slider("Opacity", "opacity", 0.05, 1, 0.05)}
+      ${slider("Line width", "line_width", 0.5, 8, 0.5)}
+      <${Checkbox} label="Outline path cells" checked=${store.state.outline} onChange=${(outline) => store.set({ outline })} />
+      ${
+        store.state.color_by === "map" &&
+        html`<${Select}
+          label="Map smoothing"
+          title="Rounds in which each cell takes the gene that most of its neighbours have"
+          value=${store.state.smoothing}
+          options=${SMOOTHINGS}
+          onChange=${(smoothing) => store.change({ smoothing })}
+        />`
+      }
+    </div>
   </details>`;
 }

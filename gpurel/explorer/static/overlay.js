@@ -3,28 +3,28 @@
 const INK = "#16202e";
 const ACCENT = "#2456c8";
 
-export function drawOverlay(canvas, camera, { path, cells, width, region, arrows, marks, style }) {
+export function drawOverlay(canvas, camera, { path, cells, width, lasso, arrows, marks, pointSize, lineWidth }) {
   canvas.width = Math.round(camera.width * camera.ratio);
   canvas.height = Math.round(camera.height * camera.ratio);
   const pen = canvas.getContext("2d");
   pen.scale(camera.ratio, camera.ratio);
   pen.lineJoin = pen.lineCap = "round";
-  const radius = camera.pointSize(style.size) / 2;
+  const radius = camera.pointSize(pointSize) / 2;
   const line = path.map((point) => camera.dataToScreen(point));
   const toScreen = (cell) => camera.cellToScreen(cell);
 
   if (width && line.length) stroke(pen, polyline(line), `${INK}2a`, (2 * width) / camera.pixel);
-  if (region.length) drawRegion(pen, polyline(region.map((point) => camera.dataToScreen(point))));
+  if (lasso.length) drawLasso(pen, polyline(lasso.map((point) => camera.dataToScreen(point))));
   if (arrows) drawArrows(pen, camera, arrows);
-  if (line.length) drawPath(pen, line, style.line);
-  if (style.outline) stroke(pen, circles(Array.from(cells, toScreen), radius + 0.5), INK, 1);
+  if (line.length) drawPath(pen, line, lineWidth);
+  stroke(pen, circles(Array.from(cells, toScreen), radius + 0.5), INK, 1);
   strokeWithHalo(pen, circles(marks.map(toScreen), radius + 4), ACCENT, 2);
 }
 
-function drawRegion(pen, outline) {
+function drawLasso(pen, outline) {
   outline.closePath();
   pen.fillStyle = `${ACCENT}0d`;
-  pen.fill(outline, "evenodd");
+  pen.fill(outline);
   pen.setLineDash([5, 5]);
   stroke(pen, outline, ACCENT, 1.5);
   pen.setLineDash([]);

@@ -4,10 +4,11 @@ export const NO_COLOR = "#cfd4dc";
 
 /** The colours of the classes with the user's edits, or else the ramp for values. */
 export function paletteOf(colors, edited) {
-  return colors.palette.map((color, i) => edited.get(editKey(colors, i)) ?? color);
+  const edits = new Map(Object.entries(editsOf(colors, edited)));
+  return colors.palette.map((color, i) => edits.get(colors.names?.[i]) ?? color);
 }
 
-export const editKey = (colors, i) => JSON.stringify([colors.title, colors.names?.[i]]);
+export const editsOf = ({ title }, edited) => (Object.hasOwn(edited, title) ? edited[title] : {});
 
 export const rgba = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16)).concat(255);
 

@@ -10,21 +10,20 @@ export const TOOLS = {
   pan: { name: "Pan", key: "p", hint: "Drag to move the view" },
 };
 
-export function Plot({ store, data }) {
+export function Plot({ store, cells }) {
   const stage = useRef();
   const scene = useSignal(null);
   useLayoutEffect(() => {
     try {
-      scene.value = createScene(store, data, stage.current);
+      scene.value = createScene(store, cells, stage.current);
     } catch (error) {
-      store.error.value = error.message;
+      store.error.value = error;
       return undefined;
     }
-    store.snapshot = scene.value.snapshot;
     return scene.value.dispose;
   }, []);
 
-  const tool = store.tool.value;
+  const { tool } = store.state;
   return html`<div class="plot">
     <div class="stage" data-tool=${tool} ref=${stage} role="img" aria-label="The cells in the embedding">
       <canvas /><canvas />
@@ -33,7 +32,7 @@ export function Plot({ store, data }) {
     <div class="group zoom">
       <${IconButton} icon="plus" label="Zoom in" onClick=${() => scene.value.zoomBy(1.5)} />
       <${IconButton} icon="minus" label="Zoom out" onClick=${() => scene.value.zoomBy(1 / 1.5)} />
-      <${IconButton} icon="fit" label="Show all cells" onClick=${() => scene.value.resetView()} />
+      <${IconButton} icon="fit" label="Show all cells" onClick=${() => store.set({ window: null })} />
     </div>
     <p class="hint">${TOOLS[tool].hint} · Scroll to zoom</p>
     ${scene.value && html`<${Tooltip} store=${store} camera=${scene.value.camera} />`}
@@ -41,23 +40,26 @@ export function Plot({ store, data }) {
 }
 
 function Tools({ store }) {
-  const isBlank = !store.path.value.length && !store.region.value.length;
+  const { state } = store;
+  const isBlank = !state.path.length && !state.lasso.length;
+  const clear = () => store.change({ path: [], lasso: [] });
   return html`<div class="tools">
     <div class="group">
       ${Object.entries(TOOLS).map(
         ([tool, { name, key }]) =>
           html`<button
-            aria-pressed=${store.tool.value === tool}
+            aria-pressed=${state.tool === tool}
             title="${name} (${key.toUpperCase()})"
-            onClick=${() => (store.tool.value = tool)}
+            onClick=${() => store.set({ tool })}
           >
-            <${Icon} name=${tool} />${name}
+            <${Icon} name=${tool} /><span>${name}</span>
           </button>`,
       )}
     </div>
     <div class="group">
-      <${IconButton} icon="undo" label="Undo" disabled=${!store.history.value.length} onClick=${store.undo} />
-      <${IconButton} icon="clear" label="Clear the path and the lasso" disabled=${isBlank} onClick=${store.clear} />
+      <${IconButton} icon="undo" label="Undo" disabled=${!store.canUndo} onClick=${store.undo} />
+      <${IconButton} icon="redo" label="Redo" disabled=${!store.canRedo} onClick=${store.redo} />
+      <${IconButton} icon="clear" label="Clear the path and the lasso" disabled=${isBlank} onClick=${clear} />
     </div>
   </div>`;
 }
@@ -69,8 +71,8 @@ function Tooltip({ store, camera }) {
   const [x, y] = camera.value.cellToScreen(cell.index);
   const away = (at, side) => (at > side / 2 ? "calc(-100% - 12px)" : "12px");
   const colors = store.colors.value;
-  const mapped = store.coloring.value.map && colors?.names?.[colors.codes[cell.index]];
-  const facts = mapped ? [...cell.facts, ["Most relevant", mapped]] : cell.facts;
+  const mapped = store.state.color_by === "map" && colors?.names?.[colors.codes[cell.index]];
+  const facts = mapped ? [...cell.facts, [colors.title, mapped]] : cell.facts;
   const place = { left: `${x}px`, top: `${y}px`, translate: `${away(x, width)} ${away(y, height)}` };
   const text = (value) => (typeof value === "number" ? formatNumber(value) : value);
   return html`<div role="tooltip" style=${place}>

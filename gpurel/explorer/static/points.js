@@ -77,7 +77,7 @@ export class Points {
     this.#set({ palette, depthPerCode: ordered ? 0.9 / colors.length : 0 });
   }
 
-  setView(camera, { size, opacity }) {
+  setView(camera, size, opacity) {
     const { width, height, ratio } = camera;
     const [x, y] = camera.toScreen(0, 0);
     this.size = [Math.round(width * ratio), Math.round(height * ratio)];
@@ -87,11 +87,6 @@ export class Points {
       size: camera.pointSize(size) * ratio,
       opacity,
     });
-  }
-
-  /** Draw all cells now. */
-  finish() {
-    this.#draw(this.order.length);
   }
 
   dispose() {

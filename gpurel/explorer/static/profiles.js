@@ -1,7 +1,7 @@
 // The chosen genes along the path, above a strip in the colours of the path's cells.
-import { Checkbox } from "./controls.js";
+import { Checkbox, IconButton } from "./controls.js";
 import { formatNumber, NO_COLOR, paletteOf } from "./palette.js";
-import { effect, html, uPlot, useLayoutEffect, useRef, useSignal } from "./vendor.js";
+import { effect, html, uPlot, useLayoutEffect, useRef } from "./vendor.js";
 
 const AXIS = {
   stroke: "#667085",
@@ -12,24 +12,28 @@ const AXIS = {
 const STRIP_PIXELS = 6;
 const LANE_GAP = 0.12; // of a lane, above and below its curve
 
+/** Those that were ticked, or else the best few. */
+export const plottedGenes = ({ state, ranking }) => state.plotted ?? ranking.value?.plotted?.map(({ gene }) => gene) ?? [];
+
 export function Profiles({ store }) {
-  const overlaid = useSignal(false);
+  const { state } = store;
   const genes = store.ranking.value?.plotted ?? [];
-  const followTop = () => (store.plotted.value = null);
+  const followTop = () => store.change({ plotted: null });
+  const remove = (gene) => store.change({ plotted: plottedGenes(store).filter((other) => other !== gene) });
   const advice = store.ranking.value?.cells
     ? "Tick genes in the table to plot them."
     : "The top genes of your path will be plotted here.";
   return html`<section class="profiles">
     <header>
       <h2>Expression along the path</h2>
-      ${store.plotted.value && html`<button class="link" onClick=${followTop}>Follow the top genes</button>`}
+      ${state.plotted && html`<button class="link" onClick=${followTop}>Follow the top genes</button>`}
       ${
         genes.length > 0 &&
         html`<${Checkbox}
           label="One axis"
           title="Overlay the genes on a common scale"
-          checked=${overlaid.value}
-          onChange=${(on) => (overlaid.value = on)}
+          checked=${state.one_axis}
+          onChange=${(one_axis) => store.set({ one_axis })}
         />`
       }
     </header>
@@ -38,18 +42,19 @@ export function Profiles({ store }) {
         ? html`<div class="lanes">
           <ul>
             ${genes.map(
-              ({ name, color, range }) =>
-                html`<li title=${name}>
-                  <i style=${{ background: color }} /><b>${name}</b>
+              ({ gene, color, range }) =>
+                html`<li title=${gene}>
+                  <i style=${{ background: color }} /><b>${gene}</b>
                   <span class="note">${range.map(formatNumber).join(" to ")}</span>
+                  <${IconButton} icon="close" label="Remove ${gene}" onClick=${() => remove(gene)} />
                 </li>`,
             )}
           </ul>
           <${Chart}
-            key="${genes.length} ${overlaid.value}"
+            key="${genes.length} ${state.one_axis}"
             store=${store}
             count=${genes.length}
-            overlaid=${overlaid.value}
+            overlaid=${state.one_axis}
           />
         </div>`
         : html`<p class="note">${advice}</p>`
@@ -70,8 +75,10 @@ function Chart({ store, count, overlaid }) {
       if (plotted?.length !== count) return;
       const n = cells.length;
       const colors = store.colors.value;
-      const palette = colors ? paletteOf(colors, store.editedColors.value) : [];
+      const palette = colors ? paletteOf(colors, store.state.edited_colors) : [];
       chart.strip = Array.from(cells, (cell) => palette[colors?.codes?.[cell]] ?? NO_COLOR);
+      chart.lines = plotted.map(({ color }) => color);
+      chart.cells = cells;
       chart.setData([
         Array.from(cells, (_, i) => i / (n - 1)),
         ...plotted.map((_, i) => profiles.subarray(i * n, (i + 1) * n)),
@@ -114,14 +121,14 @@ function chartOptions(store, count, overlaid) {
       {},
       ...lanes.map((lane) => ({
         scale: overlaid ? "y" : `lane${lane}`,
-        stroke: () => store.ranking.peek()?.plotted?.[lane]?.color,
+        stroke: ({ lines }) => lines?.[lane],
         points: { show: false },
         width: 1.4,
       })),
     ],
     hooks: {
       draw: [drawStrip],
-      setCursor: [({ cursor }) => (store.marked.value = store.ranking.peek()?.cells?.[cursor.idx] ?? null)],
+      setCursor: [({ cursor, cells }) => (store.marked.value = cells?.[cursor.idx] ?? null)],
     },
   };
 }

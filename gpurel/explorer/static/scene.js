@@ -7,63 +7,53 @@ import { batch, effect, pointer, select, signal, zoom, zoomIdentity } from "./ve
 
 const MIN_STEP_PIXELS = 3;
 const HOVER_PIXELS = 12;
+const CLICK_PIXELS = 12; // A lasso that stays this near its start is a click that slipped.
+const ZOOM_RANGE = [0.25, 2000];
 // Up to here high values are drawn in front. Among more cells, their noise would hide all the others.
 const MAX_ORDERED_CELLS = 30_000;
 
-export function createScene(store, data, stage) {
+export function createScene(store, cells, stage) {
+  const { state } = store;
   const [below, above] = stage.querySelectorAll("canvas");
-  const points = new Points(below, data.positions);
+  const points = new Points(below, cells.positions);
   const camera = signal(null);
-  const lasso = signal(null);
-  let transform = zoomIdentity;
+  const size = signal(null);
+  // A gesture's window and lasso enter the state when it ends.
+  const movingWindow = signal(null);
+  const openLasso = signal(null);
 
   // A browser takes WebGL away after sleep, or when too many plots are open. Start afresh when the user returns.
   select(stage).on("pointerenter", () => points.gl.isContextLost() && store.canvasesLost.value++);
-
-  function aim() {
-    if (stage.clientWidth) camera.value = new Camera(data, stage.clientWidth, stage.clientHeight, transform);
-  }
-  function reportWindow() {
-    const view = camera.value;
-    if (view) store.window.value = [view.screenToData([0, 0]), view.screenToData([view.width, view.height])];
-  }
-  const resizing = new ResizeObserver(() => {
-    aim();
-    reportWindow();
-  });
+  const resizing = new ResizeObserver(() => stage.clientWidth && (size.value = [stage.clientWidth, stage.clientHeight]));
   resizing.observe(stage);
-
-  const zooming = zoom()
-    .scaleExtent([0.25, 2000])
-    .filter((event) => event.type === "wheel" || event.button > 0 || store.tool.value === "pan")
-    .on("zoom", (event) => {
-      transform = event.transform;
-      store.hover(null);
-      aim();
-    })
-    .on("end", reportWindow);
-  select(stage).call(zooming).on("dblclick.zoom", null);
-  listenToPen(store, stage, camera, lasso);
+  const zooming = listenToZoom(store, stage, camera, movingWindow);
+  listenToPen(store, stage, camera, openLasso);
 
   const stops = [
+    effect(() => {
+      camera.value = size.value && new Camera(cells, ...size.value, movingWindow.value ?? state.window);
+    }),
     effect(() => points.setCodes(store.colors.value?.codes)),
     effect(() => points.setSelection(store.relevance.value?.selected)),
     effect(() => {
       const colors = store.colors.value;
-      const isOrdered = Boolean(colors?.range) && data.n_cells <= MAX_ORDERED_CELLS;
-      if (colors) points.setPalette(paletteOf(colors, store.editedColors.value), isOrdered);
+      const isOrdered = Boolean(colors?.range) && cells.n_cells <= MAX_ORDERED_CELLS;
+      if (colors) points.setPalette(paletteOf(colors, state.edited_colors), isOrdered);
     }),
-    effect(() => camera.value && points.setView(camera.value, store.style.value)),
+    effect(() => {
+      if (camera.value) points.setView(camera.value, state.point_size, state.opacity);
+    }),
     effect(() => {
       if (!camera.value) return;
       drawOverlay(above, camera.value, {
-        path: store.path.value,
-        cells: (store.path.value.length && store.ranking.value?.outlined) || [],
-        width: store.scoring.value.width,
-        region: lasso.value ?? store.region.value,
+        path: state.path,
+        cells: (state.outline && state.path.length && store.ranking.value?.outlined) || [],
+        width: state.width,
+        lasso: openLasso.value ?? state.lasso,
         arrows: store.arrows.value,
         marks: [store.hovered.value?.index, store.marked.value].filter(Number.isInteger),
-        style: store.style.value,
+        pointSize: state.point_size,
+        lineWidth: state.line_width,
       });
     }),
   ];
@@ -71,55 +61,79 @@ export function createScene(store, data, stage) {
   return {
     camera,
     zoomBy: (factor) => select(stage).call(zooming.scaleBy, factor),
-    resetView: () => select(stage).call(zooming.transform, zoomIdentity),
-    snapshot() {
-      points.finish();
-      const picture = new OffscreenCanvas(above.width, above.height);
-      [below, above].forEach((layer) => picture.getContext("2d").drawImage(layer, 0, 0));
-      return picture.convertToBlob();
-    },
     dispose() {
       stops.forEach((stop) => stop());
+      zooming.on("zoom end", null);
       resizing.disconnect();
       points.dispose();
     },
   };
 }
 
+/** Only the steps of d3-zoom's transform are used, so that the state alone says what is in view. */
+function listenToZoom(store, stage, camera, movingWindow) {
+  let last = zoomIdentity;
+  const zooming = zoom()
+    .filter((event) => event.type === "wheel" || event.button > 0 || store.state.tool === "pan")
+    .on("zoom", ({ transform }) => {
+      const before = last;
+      last = transform;
+      store.hover(null);
+      movingWindow.value = camera.value.windowAt((corner) => before.apply(transform.invert(corner)));
+    })
+    .on("end", () =>
+      batch(() => {
+        if (movingWindow.value) store.set({ window: movingWindow.value });
+        movingWindow.value = null;
+      }),
+    );
+  camera.subscribe((now) => now && zooming.scaleExtent(ZOOM_RANGE.map((end) => (last.k * end) / now.zoom)));
+  select(stage).call(zooming).on("dblclick.zoom", null);
+  return zooming;
+}
+
 /** Dragging draws the path or the lasso; otherwise the pointer describes the cell under it. */
-function listenToPen(store, stage, camera, lasso) {
-  let line = null; // the signal that the stroke in progress adds to
-  let last = null;
-  const add = (at) => (line.value = [...line.value, camera.value.screenToData((last = at))]);
+function listenToPen(store, stage, camera, openLasso) {
+  const { state } = store;
+  let stroke = null; // the places on the screen of the one in progress
+  const distance = ([x0, y0], [x1, y1]) => Math.hypot(x1 - x0, y1 - y0);
+  const drawnOn = () => ({ checksum: store.cells.value.checksum });
 
   function press(event) {
-    if (event.button !== 0 || !event.isPrimary || store.tool.value === "pan") return;
+    if (event.button !== 0 || !event.isPrimary || state.tool === "pan") return;
     stage.setPointerCapture(event.pointerId);
-    const drawing = store.tool.value === "draw";
-    line = drawing ? store.path : lasso;
     store.hover(null);
+    stroke = [pointer(event, stage)];
+    const point = camera.value.screenToData(stroke[0]);
     batch(() => {
-      store.remember();
-      store.drawing.value = drawing;
-      store.tab.value = drawing ? "path" : "relevance";
-      if (!drawing || !event.shiftKey) line.value = [];
-      add(pointer(event, stage));
+      store.isDrawing.value = true;
+      if (state.tool === "lasso") openLasso.value = [point];
+      else store.change({ path: [...(event.shiftKey ? state.path : []), point], tab: "path", ...drawnOn() });
     });
   }
   function move(event) {
     const at = pointer(event, stage);
-    if (line) {
-      if (Math.hypot(at[0] - last[0], at[1] - last[1]) >= MIN_STEP_PIXELS) add(at);
-    } else if (!event.buttons && camera.value) {
-      store.hover(camera.value.screenToData(at), HOVER_PIXELS * camera.value.pixel);
+    if (!stroke) {
+      if (!event.buttons && camera.value) store.hover(camera.value.screenToData(at), HOVER_PIXELS * camera.value.pixel);
+    } else if (distance(stroke.at(-1), at) >= MIN_STEP_PIXELS) {
+      stroke.push(at);
+      const point = camera.value.screenToData(at);
+      if (openLasso.value) openLasso.value = [...openLasso.value, point];
+      else store.set({ path: [...state.path, point] });
     }
   }
+  function closeLasso() {
+    const isClick = stroke.length < 3 || stroke.every((at) => distance(stroke[0], at) < CLICK_PIXELS);
+    if (!isClick) store.change({ lasso: openLasso.value, wants_relevance: true, tab: "relevance", ...drawnOn() });
+    else if (state.lasso.length) store.change({ lasso: [] });
+  }
   function lift() {
+    if (!stroke) return;
     batch(() => {
-      if (line === lasso) store.region.value = lasso.value.length > 2 ? lasso.value : [];
-      store.drawing.value = false;
-      line = lasso.value = null;
+      if (openLasso.value) closeLasso();
+      stroke = openLasso.value = null;
     });
+    store.liftPen();
   }
   select(stage)
     .on("pointerdown", press)

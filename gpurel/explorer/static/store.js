@@ -1,176 +1,211 @@
-// The page's state, and the requests that keep it in step with Python.
-import { createClient, latestOnly } from "./client.js";
-import { batch, effect, signal, untracked } from "./vendor.js";
+// One view: its state, the cells that it shows, Python's answers, and every way of changing them.
+import { followQuestions, SCORING } from "./answers.js";
+import { ConnectionError, createClient, latestOnly } from "./client.js";
+import { embeddingOf, isEqual, isSameEmbedding, pick, State } from "./state.js";
+import { batch, signal } from "./vendor.js";
 
-export const PAGE_ROWS = 50;
-const MAX_PLOTTED = 10;
+/** Undo leaves these as they are, unless it returns to another embedding. */
+const NOT_UNDONE = "tool tab query limit window point_size opacity line_width outline one_axis".split(" ");
+/** What Python's attributes follow, and so what all copies of a widget must agree on. */
+const SHARED = ["path", "lasso", "checksum", "wants_relevance", "other_sketches", ...SCORING];
 
-export function createStore(send) {
-  const { pending, request } = createClient(send);
-  const store = {
-    pending,
-    // What Python said.
-    host: signal(null),
-    data: signal(null),
-    colors: signal(null),
-    ranking: signal(null),
-    relevance: signal(null),
-    arrows: signal(null),
-    hovered: signal(null),
-    error: signal(""),
-    // What the user chose.
-    path: signal([]),
-    region: signal([]),
-    history: signal([]),
-    scoring: signal(null),
-    drawing: signal(false),
-    tool: signal("draw"),
-    tab: signal("path"),
-    dialog: signal(null),
-    query: signal(""),
-    limit: signal(PAGE_ROWS),
-    plotted: signal(null), // null follows the best genes
-    coloring: signal(null), // {column}, {gene} or {map, smoothing}
-    column: signal(null), // the last column that coloured the cells
-    editedColors: signal(new Map()),
-    wantsRelevance: signal(false),
-    wantsArrows: signal(false),
-    style: signal({ size: 4, opacity: 0.85, line: 2.5, outline: true }),
-    window: signal(null), // the part of the embedding in view
-    marked: signal(null), // the cell under the cursor in the profiles
-    pathsSet: 0, // how often Python had set the path when it last described its state
-    canvasesLost: signal(0),
-    snapshot: null, // set by the plot
-  };
+export class Store {
+  #state = new State();
+  /** The state's fields, to read. */
+  state = this.#state.fields;
+  /** The description of the embedding that the state names. The two change together. */
+  cells = signal(null);
+  host = signal(null);
 
-  /** A request about the data in view. If it fails, the user is told and the reply is null. */
-  store.ask = async (message, options) => {
-    const revision = store.data.peek()?.revision ?? 0;
-    try {
-      const reply = await request({ ...message, revision }, options);
-      return revision === (store.data.peek()?.revision ?? 0) ? reply : null;
-    } catch (error) {
-      if (!error.stale) store.error.value = error.message;
-      else if (revision === (store.data.peek()?.revision ?? 0)) store.refresh();
-      return null;
-    }
-  };
+  // What passes, and is no part of the state.
+  isDrawing = signal(false);
+  isLoading = signal(false);
+  dialog = signal(null);
+  /** Of the user's last action. It goes with the next. */
+  error = signal(null);
+  hovered = signal(null);
+  marked = signal(null); // the cell under the cursor in the profiles
+  canvasesLost = signal(0);
 
-  /** Send a message that Python answers with its whole state, and adopt that. */
-  store.load = async (message, options) => {
-    const reply = await store.ask(message, options);
-    if (reply) adopt(store, reply);
-  };
-  store.refresh = latestOnly(() => store.load({ type: "describe" }, { doing: "Loading the cells" }));
+  #client;
+  #save;
+  #load = null; // the one that is under way
 
-  store.pen = () => ({ path: store.path.value, ...store.scoring.value });
-  store.remember = () => {
-    store.history.value = [...store.history.value.slice(-99), { path: store.path.value, region: store.region.value }];
-  };
-  const restore = ({ path, region }) =>
+  /** `send(message, buffers)` resolves to Python's `{message, buffers}`; `save` keeps what `start` takes. */
+  constructor({ send, save }) {
+    this.#client = createClient(send);
+    this.#save = save;
+    this.pending = this.#client.pending;
+    this.answers = followQuestions(this);
+    Object.assign(this, this.answers);
+  }
+
+  async start({ state = null, past = [], future = [] }) {
+    this.#state.past.value = past;
+    this.#state.future.value = future;
+    const failure = await this.#show({ state }, () => {});
+    if (!failure || !state || failure instanceof ConnectionError) return;
+    // The data no longer fit that state. Undo can still reach it.
+    await this.start({ past: [...past, state] });
+    this.error.value = failure;
+  }
+
+  dispose() {
+    Object.values(this.answers).forEach((answer) => answer.stop());
+  }
+
+  get snapshot() {
+    return this.#state.current;
+  }
+
+  /** Change fields without a step to undo. */
+  set(fields) {
     batch(() => {
-      store.path.value = path;
-      store.region.value = region;
+      this.error.value = null;
+      this.#state.replace({ ...this.snapshot, ...fields });
     });
-  store.undo = () => {
-    const last = store.history.value.at(-1);
-    store.history.value = store.history.value.slice(0, -1);
-    if (last) restore(last);
-  };
-  store.clear = () => {
-    store.remember();
-    restore({ path: [], region: [] });
-  };
-  store.colorByColumn = (column) =>
+    this.#keep();
+  }
+
+  /** Change fields as one step to undo. */
+  change(fields) {
     batch(() => {
-      store.column.value = column;
-      store.coloring.value = { column };
-    });
-  store.togglePlotted = (gene) => {
-    const now = store.plotted.value ?? store.ranking.value.plotted.map((one) => one.gene);
-    const next = now.includes(gene) ? now.filter((other) => other !== gene) : [...now, gene];
-    const fits = next.length <= MAX_PLOTTED;
-    if (fits) store.plotted.value = next;
-    store.error.value = fits ? "" : `At most ${MAX_PLOTTED} genes are plotted at once. Untick one first.`;
-    return fits;
-  };
-  store.hover = latestOnly(async (point, radius) => {
-    const about = { column: store.column.peek(), gene: store.coloring.peek()?.gene ?? null };
-    store.hovered.value = point && (await store.ask({ type: "cell", point, radius, ...about }))?.cell;
-  });
-
-  const stops = followChoices(store);
-  store.dispose = () => stops.forEach((stop) => stop());
-  return store;
-}
-
-function adopt(store, { data, positions, pen: { path, ...scoring }, region, host, paths_set }) {
-  store.pathsSet = paths_set;
-  const old = store.data.peek();
-  batch(() => {
-    if (data?.opened !== old?.opened) {
-      store.colorByColumn(data.color);
-      store.style.value = { ...store.style.value, size: pointSize(data.n_cells) };
-      store.editedColors.value = new Map();
-      store.plotted.value = store.dialog.value = null;
-      store.query.value = store.error.value = "";
-      store.tab.value = "path";
-    }
-    if (data?.revision !== old?.revision) {
-      store.data.value = { ...data, positions };
-      store.history.value = [];
-      store.wantsRelevance.value = store.wantsArrows.value = false;
-      store.colors.value = store.ranking.value = store.relevance.value = null;
-      store.hovered.value = store.marked.value = null;
-      if (store.coloring.value.map) store.colorByColumn(store.column.value);
-    } else if (data) {
-      store.remember();
-    }
-    store.host.value = host;
-    store.scoring.value = scoring;
-    store.path.value = path;
-    store.region.value = region;
-  });
-}
-
-const pointSize = (nCells) => Math.min(7, Math.max(1.5, Math.round(440 / Math.sqrt(nCells)) / 2));
-
-/** Each result follows the choices that its message reads; a message of null clears it. */
-function followChoices(store) {
-  function follow(result, doing, compose) {
-    const update = latestOnly(async (message) => {
-      result.value = message && (await store.ask(message, { doing }));
-    });
-    return effect(() => {
-      const message = store.data.value && compose();
-      untracked(() => update(message || null));
+      this.#state.remember();
+      this.set(fields);
     });
   }
-  const table = (tab) => (store.tab.value === tab ? { query: store.query.value, limit: store.limit.value } : {});
 
-  return [
-    follow(store.ranking, "Ranking genes", () => ({
-      type: "rank",
-      pen: store.pen(),
-      plotted: store.plotted.value,
-      drawing: store.drawing.value,
-      paths_set: store.pathsSet,
-      ...table("path"),
-    })),
-    follow(store.colors, "Colouring the cells", () => ({ type: "colors", ...store.coloring.value })),
-    follow(
-      store.relevance,
-      "Computing gene relevance",
-      () =>
-        (store.wantsRelevance.value || store.region.value.length > 0 || store.relevance.peek()) && {
-          type: "relevance",
-          region: store.region.value,
-          ...table("relevance"),
-        },
-    ),
-    follow(store.arrows, "Computing the arrows", () => {
-      const gene = store.coloring.value.gene ?? null;
-      return store.wantsArrows.value && gene !== null && { type: "arrows", gene, window: store.window.value };
-    }),
-  ];
+  /** While the pen is down, nothing is saved. */
+  liftPen() {
+    this.isDrawing.value = false;
+    this.#keep();
+  }
+
+  /** Go to a state, an embedding or a data set, as one step to undo. See `Describe` in `_messages.py`. */
+  async open(target) {
+    const failure = await this.#show(target, () => {
+      this.#state.remember();
+      this.dialog.value = null;
+    });
+    if (!failure) this.#keep();
+  }
+
+  /** Describe the cells anew, after Python has changed the AnnData. */
+  refresh() {
+    if (this.snapshot && !this.#load) this.#show({ state: this.snapshot }, () => {});
+  }
+
+  /** Follow a state that Python has set. Of one from another copy of the widget, take only what must be shared. */
+  adopt(state, isFromCopy) {
+    const own = this.snapshot;
+    const next = isFromCopy && own && isSameEmbedding(own, state) ? { ...own, ...pick(state, SHARED) } : state;
+    if (!isEqual(next, own)) this.#goTo(next, () => this.#state.remember());
+  }
+
+  get canUndo() {
+    return this.#state.past.value.length > 0;
+  }
+
+  get canRedo() {
+    return this.#state.future.value.length > 0;
+  }
+
+  undo = () => this.#step(this.#state.past, this.#state.future);
+  redo = () => this.#step(this.#state.future, this.#state.past);
+
+  /** Rejects if it fails. A reply about data that have changed since the cells were described is null. */
+  async request(message, options) {
+    const cells = this.cells.peek();
+    const reply = await this.#client.request(message, options);
+    // Python answers, so what was cut off can be asked again.
+    Object.values(this.answers).forEach((answer) => answer.wasCutOff && answer.retry());
+    if (message.type === "describe" || !message.state || reply.version === cells.version) return reply;
+    if (cells === this.cells.peek()) this.refresh();
+    return null;
+  }
+
+  /** A request that the user made. If it fails, they are told and the reply is null. */
+  async ask(message, options) {
+    this.error.value = null;
+    try {
+      return await this.request(message, options);
+    } catch (error) {
+      this.error.value = error;
+      return null;
+    }
+  }
+
+  hover = latestOnly(async (point, radius) => {
+    const cells = this.cells.peek();
+    const state = { ...embeddingOf(this.snapshot), ...pick(this.snapshot, ["color_by", "column", "gene"]) };
+    const reply = point && (await this.request({ type: "cell", state, point, radius }).catch(() => null));
+    this.hovered.value = cells === this.cells.peek() ? reply?.cell : null;
+  });
+
+  openDialog(name) {
+    this.error.value = null;
+    this.dialog.value = name;
+  }
+
+  /** Closing a dialog also abandons what it had begun to open. */
+  closeDialog = () =>
+    batch(() => {
+      if (this.#load?.dialog) this.#setLoad(null);
+      this.dialog.value = this.error.value = null;
+    });
+
+  async #step(from, to) {
+    const [own, target] = [this.snapshot, from.value.at(-1)];
+    if (!target || this.#load || this.isDrawing.value) return;
+    const next = isSameEmbedding(own, target) ? { ...target, ...pick(own, NOT_UNDONE) } : target;
+    const failure = await this.#goTo(next, () => {
+      from.value = from.value.slice(0, -1);
+      to.value = [...to.value, own];
+    });
+    if (!failure) this.#keep();
+  }
+
+  #goTo(state, onArrival) {
+    if (!this.snapshot || !isSameEmbedding(this.snapshot, state)) return this.#show({ state }, onArrival);
+    this.#setLoad(null);
+    return this.#arrive(state, onArrival);
+  }
+
+  /** Fetch a state's cells, and only then take it on: a failure changes nothing. Resolves to the failure, if any. */
+  async #show(target, onArrival) {
+    const load = { dialog: this.dialog.peek() };
+    this.#setLoad(load);
+    const outcome = await this.request({ type: "describe", ...target }, { doing: "Loading the cells" }).catch((e) => e);
+    if (this.#load !== load) return null;
+    this.#setLoad(null);
+    if (outcome instanceof Error) return (this.error.value = outcome);
+    const { state, host, ...cells } = outcome;
+    this.host.value = host;
+    if (!state) return null;
+    return this.#arrive(state, () => {
+      onArrival();
+      Object.values(this.answers).forEach((answer) => answer.clear());
+      this.hovered.value = this.marked.value = null;
+      this.cells.value = { ...cells, serial: (this.cells.peek()?.serial ?? 0) + 1 };
+    });
+  }
+
+  #arrive(state, onArrival) {
+    batch(() => {
+      onArrival();
+      this.error.value = null;
+      this.#state.replace(state);
+    });
+    return null;
+  }
+
+  #setLoad(load) {
+    this.#load = load;
+    this.isLoading.value = Boolean(load);
+  }
+
+  #keep() {
+    const { current, past, future } = this.#state;
+    if (current && !this.isDrawing.peek()) this.#save({ state: current, past: past.peek(), future: future.peek() });
+  }
 }
