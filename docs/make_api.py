@@ -15,7 +15,13 @@ SECTIONS = {
         title: [f"{module}.{name}" for name, _ in inspect.getmembers(getattr(gpurel, module), inspect.isfunction)]
         for title, module in {"Tools": "tl", "Results as tables": "get", "Plots": "pl", "Paths": "path"}.items()
     },
-    "Explorer and tables": ["explore", "explorer.serve", "tables.read_tables"],
+    "Explorer and tables": [
+        "explore",
+        "explorer.serve",
+        "explorer.plot_view",
+        "explorer.cells_in_lasso",
+        "tables.read_tables",
+    ],
 }
 
 

@@ -55,7 +55,7 @@ def explore(
         The column of `obs` that colours the cells first. By default one that looks like cell types or clusters.
     layer, use_raw, mask_var, normalize, neighbors_key, method, backend
         As in `gpurel.tl.gene_relevance`. If that has stored a result for the embedding, the page shows it, unless it
-        was made with another `layer`, `use_raw`, `mask_var`, `neighbors_key` or `method` than is named here.
+        was made with another matrix, graph or method than is named here.
     gene_symbols
         The column of `var` with the names to show.
     name
