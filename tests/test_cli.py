@@ -1,4 +1,6 @@
 import errno
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -137,6 +139,8 @@ def test_tables_work_and_names_stay_text(adata, capsys):
         ("run other.h5ad --out out", "cannot be read as AnnData"),
         ("run cells.zarr --out cells.zarr/X/new", "would be overwritten"),
         ("run holed.zarr --out out", "`data` is missing"),
+        ("explore --embedding line.csv --no-browser", "--embedding needs a FILE"),
+        ("run line.csv --embedding cells.h5ad --out out", "swapped"),
         ("path cells.h5ad --out out --through a b", "needs --groupby"),
         ("path cells.h5ad --out . --path path.csv", "would be overwritten"),
     ],
@@ -165,11 +169,87 @@ def test_a_late_fault_leaves_earlier_output_whole(adata, capsys, monkeypatch, fa
 
     Path("out").mkdir()
     Path("out/relevance.csv").write_text("earlier")
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", fail)
+    monkeypatch.setattr("pathlib.Path.write_bytes", fail)
     assert main(["run", "cells.h5ad", "--out", "out"]) == status
     assert message in capsys.readouterr().err
     assert listing("out") == ["relevance.csv"]
     assert Path("out/relevance.csv").read_text() == "earlier"
+
+
+def test_a_failed_plot_costs_no_table_and_no_other_plot(adata, capsys, monkeypatch):
+    monkeypatch.setattr(gpurel.pl, "relevance_map", lambda *_, **__: 1 / 0)
+    assert main(["run", "cells.h5ad", "--out", "out"]) == 1
+    assert "relevance_map (division by zero)" in capsys.readouterr().err
+    assert listing("out") == ["global_relevance.png", "overview.png", "relevance.csv"]
+
+
+def test_the_heat_map_of_many_groups_fits(adata, monkeypatch):
+    adata = gpurel.datasets.branching(2000, 600).to_anndata()
+    adata.obs["group"] = pd.Categorical(adata.obsm["X_umap"][:, 0].argsort().argsort() * 160 // adata.n_obs)
+    adata.write_h5ad("many.h5ad")
+    shapes = {}
+
+    def measure(figure, *_, **__):
+        shapes[len(figure.axes[0].get_yticks())] = len(figure.axes[0].get_xticks())
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", measure)
+    assert main(["run", "many.h5ad", "--groupby", "group", "--out", "out"]) == 0
+    assert pd.read_csv("out/regions.csv")["group"].nunique() == 160
+    assert 10 < shapes[150] <= 60
+
+
+@pytest.mark.parametrize("keys", [["spatial"], ["X_mde"], ["X_tsne", "X_pca"], ["X_umap", "spatial"]])
+def test_the_only_or_the_likeliest_embedding_is_used(adata, capsys, keys):
+    coords = adata.obsm["X_umap"]
+    adata.obsm = {key: coords if key == keys[0] else coords[::-1] for key in keys}
+    adata.write_h5ad("cells.h5ad")
+    for command in ["run"], ["path", "--path", "line.csv"]:
+        assert main([*command, "cells.h5ad", "--out", "out", "--plots", "none"]) == 0
+        assert f"Using the embedding {keys[0]!r}" in capsys.readouterr().out
+    gpurel.tl.gene_relevance(adata, keys[0])
+    np.testing.assert_allclose(column("out/relevance.csv", "relevance", adata.var_names), adata.var["relevance"])
+
+
+def test_a_saved_path_keeps_its_own_embedding(adata):
+    adata.obsm = {"X_tsne": adata.obsm["X_umap"][::-1], "X_pca": adata.obsm["X_umap"]}
+    adata.write_h5ad("cells.h5ad")
+    Path("drawn.json").write_text(gpurel.path.path_to_json(CORNERS, "X_pca"))
+    assert main(["path", "cells.h5ad", "--path", "drawn.json", "--out", "out", "--plots", "none"]) == 0
+    gpurel.tl.path_ranking(adata, CORNERS, "pca")
+    np.testing.assert_allclose(column("out/path.csv", "score", adata.var_names), adata.var["path_score"], rtol=1e-5)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    ("stuck", "number"), [("anndata.io.sparse_dataset", signal.SIGTERM), ("gpurel.tl.gene_relevance", 9)]
+)
+def test_a_stuck_run_can_be_ended_and_leaves_nothing(adata, stuck, number):
+    # Like HDF5 on a corrupt file, this sum loops in C and never lets a Python handler run.
+    program = f"""
+import anndata, itertools, gpurel.cli
+{stuck} = lambda *_, **__: (print("stuck", flush=True), sum(itertools.repeat(0)))
+gpurel.cli.main(["run", "cells.h5ad", "--out", "out"])
+"""
+    before = listing()
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as process:
+        try:
+            assert b"stuck\n" in process.stdout
+            process.send_signal(number)
+            assert process.wait(60) == -number
+        finally:
+            process.kill()
+    assert listing() == before
+
+
+def test_only_abandoned_staging_folders_are_tidied(adata):
+    files = {".gpurel-abandon1": "relevance.csv", ".gpurel-settings": "mine.csv", ".gpurel-writing1": "path.csv"}
+    for folder, file in files.items():
+        Path(folder).mkdir()
+        Path(folder, file).touch()
+        if "writing" not in folder:
+            os.utime(folder, (0, 0))
+    assert main(["run", "cells.h5ad", "--out", "out", "--plots", "none"]) == 0
+    assert [name for name in listing() if name.startswith(".")] == [".gpurel-settings", ".gpurel-writing1"]
 
 
 def test_files_of_an_earlier_run_are_pointed_out(adata, capsys):

@@ -114,6 +114,8 @@ def _tables(case):
         yield _called(gpurel.tables.read_tables, *case.tables)._replace(
             yardstick="pandas", measure=lambda: case.read_csv
         )
+        read = partial(gpurel.tables.read, *case.tables, verbose=False)
+        yield Operation("tables.read", read, "pandas", lambda: case.read_csv)
 
 
 def _explorer(case):

@@ -1,6 +1,8 @@
 """Reading and writing files."""
 
 from .export import to_csv
-from .read import read_points, read_tables
+from .matrices import SUFFIXES, read_matrix
+from .read import NOTES_KEY, join, read_points, read_tables
+from .table import read_table
 
-__all__ = ["read_points", "read_tables", "to_csv"]
+__all__ = ["NOTES_KEY", "SUFFIXES", "join", "read_matrix", "read_points", "read_table", "read_tables", "to_csv"]

@@ -1,105 +1,86 @@
-"""Tell which columns hold row names and which hold coordinates."""
+"""A table's columns as coordinates, labels and genes."""
 
-import re
-from collections import defaultdict
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
 
-from .layout import ROW_NAME_HEADER, Layout
-from .numbers import counts_up, is_fraction, is_word
+from .spelling import CELL_NAMES, LABELS, UNNAMED, counts_up, find_axes, is_word
+from .table import Table
 
-LABEL_HEADERS = ("class", "desc")
-
-# Short runs such as 0, 1, 2 are common among real values.
-_SUSPECT_RUN = 5
-_COUNTER_HEADER = re.compile(r"x(\.\d+)?|v1|#|n[or]?\.?|row|level_0|name|sample", re.IGNORECASE)
-_NUMBERED_HEADER = re.compile(r"(.*?)(\d+)")
-_NAME = re.compile(r"(?![+-]?[\d.,]+\s).*[^\W\d]")  # has a letter, and is no number with a unit
+_MAX_SPARSE_DENSITY, _MOST_CLASSES = 0.2, 200
+_MIN_FLOAT32_STEPS = 10_000  # Across a gene's range.
+_VISIUM_HEADER = ["barcode", "in_tissue", "array_row", "array_col", "pxl_row_in_fullres", "pxl_col_in_fullres"]
 
 
-def row_name_columns(layout: Layout) -> list[int]:
-    """The columns that name or number the rows. A table that was saved twice has several."""
-    columns: list[int] = []
-    for column, name in enumerate(layout.header or [""] * min(1, layout.width)):
-        is_leading = column == len(columns)
-        if layout.header and ROW_NAME_HEADER.fullmatch(name):
-            found = _may_be_ids(layout.sample(column)) and (is_leading or _are_distinct(layout.sample(column)))
-            found &= is_leading or bool(name)
-        else:
-            is_first_text = all(layout.is_numeric(earlier) for earlier in columns)
-            found = is_leading and is_first_text and _looks_like_row_names(layout, column, name)
-        if found:
-            columns.append(column)
+def with_header(table: Table) -> Table:
+    """Supply the header that old Space Ranger leaves out, or take a first row of 0, 1, 2, … for that of pandas."""
+    values = table.values
+    if any(table.header) or min(values.shape) < 2:
+        return table
+    if values.shape[1] == 6 and np.isnan(values[:, 0]).all() and np.isin(values[:, 1], (0, 1)).all():
+        return Table(table.name, _VISIUM_HEADER, values, table.texts)
+    if values[0, 0] == 0 and counts_up(values[0]):
+        return Table(table.name, list(map(str, range(values.shape[1]))), values[1:], table.texts[1:])
+    return table
+
+
+def find_coordinates(table: Table, any_number: bool = False) -> tuple[int, list[int]]:
+    """The rank and the columns of the likeliest coordinates. There are no columns if that cannot be told."""
+    numeric = {column: table.header[column] for column in table.numeric}
+    if ("X" in table.header and not {"y", "Y"} & {*table.header}) or {"x", "X"} <= {*table.header}:
+        numeric.pop(table.header.index("X"), None)  # R's name for an index.
+    if found := find_axes(numeric):
+        return found[0] if len(found) == 1 or found[0][0] < found[1][0] else (UNNAMED, [])
+    others = [at for at, name in numeric.items() if CELL_NAMES.fullmatch(name) or name.lower() in ("class", "desc")]
+    plain = [column for column in numeric if column not in others or not any(table.header)]
+    return UNNAMED, plain if any_number or len(plain) == 2 else []
+
+
+def coordinates(table: Table, any_number: bool = False) -> list[int]:
+    if not (columns := find_coordinates(table, any_number)[1]):
+        problem = f"cannot tell which columns are the coordinates among {table.header[:12]}"
+        raise ValueError(f"{table.name}: {problem}. Call two columns of numbers x and y, with a row for each point.")
     return columns
 
 
-def _may_be_ids(sample: list[str]) -> bool:
-    return any(sample) and 2 * sum(map(is_fraction, sample)) <= sum(text != "0" for text in sample)
+def labels(table: Table, others: list) -> pd.DataFrame:
+    """The columns besides `others`: measurements as numbers, and all else as categories of text."""
+    found = pd.DataFrame(index=range(len(table.values)))
+    for column in sorted(set(range(len(table.header))).difference(others)):
+        name, texts, values = table.header[column], table.text(column).set_axis(found.index), table.values[:, column]
+        if not name and not any(texts):
+            continue
+        name = name.lower() if name.lower() in ("class", "desc") else name or f"column {column + 1}"
+        name = f"{name} (column {column + 1})" if name in found else name
+        is_measured = (values % 1 > 0).any() or texts.nunique() > _MOST_CLASSES
+        if is_measured and name not in ("class", "desc") and not any(map(is_word, texts[np.isnan(values)])):
+            found[name] = values
+        else:
+            found[name] = texts if name == "desc" else texts.where(texts != "").astype("category")
+    return found
 
 
-def _are_distinct(sample: list[str]) -> bool:
-    return len(set(sample)) == len(sample)
+def transposed(table: Table, cells: list[int]) -> Table:
+    """A table whose columns `cells` are cells, turned. Its first column of words, or else of ids, names the genes."""
+    others = [column for column in sorted(set(range(len(table.header))) - set(cells)) if any(table.text(column))]
+    others.sort(key=lambda column: column in table.numeric)
+    genes = table.text(others[0]) if others else map(str, range(len(table.values)))
+    values = np.column_stack([np.full(len(cells), np.nan), table.numbers(cells).T])
+    return Table(table.name, ["cell", *genes], values, pd.DataFrame(table.header).loc[cells])
 
 
-def _looks_like_row_names(layout: Layout, column: int, name: str) -> bool:
-    sample = layout.sample(column)
-    if counts_up(sample):
-        return bool(_COUNTER_HEADER.fullmatch(name)) and len(sample) > 2 and not _is_first_axis(layout, column)
-    are_names = all(is_word(text) and _NAME.match(text) for text in sample)
-    return are_names and _are_distinct(sample) and name.lower() not in LABEL_HEADERS
-
-
-def _is_first_axis(layout: Layout, column: int) -> bool:
-    """Whether a column is the x of x and y, or the V1 of V1 and V2, and not R's name for an index."""
-    name, *later = (name.lower() for name in (layout.header or [""])[column:])
-    return name not in later and {"x": "y", "v1": "v2"}.get(name) in later
-
-
-def refuse_counter(layout: Layout, column: int, texts: list[str]) -> None:
-    """Stop at a first column that may be either data or an index."""
-    if len(texts) >= _SUSPECT_RUN and counts_up(texts):
-        raise layout.source.error(
-            f"{layout.place(column)} counts {', '.join(texts[:3])}, …, so it may number the rows. If it does, call "
-            f"it 'index' in the header; if it is data, write its first value as {texts[0]}.0.",
-            layout.head[0].line,
-        )
-
-
-def coordinate_columns(layout: Layout, row_names: list[int], *, any_number: bool = False) -> list[int]:
-    """The columns x, y and z; else a numbered family such as UMAP_1, UMAP_2; else the only numbers there are."""
-    header = layout.header or [""] * layout.width
-    names = {column: name.lower() for column, name in enumerate(header) if column not in row_names}
-    names = {column: name for column, name in names.items() if name not in LABEL_HEADERS}
-    if {"x", "y"} <= set(names.values()):
-        return _named_axes(layout, names)
-    numeric = [column for column in names if layout.is_numeric(column)]
-    families = _numbered_families(names, numeric)
-    if len(families) == 1:
-        return families[0]
-    if not families and numeric and (any_number or len(numeric) == 2):
-        refuse_counter(layout, numeric[0], layout.sample(numeric[0]))
-        return list(names) if any_number and not layout.header else numeric
-    found = ", ".join(map(repr, header[:12])) + ", …" * (len(header) > 12) if layout.header else "no header"
-    raise layout.source.error(
-        f"cannot tell which columns are the coordinates (found {found}). Call them x and y in the header, and give "
-        "each point a row: a transposed table must be turned first."
-    )
-
-
-def _named_axes(layout: Layout, names: dict[int, str]) -> list[int]:
-    axes = []
-    for axis in "xyz":
-        columns = [column for column, name in names.items() if name == axis]
-        if len(columns) > 1:
-            raise layout.source.error(f"{' and '.join(map(layout.place, columns))} are both {axis}. Rename one.")
-        axes += [column for column in columns if axis != "z" or layout.is_numeric(column)]
-    return axes
-
-
-def _numbered_families(names: dict[int, str], numeric: list[int]) -> list[list[int]]:
-    members = defaultdict(list)
-    for column, name in names.items():
-        if match := _NUMBERED_HEADER.fullmatch(name):
-            members[match[1]].append((int(match[2]), column))
-    families = [sorted(family) for family in members.values() if len(family) > 1]
-    # Seurat's RNA_snn_res.0.5 and RNA_snn_res.0.8 share a stem too, but do not count up.
-    counted = [[column for _, column in family] for family in families if counts_up([str(n) for n, _ in family])]
-    return [family for family in counted if set(family) & set(numeric)]
+def to_anndata(table: Table, others: list) -> AnnData:
+    """The columns besides `others`: genes in X, and labels in obs."""
+    genes = [column for column in table.numeric if column not in others and not LABELS.fullmatch(table.header[column])]
+    if not genes or not all(table.header[column] for column in genes):
+        raise ValueError(f"{table.name} needs a named column of numbers for each gene, and has {table.header[:12]}.")
+    values = table.numbers(genes)
+    low, high = values.min(axis=0), values.max(axis=0)
+    magnitude, single = np.maximum(-low, high), np.finfo(np.float32)
+    step = np.maximum(magnitude * single.eps, single.smallest_subnormal)
+    fits = (magnitude <= single.max).all() and ((low == high) | (high - low >= _MIN_FLOAT32_STEPS * step)).all()
+    values = np.ascontiguousarray(values, dtype=np.float32 if fits else np.float64)
+    is_sparse = np.count_nonzero(values) < _MAX_SPARSE_DENSITY * values.size
+    obs, var = labels(table, [*genes, *others]).rename(str), pd.DataFrame(index=pd.Index(table.header)[genes])
+    return AnnData(sparse.csr_matrix(values) if is_sparse else values, obs, var)

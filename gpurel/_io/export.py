@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from .numbers import is_number
+from .spelling import NUMBER
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
@@ -21,6 +21,11 @@ def to_csv(frame: pd.DataFrame) -> str:
     Returns
     -------
     The text, with ``\\n`` line ends.
+
+    Examples
+    --------
+    >>> to_csv(pd.DataFrame({"gene": ["=1+1"], "score": [-2]})).split()
+    ['gene,score', "'=1+1,-2"]
     """
     has_row_names = frame.index.name is not None or not pd.api.types.is_integer_dtype(frame.index)
     if has_row_names:
@@ -35,7 +40,7 @@ def to_csv(frame: pd.DataFrame) -> str:
 def _as_text(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    is_negative_number = value.startswith("-") and is_number(value)
+    is_negative_number = value.startswith("-") and NUMBER.fullmatch(value)
     if _FORMULA.match(value) and not is_negative_number:
         value = "'" + value
     # The writer may leave a bare carriage return unquoted, and a spreadsheet would start a new row there.

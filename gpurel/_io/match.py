@@ -1,105 +1,106 @@
-"""Pair the rows of a feature table with those of an embedding."""
+"""Pair the cells of a matrix with the rows of an embedding."""
 
+import warnings
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from .layout import Layout
-from .numbers import counts_up
-from .parse import line_of
+from .spelling import CELL_NAMES, INDEX, counts_up
+from .table import Table
+
+_LEAST_SHARED = 0.9  # Of the shorter list. Unrelated samples share some barcodes by chance.
+_FEWEST_IDS = 10  # In fewer rows, a gene's counts may look like ids.
+Match = tuple["Names", "Names", np.ndarray]
 
 
-@dataclass(frozen=True)
-class Rows:
-    """A table's rows: their names, or else their positions as text."""
+@dataclass(eq=False)
+class Names:
+    """A list that may hold the cells' names."""
 
-    layout: Layout
     names: pd.Index
-    are_written: bool  # whether the names are in the file
-    are_positions: bool  # whether they only count up
+    place: str
+    column: int | None = None
+    is_certain: bool = True  # Whether it names the cells even if the other file has no such list.
+    is_index: bool = False  # Whether it may be the row numbers that R and pandas write unasked.
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        return np.array(pd.to_numeric(self.names if self.names[0].isdigit() else [np.nan], errors="coerce"))
+
+    @cached_property
+    def is_count(self) -> bool:
+        return counts_up(self.numbers)
+
+    @cached_property
+    def loose(self) -> pd.Index:
+        """Without what programs change: case, punctuation, an X before a digit, leading zeros and the suffix -1."""
+        dotted = self.names.str.lower().str.replace(r"[\W_]", ".", regex=True)
+        return dotted.str.replace(r"^x?0*(?=\d)|\.[01]$", "", regex=True)
 
 
-def rows_of(layout: Layout, texts: pd.DataFrame, columns: list[int]) -> Rows:
-    """Take the names from the best of the row-name `columns`: words before numbers, numbers before a plain count."""
-    if not columns:
-        return Rows(layout, texts.index.astype(str), are_written=False, are_positions=True)
-    is_count = {column: counts_up(texts[column].tolist()) for column in columns}
-    column = min(columns, key=lambda column: (is_count[column], layout.is_numeric(column)))
-    names = pd.Index(texts[column].to_numpy())
-    is_bad = names.duplicated() | (names == "")
-    if is_bad.any():
-        position = int(is_bad.argmax())
-        fault = f"repeats the row name {names[position]!r}" if names[position] else "has no row name"
-        raise layout.source.error(
-            f"{layout.place(column)} {fault}. Give each row a name of its own, or remove the column to pair the "
-            "rows by order. If the column holds labels, call it 'class'.",
-            line_of(layout, position),
-        )
-    return Rows(layout, names, are_written=True, are_positions=is_count[column])
+def name_columns(table: Table, others: list[int]) -> list[Names]:
+    """The columns, `others` aside, that may name the rows. Words come before numbers, and those before a count."""
+    numeric, values, found = set(table.numeric), table.values, list[Names]()
+    head, is_long = np.sort(values[:_FEWEST_IDS], axis=0), len(values) >= _FEWEST_IDS
+    may_be_ids = (head == head.round()).all(axis=0) & ((np.diff(head, axis=0) > 0) | (head[1:] > 2**53)).all(axis=0)
+    for column, header in enumerate(table.header):
+        is_headed = bool(CELL_NAMES.fullmatch(header)) and any(table.header)
+        if column in others or (column in numeric and not may_be_ids[column] and not is_headed):
+            continue
+        if column in numeric:
+            is_count = counts_up(np.sort(values[:, column])) and (is_long or header in ("X", "V1"))
+            if (values[:, column] % 1 > 0).any() or not (is_headed or is_count or is_long):
+                continue
+        is_first = column == len(found) and header.lower() not in ("class", "desc")
+        names = pd.Index(list(table.text(column)))
+        if (names.is_unique and "" not in names) or (is_headed and header.lower() != "label" and any(names)):
+            is_certain = is_headed or (is_count if column in numeric else is_first)
+            is_index = bool(INDEX.fullmatch(header)) or header in ("X", "V1")
+            found.append(Names(names, f"{table.place(column)} of {table.name}", column, is_certain, is_index))
+    return sorted(found, key=lambda names: (names.is_count, names.column in numeric, names.is_index))
 
 
-def match_rows(features: Rows, embedding: Rows, genes: list[str]) -> np.ndarray:
-    """For each row of the features, the position of its row in the embedding."""
-    _check_shapes(features, embedding, genes)
-    in_order = np.arange(len(features.names))
-    if not (features.are_written and embedding.are_written):
-        _refuse_shuffled_count(features, embedding)
-        _refuse_shuffled_count(embedding, features)
-        return in_order
-    positions = embedding.names.get_indexer(features.names)
-    if (positions >= 0).all():
-        return positions
-    # A plain count says nothing against barcodes or another count, but other numbers may be that count reordered.
-    for rows, other in ((features, embedding), (embedding, features)):
-        if rows.are_positions and (other.are_positions or not other.names.str.isdigit().all()):
-            return in_order
-    position = int(positions.argmin())
-    unmatched = embedding.names.difference(features.names, sort=False)
-    raise features.layout.source.error(
-        f"the row name {features.names[position]!r} is not in {embedding.layout.source.name}, which has "
-        f"{unmatched[0]!r} among others ({len(unmatched):,} of {len(positions):,} names do not match). Spell the "
-        "names alike, or remove them from one file to pair the rows by order.",
-        line_of(features.layout, position),
-    )
+def shared_names(ours: list[Names], theirs: list[Names]) -> Match | None:
+    """The first two lists that hold the same cells, and where each of ours is among theirs, or -1."""
+    ids = [each for each in ours + theirs if each.is_certain and not (each.is_index and each.names[0].isdigit())]
+    have_names = all(any(each in ids and not each.is_count for each in side) for side in (ours, theirs))
+    for one, other in sorted(product(ours, theirs), key=lambda pair: pair[0].is_count + pair[1].is_count):
+        count, rest = sorted((one, other), key=lambda names: (not names.is_count, len(names.names)))
+        # Row numbers say nothing about ids of another kind, nor about names that differ.
+        if count.is_count and count.is_index and (have_names or not (rest.is_index or rest.column is None)):
+            continue
+        if one.names.equals(other.names):
+            return one, other, np.arange(len(one.names))
+        # A count begins anew after cells were dropped, so only the longer list may be one.
+        is_exact = (count.is_count and len(count.names) <= len(rest.names)) or not (one.is_certain and other.is_certain)
+        sizes = len(one.names), len(other.names)
+        needed = max(sizes) if is_exact and not np.isnan(one.numbers[0]) else _LEAST_SHARED * min(sizes)
+        for spelling in ("names", "loose"):
+            wanted, known = getattr(one, spelling), getattr(other, spelling)
+            if wanted.is_unique and known.is_unique and ((rows := known.get_indexer(wanted)) >= 0).sum() >= needed:
+                return one, other, rows
+    return None
 
 
-def _refuse_shuffled_count(rows: Rows, unnamed: Rows) -> None:
-    """Such a table was sorted or sampled, and nothing tells whether the other was too."""
-    if rows.are_positions or not rows.names.str.isdecimal().all():
-        return
-    if counts_up(sorted(rows.names, key=lambda name: (len(name), name))):
-        raise rows.layout.source.error(
-            f"the row numbers are shuffled ({', '.join(rows.names[:3])}, …), and {unnamed.layout.source.name} has no "
-            "row names to match them with. Sort this table by its row numbers, or save both tables with theirs; if "
-            "both are in the same order already, remove the numbers."
-        )
-
-
-def _check_shapes(features: Rows, embedding: Rows, genes: list[str]) -> None:
-    source, other = features.layout.source, embedding.layout.source.name
-    n_rows, n_cells = len(features.names), len(embedding.names)
-    has_cells_in_header = (
-        not embedding.are_positions
-        and embedding.names.isin(genes).all()
-        and not embedding.names.isin(features.names).any()
-    )
-    if has_cells_in_header or n_rows != n_cells == len(genes):
-        raise source.error(
-            f"the table looks transposed: it has {n_rows:,} rows and {len(genes):,} columns, and {other} has "
-            f"{n_cells:,} rows. Save it with a row for each cell and a column for each gene (t() in R, .T in pandas)."
-        )
-    if n_rows != n_cells:
-        raise source.error(
-            f"there are {n_rows:,} rows, but {other} has {n_cells:,}.{_first_unpaired(features, embedding)} "
-            "Export both tables from the same cells, each with a header line."
-        )
-
-
-def _first_unpaired(*tables: Rows) -> str:
-    shorter, longer = sorted(tables, key=lambda rows: len(rows.names))
-    if shorter.are_positions or longer.are_positions:
-        return ""
-    position = int(longer.names.isin(shorter.names).argmin())
-    place = f"{longer.layout.source.name}, line {line_of(longer.layout, position)}"
-    return f" {longer.names[position]!r} ({place}) has no partner."
+def check_pairing_by_order(ours: list[Names], theirs: list[Names], n_cells: int, embedding: Table) -> None:
+    """Refuse where the names show that the order may be wrong, and warn where one file's names go unused."""
+    named = [next((each for each in side if each.is_certain and not each.is_count), None) for side in (ours, theirs)]
+    if named[0] and named[1]:
+        one, other = named[0].names, named[1].names
+        odd = [list(names[~names.isin(rest) | names.duplicated()][:2]) for names, rest in ((one, other), (other, one))]
+        found = f"{named[0].place} has {odd[0]} and {named[1].place} has {odd[1]}"
+        raise ValueError(f"The cells' names differ or repeat: {found}. Export the same cells, each with its own name.")
+    if n_cells != len(embedding.values):
+        sizes = f"There are {n_cells:,} cells, but {embedding.name} has {len(embedding.values):,} rows"
+        raise ValueError(f"{sizes}, and no names tell which is which. Save both files with names and a header.")
+    for each, others in zip(named, (theirs, ours), strict=True):
+        has_count = any(other.is_count and other.is_index for other in others)
+        if each and (has_count or each.is_index) and counts_up(np.sort(each.numbers)):
+            problem = f"The numbers in {each.place} are shuffled, and the other file has no such ids"
+            raise ValueError(f"{problem}, so its order is unknown. Save both files with them, in a column 'cell'.")
+        if each:
+            problem = f"Only {each.place} names the cells, so the rows were paired by their order"
+            warnings.warn(f"{problem}. If that differs, save both files with the names.", stacklevel=5)

@@ -1,66 +1,40 @@
-"""Read a feature table with its embedding, or the points of a path."""
+"""Read a matrix or a table of features with its embedding, or the points of a path."""
 
-from dataclasses import replace
+import warnings
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
-from .columns import LABEL_HEADERS, coordinate_columns, refuse_counter, row_name_columns
-from .layout import Layout, find_layout
-from .match import match_rows, rows_of
-from .numbers import counts_up, is_word
-from .parse import parse
-from .source import File, load
+from . import columns
+from .match import Match, Names, check_pairing_by_order, name_columns, shared_names
+from .spelling import ANY_NAMES, TISSUE, UNNAMED, is_word
+from .table import File, Table, read_table
 
-_MAX_SPARSE_DENSITY = 0.2
-_MIN_FLOAT32_STEPS = 10_000  # across a gene's range
+NOTES_KEY = "gpurel_reading"
 
 
 def read_tables(features: File, embedding: File, *, max_bytes: int | None = None) -> AnnData:
-    """Read a table of features and a table of coordinates, each with a row for each cell.
+    """Read a table of features and a table of coordinates, as `read` does, from paths or from open files.
 
     Parameters
     ----------
-    features
-        A path or a binary file: a header of gene names, then numbers, with or without row names.
-    embedding
-        A path or a binary file with the columns x and y, or such as UMAP_1 and UMAP_2, and any labels.
-        Its rows are matched by name where both tables have names, else by order.
+    features, embedding
+        Each a path or a binary file.
     max_bytes
         The most that each file may hold, after decompression.
 
     Returns
     -------
-    The cells in the order of `features`. ``X`` is float32 unless that would lose a gene's variation, and CSR if it
-    is mostly zeros. The coordinates are ``obsm["X_embedding"]``, and the embedding's other columns are in ``obs``.
+    The same as `read`.
 
-    Raises
-    ------
-    ValueError
-        If a table is faulty or ambiguous, or the two do not fit. The message gives the place and the way out.
+    Examples
+    --------
+    >>> from io import BytesIO
+    >>> read_tables(BytesIO(b"cell,CD3E\\na,1.5\\nb,0"), BytesIO(b"cell,x,y\\nb,3,4\\na,1,2")).obsm["X_embedding"][0]
+    array([1., 2.])
     """
-    layout = _numbered_header(find_layout(load(embedding, max_bytes)))
-    name_columns = row_name_columns(layout)
-    coords, texts = parse(layout, coordinate_columns(layout, name_columns))
-    embedding_rows = rows_of(layout, texts, name_columns)
-    labels = _labels(layout, texts.drop(columns=name_columns))
-
-    layout = _numbered_header(find_layout(load(features, max_bytes)))
-    name_columns = row_name_columns(layout)
-    genes = _genes(layout, name_columns)
-    values, texts = parse(layout, list(genes))
-    feature_rows = rows_of(layout, texts, name_columns)
-    if not name_columns and counts_up(layout.sample(0)) and (np.diff(values[:, 0]) == 1).all():
-        refuse_counter(layout, 0, layout.sample(0))
-
-    order = match_rows(feature_rows, embedding_rows, list(genes.values()))
-    named_by_embedding = feature_rows.are_positions and not embedding_rows.are_positions
-    obs = labels.iloc[order].set_axis(embedding_rows.names[order] if named_by_embedding else feature_rows.names)
-    adata = AnnData(_compact(values), obs=obs, obsm={"X_embedding": coords[order]})
-    adata.var_names = list(genes.values())
-    return adata
+    return join(read_table(features, max_bytes), read_table(embedding, max_bytes, all_text=True))
 
 
 def read_points(file: File, *, max_bytes: int | None = None) -> np.ndarray:
@@ -76,77 +50,98 @@ def read_points(file: File, *, max_bytes: int | None = None) -> np.ndarray:
     Returns
     -------
     Points × dimensions, float64.
+
+    Examples
+    --------
+    >>> from io import BytesIO
+    >>> read_points(BytesIO(b"y;x\\n0,5;1")).tolist()
+    [[1.0, 0.5]]
     """
-    layout = find_layout(load(file, max_bytes))
-    first = layout.head[0]
-    # pandas' header 0,1 stands out only above numbers that are all written as floats.
-    below = [field for row in layout.head[1:] for field in row.fields]
-    if _may_be_column_numbers(layout) and first.fields[0] == "0" and not any(map(str.isdigit, below)):
-        raise layout.source.error(
-            f"{', '.join(first.fields)} may be a header or a point. Put the header x, y in its place, or above it.",
-            first.line,
-        )
-    columns = coordinate_columns(layout, row_name_columns(layout), any_number=True)
-    if layout.header:
-        names = [layout.header[column] for column in columns]
-        if not all(map(is_word, names)) and not (len(names) > 1 and counts_up(names)):
-            raise layout.source.error(
-                f"the first row, {layout.header}, is neither a header nor a whole point. Fill in its numbers, or "
-                "call the columns x and y."
-            )
-    return parse(layout, columns)[0]
+    table = read_table(file, max_bytes, all_text=True)
+    if not any(table.header):
+        rows = table.texts.to_numpy()  # pandas' header 0,1 stands out only above numbers that are written as floats.
+        if len(rows) > 1 and list(rows[0, :2]) == ["0", "1"] and not any(map(str.isdigit, rows[1:].ravel())):
+            raise ValueError(f"{table.name}: 0, 1 may be a header or a point. Put the header x, y there, or above it.")
+        return table.numbers(table.numeric)
+    found = columns.coordinates(table, any_number=True)
+    if not all(is_word(table.header[column]) for column in found) and table.header[found[0] :][:2] != ["0", "1"]:
+        raise ValueError(f"{table.name}: {table.header} is neither a header nor a whole point. Call the columns x, y.")
+    return table.numbers(found)
 
 
-def _may_be_column_numbers(layout: Layout) -> bool:
-    return layout.header is None and len(layout.head) > 1 and layout.width > 1 and counts_up(layout.head[0].fields)
+def join(features: AnnData | Table, table: Table) -> AnnData:
+    """A matrix or a table of features, with the coordinates and labels of its embedding."""
+    table = columns.with_header(table)
+    if isinstance(features, Table):
+        _check_roles(features := columns.with_header(features), table)
+    axes = columns.coordinates(table)
+    coords, theirs = table.numbers(axes, may_lack=True), name_columns(table, axes)
+    adata, ours, match = _cells(features, theirs, len(coords))
+    if not match:
+        check_pairing_by_order(ours, theirs, adata.n_obs, table)
+    rows = match[2] if match else np.arange(len(coords))
+    used = [each for each in theirs if each.is_certain or (match and each is match[1])]
+    if isinstance(features, Table):
+        lists = [each.names for each in ours if not each.is_count] + [each.names[rows] for each in used]
+        lists += [each.names for each in ours]
+        adata.obs_names = next((names for names in lists if names.is_unique), adata.obs_names)
+    labels = columns.labels(table, axes + [each.column for each in used if each.names.is_unique])
+    kept = (rows >= 0) & ~np.isnan(coords[rows, 0])
+    if not kept.all():
+        warnings.warn(f"{(~kept).sum():,} cells have no coordinates in {table.name}, and are left out.", stacklevel=4)
+        adata = adata.to_memory()[kept].copy()
+    for name in labels:
+        adata.obs[name] = labels[name].array[rows[kept]]
+    adata.obsm["X_embedding"] = coords[rows[kept]]
+    if TISSUE.search(table.header[axes[0]]):
+        adata.obsm["spatial"] = coords[rows[kept]]
+    are_counts = match and match[0].is_count and match[1].is_count
+    pairing = f"by {match[0].place} and {match[1].place}" if match and not are_counts else "by their order"
+    adata.uns[NOTES_KEY] += (
+        f"\nTook the coordinates from {' and '.join(map(table.place, axes[:3]))} of {table.name}."
+        f"\nPaired {kept.sum():,} cells with its {len(coords):,} rows {pairing}. Its labels: {list(labels) or 'none'}."
+    )
+    return adata
 
 
-def _numbered_header(layout: Layout) -> Layout:
-    """Take 0, 1, 2, … for pandas' header. Were it a cell, the two tables' row counts would differ."""
-    if _may_be_column_numbers(layout) and layout.head[0].fields[0] == "0":
-        return replace(layout, header=layout.head[0].fields, head=layout.head[1:])
-    return layout
+def _cells(features: AnnData | Table, theirs: list[Names], n_rows: int) -> tuple[AnnData, list[Names], Match | None]:
+    """The matrix, the lists that name its cells, and their match. The names settle which way a table lies."""
+    if isinstance(features, AnnData):
+        ours = [Names(features.obs_names.astype(str), "the matrix's cell names")]
+        for name, values in features.obs.items():
+            if values.dtype.kind in "iuO" and values[:100].is_unique:
+                ours.append(Names(pd.Index(values.astype(str)), f"the matrix's label {name!r}", is_certain=False))
+        return features, ours, shared_names(ours, theirs)
+    ours, lying = name_columns(features, []), "columns"
+    match = shared_names(ours, theirs)
+    if not match or match[0].is_count:
+        cells = [column for column in features.numeric if column or not ANY_NAMES.fullmatch(features.header[0])]
+        header = pd.Index(features.header)[cells]
+        in_header = shared_names([Names(header, "", is_index=True)], theirs) if len(header) else None
+        fits_rows = n_rows == len(features.values) and not features.header[0].lower().startswith("gene")
+        is_named = in_header and not in_header[0].is_count and (len(header) >= n_rows or not fits_rows)
+        if is_named or (n_rows == len(header) and not fits_rows):
+            features, lying = columns.transposed(features, cells), "rows"
+            ours = [Names(pd.Index(list(features.text(0))), f"the header of {features.name}", 0)]
+            match = shared_names(ours, theirs)
+    ours = [each for each in ours if each.is_certain or (match and each is match[0])]
+    adata = columns.to_anndata(features, [each.column for each in ours if each.names.is_unique])
+    size = f"{adata.n_obs:,} cells and {adata.n_vars:,} genes, with genes in {lying}"
+    adata.uns[NOTES_KEY] = f"Read {features.name} as a table of {size}. Labels, not genes: {list(adata.obs) or 'none'}."
+    return adata, ours, match
 
 
-def _genes(layout: Layout, name_columns: list[int]) -> dict[int, str]:
-    """The name of each column of numbers, by position."""
-    if layout.header is None:
-        first = layout.head[0]
-        raise layout.source.error(
-            f"there are numbers ({', '.join(first.fields[:3])}) where the header should be. Add a line of gene "
-            "names above; if these are the names, add a first column of row names called 'cell'.",
-            first.line,
-        )
-    genes = {column: name for column, name in enumerate(layout.header) if column not in name_columns}
-    for column, name in list(genes.items()):
-        if not name and any(layout.sample(column)):
-            raise layout.source.error(f"{layout.place(column)} has no name in the header. Name it, or remove it.")
-        if not name:  # a spreadsheet's margin
-            del genes[column]
-    if not genes:
-        raise layout.source.error("there are only row names. Add a column of numbers for each gene.")
-    return genes
-
-
-def _labels(layout: Layout, texts: pd.DataFrame) -> pd.DataFrame:
-    labels = pd.DataFrame(index=texts.index)
-    for column, values in texts.items():
-        name = layout.header[column] if layout.header else ""
-        if not name and not values.any():
-            continue
-        name = name.lower() if name.lower() in LABEL_HEADERS else name or f"column {column + 1}"
-        if name in labels:
-            raise layout.source.error(f"{layout.place(column)} repeats an earlier column's name. Rename one.")
-        labels[name] = values if name == "desc" else values.where(values != "").astype("category")
-    return labels
-
-
-def _compact(values: np.ndarray) -> np.ndarray | sparse.csr_matrix:
-    """The smallest form that keeps every gene's variation."""
-    low, high = values.min(axis=0), values.max(axis=0)
-    magnitude = np.maximum(-low, high)
-    single = np.finfo(np.float32)
-    step = np.maximum(magnitude * single.eps, single.smallest_subnormal)
-    fits = (magnitude <= single.max).all() and ((low == high) | (high - low >= _MIN_FLOAT32_STEPS * step)).all()
-    values = np.ascontiguousarray(values, dtype=np.float32 if fits else np.float64)
-    return sparse.csr_matrix(values) if np.count_nonzero(values) < _MAX_SPARSE_DENSITY * values.size else values
+def _check_roles(features: Table, embedding: Table) -> None:
+    if not any(features.header):
+        way_out = "Add the genes' names above them; if they are the names, add a first column called 'cell'"
+        raise ValueError(f"{features.name}: there are numbers where the header should be. {way_out}.")
+    both, way_out = f"{features.name} and {embedding.name}", "Give the genes' values first, then the coordinates."
+    ours, theirs = features.numeric, embedding.numeric
+    if len(ours) == len(theirs) and np.array_equal(features.values[:, ours], embedding.values[:, theirs], True):
+        raise ValueError(f"{both} are the same table, given twice. {way_out}")
+    (rank, axes), (other_rank, other_axes) = map(columns.find_coordinates, (features, embedding))
+    # Coordinates are few. Even a table of principal components goes with more genes than it has columns.
+    is_wider = len(theirs) > len(ours) + 3 * bool(other_axes)
+    is_named = rank < UNNAMED and len(axes) == 2 and len(ours) <= len(theirs) + 1
+    if axes and other_rank >= UNNAMED and (is_wider or is_named):
+        raise ValueError(f"{both} look swapped. {way_out} If they are not, call the coordinates x and y.")

@@ -42,12 +42,12 @@ def build_parser() -> ArgumentParser:
 
 
 def _add_input(parser: ArgumentParser, optional: bool = False) -> None:
-    parser.add_argument(
-        "file", metavar="FILE", type=Path, nargs="?" if optional else None, help=".h5ad, .zarr, or a table of features"
-    )
+    formats = ".h5ad, .zarr, .h5mu, .loom, Cell Ranger's .h5 or folder, or a table of features (text, .xlsx, .parquet)"
+    parser.add_argument("file", metavar="FILE", type=Path, nargs="?" if optional else None, help=formats)
     add = parser.add_argument_group("input").add_argument
-    add("--embedding", metavar="TABLE", type=Path, help="the coordinates that go with a table of features")
-    add("--basis", help="the embedding in obsm, such as umap (the default), tsne, diffmap or spatial")
+    add("--embedding", metavar="TABLE", type=Path, help="the cells' coordinates, such as projection.csv")
+    add("--basis", help="the embedding in obsm (default: umap, or else the likeliest, such as tsne or spatial)")
+    add("--modality", metavar="NAME", help="of a MuData or of Cell Ranger's matrix (default: gene expression)")
     add("--dims", metavar="N", type=int, nargs="+", help="how many dimensions (default: 2), or their columns from 0")
     add("--layer", help="read this layer instead of X")
     add("--use-raw", action=BooleanOptionalAction, help="read .raw (default: if there is one and no layer is named)")

@@ -2,15 +2,20 @@
 
 from argparse import Namespace
 from contextlib import nullcontext
+from typing import Any
 
+import pandas as pd
 from anndata import AnnData
 
 from .. import _anndata, get, tl
 from .._checks import check_count
-from ._inputs import basis_of, loading_code, matrix_options, opened
+from ..path import load_path
+from ._inputs import choose_basis, loading_code, matrix_options, opened
 from ._outputs import Folder, say, show, writing
 
 _RELEVANCE_FILES = ("relevance", "regions", "global_relevance", "relevance_map", "overview")
+_MOST_HEAT_MAP_GROUPS, _MOST_HEAT_MAP_GENES = 150, 60
+_MOST_LEGEND_ENTRIES = 40
 
 
 def demo(arguments: Namespace) -> None:
@@ -33,7 +38,7 @@ def run(arguments: Namespace) -> None:
         options = {
             name: getattr(arguments, name) for name in ("method", "cutoff", "n_tiles", "neighbors_key", "memory_limit")
         }
-        tl.gene_relevance(adata, basis_of(arguments) or "umap", **matrix_options(arguments), **options)
+        tl.gene_relevance(adata, choose_basis(adata, arguments), **matrix_options(arguments), **options)
         _report_relevance(
             adata, folder, arguments.groupby, arguments.smoothing, arguments.gene_symbols, arguments.backend
         )
@@ -49,7 +54,9 @@ def path(arguments: Namespace) -> None:
         options = {name: getattr(arguments, name) for name in ("score", "n_points", "lag", "width")}
         options["groupby"] = arguments.groupby if arguments.through else None
         given = arguments.through or arguments.path
-        tl.path_ranking(adata, given, basis_of(arguments), **matrix_options(arguments), **options)
+        is_saved = bool(arguments.path) and arguments.path.strip().lower().endswith((".json", "}"))
+        basis = choose_basis(adata, arguments, load_path(given).basis if is_saved else None)
+        tl.path_ranking(adata, given, basis, **matrix_options(arguments), **options)
 
         table, cells = get.path(adata, gene_symbols=arguments.gene_symbols), get.path_cells(adata)
         show(f"The genes that vary most slowly along the path, of {len(table):,} in {len(cells):,} cells:", table)
@@ -63,13 +70,18 @@ def path(arguments: Namespace) -> None:
 def explore(arguments: Namespace) -> None:
     from ..explorer import serve
 
+    if arguments.file is None:
+        of_file = ("embedding", "modality", "basis", "dims", "layer", "use_raw", "mask_var", "gene_symbols")
+        if given := [name for name in of_file if getattr(arguments, name) is not None]:
+            option = given[0].replace("_", "-")
+            raise ValueError(f"--{option} needs a FILE. Name one, or leave the option out to open tables in the page.")
     with nullcontext() if arguments.file is None else opened(arguments) as adata:
         options = {"port": arguments.port, "open_browser": not arguments.no_browser, "backend": arguments.backend}
         if adata is not None:
             _check_before_work(adata, arguments)
             options |= matrix_options(arguments)
             options |= {
-                "basis": basis_of(arguments),
+                "basis": choose_basis(adata, arguments) if arguments.embedding else arguments.basis,
                 "gene_symbols": arguments.gene_symbols,
                 "name": arguments.file.name,
                 "loading": loading_code(arguments),
@@ -92,13 +104,31 @@ def _report_relevance(
     show(f"The most relevant of {len(table):,} genes in {adata.n_obs:,} cells:", table)
     folder.table("relevance.csv", table)
     if groupby:
-        folder.table("regions.csv", get.relevance(adata, groupby, gene_symbols=gene_symbols))
+        regions = get.relevance(adata, groupby, gene_symbols=gene_symbols)
+        folder.table("regions.csv", regions)
     if not table["relevance"].any():
         say("No gene is relevant anywhere, so there is nothing to plot.")
         return
     mapping = {"smoothing": smoothing, "gene_symbols": gene_symbols, "backend": backend}
     folder.plot("global_relevance", "global_relevance", adata, gene_symbols=gene_symbols)
     folder.plot("relevance_map", "relevance_map", adata, **mapping)
-    folder.plot("overview", "overview", adata, color=groupby, **mapping)
+    color = groupby if groupby and adata.obs[groupby].nunique() <= _MOST_LEGEND_ENTRIES else None
+    folder.plot("overview", "overview", adata, color=color, **mapping)
     if groupby:
-        folder.plot("regions", "regions", adata, groupby, gene_symbols=gene_symbols)
+        folder.plot("regions", "regions", adata, groupby, gene_symbols=gene_symbols, **_to_fit(adata, groupby, regions))
+
+
+def _to_fit(adata: AnnData, groupby: str, regions: pd.DataFrame) -> dict[str, Any]:
+    """For a heat map of many groups: the largest of them, and their leading genes in the groups' order."""
+    sizes = adata.obs[groupby].value_counts()
+    groups = sizes.index[sizes > 0][:_MOST_HEAT_MAP_GROUPS]
+    if 3 * len(groups) <= _MOST_HEAT_MAP_GENES:  # Each group adds three genes by default.
+        return {}
+    # A name that several genes share cannot be asked for.
+    rows = regions[regions["group"].isin(groups) & (regions["relevance"] > 0)]
+    rows = rows[~rows["gene"].isin(regions["gene"][regions.duplicated(["group", "gene"])])]
+    places = rows.groupby("group", observed=True).cumcount()
+    chosen = rows["gene"][places.sort_values(kind="stable").index].unique()[:_MOST_HEAT_MAP_GENES]
+    genes = rows.sort_values("relevance", ascending=False).drop_duplicates("gene").sort_index()["gene"]
+    say(f"The heat map shows {len(chosen)} leading genes in {len(groups)} groups. regions.csv has all.")
+    return {"genes": genes[genes.isin(chosen)].tolist(), "cells": adata.obs[groupby].isin(groups).to_numpy()}

@@ -1,74 +1,84 @@
-"""Opening FILE, for reading only."""
+"""Opening FILE, for reading only, and choosing its embedding."""
 
+import signal
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 
-import anndata
 import h5py
-import zarr
+import numpy as np
 from anndata import AnnData
 
+from .. import tables
+from .._anndata import basis_key
 from .._data import Matrix
-from .._io import read_tables
+from .._io import NOTES_KEY
+from ._outputs import say
 
 _LOADED_WHOLE_BYTES = 2**30
+_LIKELY_BASES = ("umap", "tsne", "spatial", "embedding", "draw_graph", "diffmap", "pca")
 
 
 @contextmanager
 def opened(arguments: Namespace) -> Iterator[AnnData]:
-    file: Path = arguments.file
-    if not file.exists():
-        raise FileNotFoundError(f"There is no file {file}. Check its name and folder.")
-    if file.suffix.lower() not in (".h5ad", ".zarr"):
-        if arguments.embedding is None:
-            raise ValueError(f"{file} is neither .h5ad nor .zarr. For a table of features, add --embedding TABLE.")
-        yield read_tables(file, arguments.embedding)
-        return
-    if arguments.embedding is not None:
-        raise ValueError(f"--embedding goes with a table of features. Choose one of those in {file} with --basis.")
+    """Matrices stay on disk, except the one to be analysed if it is small: some methods and plots read it again."""
     with ExitStack() as stack:
-        try:
-            is_zarr = file.suffix.lower() == ".zarr"
-            root = zarr.open_group(file, mode="r") if is_zarr else stack.enter_context(h5py.File(file, "r"))
-            # HDF5 files from before anndata 0.8 do not say how their elements are encoded.
-            adata = _read(root, arguments) if is_zarr or "encoding-type" in root.attrs else anndata.read_h5ad(file)
-        except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
-            raise OSError(
-                f"{file} may be cut short or of another format: it cannot be read as AnnData. Copy or write it anew. "
-                f"({error.__cause__ or error})"
-            ) from error
+        with _killable():
+            adata = tables.read(
+                arguments.file, arguments.embedding, modality=arguments.modality, backed=True, verbose=False
+            )
+            say(adata.uns[NOTES_KEY])
+            stored = _chosen_matrix(adata, arguments)
+            if is_hdf5 := isinstance(element := getattr(stored, "group", stored), h5py.HLObject):
+                stack.enter_context(element.file)
+            is_loaded = _load_if_small(adata, stored, arguments)
+        if is_hdf5 and not is_loaded and arguments.command != "explore":
+            stack.enter_context(_killable())
         yield adata
 
 
-def _read(root: Any, arguments: Namespace) -> AnnData:
-    """Matrices stay on disk, except the one to be analysed if it is small: some methods and plots read it again."""
-    chosen = "raw/X" if "raw/X" in root and arguments.use_raw is not False else "X"
-    chosen = chosen if arguments.layer is None else f"layers/{arguments.layer}"
+@contextmanager
+def _killable() -> Iterator[None]:
+    """Let signals end the process at once. While HDF5 loops on a corrupt file, no Python handler runs."""
+    before = {number: signal.signal(number, signal.SIG_DFL) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _reads_raw(adata: AnnData, arguments: Namespace) -> bool:
+    return arguments.layer is None and adata.raw is not None and arguments.use_raw is not False
+
+
+def _chosen_matrix(adata: AnnData, arguments: Namespace) -> Any:
+    if arguments.layer in adata.layers and arguments.layer is not None:
+        return adata.layers[arguments.layer]
+    return adata.raw.X if _reads_raw(adata, arguments) else adata.X
+
+
+def _load_if_small(adata: AnnData, stored: Any, arguments: Namespace) -> bool:
     room = _LOADED_WHOLE_BYTES if getattr(arguments, "memory_limit", None) is None else 0
-
-    def matrix(name: str) -> Any:
-        stored = root[name] if hasattr(root[name], "dtype") else anndata.io.sparse_dataset(root[name])
-        if name == chosen and (on_disk := Matrix(stored).storage).n_bytes <= room:
-            return on_disk.in_memory()
-        return stored
-
-    parts = {name: anndata.io.read_elem(root[name]) for name in ("obs", "var", "obsm", "uns") if name in root}
-    groups = {name: {key: matrix(f"{name}/{key}") for key in root[name]} for name in ("layers", "obsp") if name in root}
-    if "raw/X" in root:
-        groups["raw"] = {"X": matrix("raw/X"), "var": anndata.io.read_elem(root["raw/var"])}
-    elements: dict[str, Any] = parts | groups
-    return AnnData(matrix("X") if "X" in root else None, **elements)
+    is_on_disk = hasattr(stored, "group") or hasattr(stored, "chunks")
+    if not is_on_disk or (on_disk := Matrix(stored).storage).n_bytes > room:
+        return False
+    if _reads_raw(adata, arguments):
+        adata.raw = AnnData(on_disk.in_memory(), var=adata.raw.var)
+    elif arguments.layer is None:
+        adata.X = None  # Otherwise anndata would write the values into the file's array.
+        adata.X = on_disk.in_memory()
+    elif arguments.layer in adata.layers:
+        adata.layers[arguments.layer] = on_disk.in_memory()
+    return True
 
 
 def loading_code(arguments: Namespace) -> str:
     """Python that makes the same `adata`."""
-    file = str(arguments.file.absolute())
-    if arguments.embedding is not None:
-        return f"adata = gpurel.tables.read_tables({file!r}, {str(arguments.embedding.absolute())!r})"
-    return f"import anndata\n\nadata = anndata.read_{arguments.file.suffix.lower()[1:]}({file!r})"
+    given = [repr(str(file.absolute())) for file in (arguments.file, arguments.embedding) if file]
+    given += [f"modality={arguments.modality!r}"] if arguments.modality else []
+    return f"adata = gpurel.tables.read({', '.join(given)})"
 
 
 def matrix_options(arguments: Namespace) -> dict[str, Any]:
@@ -80,5 +90,23 @@ def matrix_options(arguments: Namespace) -> dict[str, Any]:
     }
 
 
-def basis_of(arguments: Namespace) -> str | None:
-    return arguments.basis or (None if arguments.embedding is None else "embedding")
+def choose_basis(adata: AnnData, arguments: Namespace, of_path: str | None = None) -> str:
+    """The basis that was asked for; else the table's, a saved path's, the likeliest, or the only one."""
+    if arguments.basis:
+        return arguments.basis
+    if arguments.embedding:
+        is_tissue = np.array_equal(adata.obsm.get("spatial"), adata.obsm["X_embedding"])
+        return "spatial" if is_tissue and basis_key(adata, of_path or "spatial") == "spatial" else "embedding"
+    if of_path:
+        return of_path
+    keys = [key for key in adata.obsm if not key.endswith(("_top_genes", "_top_norms"))]
+    if not keys:
+        raise ValueError(
+            f"{arguments.file} holds no embedding. Add one with --embedding TABLE, such as projection.csv."
+        )
+    likely = [key for word in _LIKELY_BASES for key in sorted(keys, key=len) if word in key.lower()]
+    if not likely and len(keys) > 1:
+        raise ValueError(f"Choose one of the embeddings {keys} with --basis.")
+    chosen = basis_key(adata, "umap") or (likely or keys)[0]
+    say(f"Using the embedding {chosen!r}." + f" --basis chooses among {keys}." * (len(keys) > 1))
+    return chosen
