@@ -1,18 +1,17 @@
-# A RAPIDS environment for GPU nodes. In a clone:
-#     CONDA_CHANNEL_PRIORITY=flexible conda env create -f environment.yml
-# For a driver that supports only CUDA 12, take cuda-version=12.9 and rapids-singlecell-cu12.
+# gpurel with CuPy, cuML and rapids-singlecell, for Linux machines with an NVIDIA GPU. In a clone:
+#     micromamba create -f environment.yml
+# The CUDA libraries all come from PyPI, where RAPIDS is, so that there is one copy of each.
+# For a driver that supports only CUDA 12, write 12 in place of 13 in the last three lines.
+# rapids-singlecell's Leiden, Louvain and graph layouts also need cuGraph, which comes from NVIDIA's own index.
 name: gpurel
 channels:
-  - rapidsai
-  - nvidia
   - conda-forge
+  - nodefaults
 dependencies:
   - python=3.13
-  - cuda-version=13.*
-  - rapids>=26.04
-  - cupy>=14
   - jupyterlab
   - pip
   - pip:
+      - cuvs-cu13
       - rapids-singlecell-cu13
-      - -e .[dask]
+      - -e .[cuml13,dask,parquet]
