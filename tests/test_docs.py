@@ -2,21 +2,23 @@
 
 import doctest
 import re
-import runpy
 from importlib import import_module
+from inspect import ismodule
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
 
+import gpurel
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_EXAMPLES = sorted(
     path.relative_to(ROOT) for path in (ROOT / "gpurel").rglob("*.py") if ">>>" in path.read_text("utf-8")
 )
 
 
-@pytest.mark.parametrize("notebook", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("notebook", sorted((ROOT / "docs/notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
 def test_notebooks_run_and_draw(notebook, monkeypatch):
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     monkeypatch.delenv("MPLBACKEND")
@@ -45,6 +47,6 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_api_page_follows_the_docstrings():
-    maker = runpy.run_path(str(ROOT / "docs" / "make_api.py"))
-    assert maker["PAGE"].read_text("utf-8") == maker["page"](), "run python docs/make_api.py"
+def test_the_api_lists_every_public_module():
+    listed = re.findall(r"^ +gpurel\.(\w+)$", (ROOT / "docs/api/index.md").read_text("utf-8"), re.MULTILINE)
+    assert set(listed) == {name for name in gpurel.__all__ if ismodule(getattr(gpurel, name))}

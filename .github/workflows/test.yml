@@ -11,6 +11,7 @@ permissions:
 
 jobs:
   lint:
+    name: lint, and build the manual
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
@@ -21,6 +22,7 @@ jobs:
       - run: ruff check .
       - run: ruff format --check .
       - run: mypy
+      - run: sphinx-build -W docs docs/_build/html
 
   test:
     runs-on: ubuntu-latest
