@@ -68,10 +68,12 @@ def read(
             ) from error
         adata.uns[NOTES_KEY] = f"Read {file} as {kind}: {adata.n_obs:,} cells and {adata.n_vars:,} genes."
         adata = join(adata, table) if table else adata
+    elif modality:
+        raise ValueError(f"{file} has no modalities. Leave that option out.")
     elif embedding:
         adata = read_tables(file, embedding)
     else:
-        raise ValueError(f"{file} is no matrix file. For a table of features, add --embedding TABLE, or embedding=.")
+        raise ValueError(f"{file} ends in none of {SUFFIXES}. For a table, add --embedding TABLE, or embedding=.")
     if verbose:
         print(adata.uns[NOTES_KEY])
     return adata

@@ -64,8 +64,9 @@ def labels(table: Table, others: list) -> pd.DataFrame:
 def transposed(table: Table, cells: list[int]) -> Table:
     """A table whose columns `cells` are cells, turned. Its first column of words, or else of ids, names the genes."""
     others = [column for column in sorted(set(range(len(table.header))) - set(cells)) if any(table.text(column))]
-    others.sort(key=lambda column: column in table.numeric)
-    genes = table.text(others[0]) if others else map(str, range(len(table.values)))
+    if not others:
+        raise ValueError(f"{table.name} has a column for each cell, and none with the genes' names. Add that column.")
+    genes = table.text(min(others, key=lambda column: column in table.numeric))
     values = np.column_stack([np.full(len(cells), np.nan), table.numbers(cells).T])
     return Table(table.name, ["cell", *genes], values, pd.DataFrame(table.header).loc[cells])
 

@@ -23,12 +23,14 @@ def read_matrix(file: Path, modality: str | None, backed: bool) -> tuple[AnnData
     if "mod" in root:
         modality = _choose(list(root["mod"]), modality)
         return _read_modality(root, modality, backed), f"the modality {modality!r} of MuData"
-    if "col_attrs" in root:
-        return _read_loom(root), "loom"
-    if "obs" not in root and file.suffix.lower() == ".h5":
+    if not {"obs", "col_attrs"} & set(root) and file.suffix.lower() == ".h5":
         from scanpy import read_10x_h5  # Slow to import.
 
         return _one_feature_type(read_10x_h5(file, gex_only=False), modality)
+    if modality:
+        raise ValueError(f"{file} has no modalities. Leave that option out; mask_var chooses among genes.")
+    if "col_attrs" in root:
+        return _read_loom(root), "loom"
     # HDF5 files from before anndata 0.8 do not say how their elements are encoded.
     is_old = "encoding-type" not in root.attrs and not file.is_dir()
     return read_h5ad(file) if is_old else _read_anndata(root, backed), "AnnData"
@@ -96,7 +98,7 @@ def _read_mtx(path: Path) -> AnnData:
     """scanpy's reader has to be told whether the three files are gzipped, and the prefix that GEO gives them."""
     found = sorted(path.glob("*matrix.mtx*")) if path.is_dir() else [path]
     if len(found) != 1:
-        raise ValueError(f"{path} holds {len(found)} files called matrix.mtx. Name the one file that has the matrix.")
+        raise ValueError(f"{path} is no .zarr, and holds {len(found)} files called matrix.mtx. Name the matrix's file.")
     folder, prefix = found[0].parent, found[0].name.rpartition("matrix.mtx")[0]
 
     def listed(*stems: str) -> pd.DataFrame:

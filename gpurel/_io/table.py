@@ -6,7 +6,6 @@ import zipfile
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import IO
@@ -78,6 +77,8 @@ def read_table(file: File, max_bytes: int | None, *, all_text: bool = False) -> 
         raise ValueError(f"{name}: {error.object[error.start :][:20]!r} is not UTF-8. Save it as CSV UTF-8.") from error
     except pd.errors.ParserError as error:
         raise ValueError(f"{name}: a row has more fields than the header, or a stray quote. {error}") from error
+    except ImportError as error:
+        raise ValueError(f"{name}: {error}. For Parquet, install gpurel's extra 'parquet', or pyarrow.") from error
     except (ValueError, MemoryError) as error:
         raise ValueError(f"{name}: {error}") from error
     except Exception as error:  # Each way of packing a table has errors of its own.
@@ -98,8 +99,6 @@ def _largest_sheet(data: bytes, max_bytes: int | None) -> tuple[str, bytes]:
 
 
 def _parquet(data: bytes, max_bytes: int | None) -> tuple[list[str], str, pd.DataFrame]:
-    if not find_spec("pyarrow"):
-        raise ValueError("Parquet needs pyarrow. Install gpurel with its extra 'parquet', or run: pip install pyarrow")
     from pyarrow.parquet import read_metadata
 
     size = read_metadata(io.BytesIO(data))
@@ -110,8 +109,9 @@ def _parquet(data: bytes, max_bytes: int | None) -> tuple[list[str], str, pd.Dat
 
 
 def _table(name: str, header: list[str], decimal: str, frame: pd.DataFrame) -> Table:
-    is_text, values = np.array([dtype.kind not in "iuf" for dtype in frame.dtypes]), np.empty(frame.shape)
-    values[:, ~is_text] = frame.loc[:, ~is_text].to_numpy(np.float64, na_value=np.nan)
+    is_text, values = np.array([dtype.kind not in "iuf" for dtype in frame.dtypes]), np.empty(frame.shape, order="F")
+    for column in np.flatnonzero(~is_text):
+        values[:, column] = frame[column].to_numpy(np.float64, na_value=np.nan)
     is_text[~is_text] = (np.abs(values[:1, ~is_text]) > 2**53).any(axis=0)  # Imaging software has such long ids.
     texts = frame.loc[:, is_text].astype("string").fillna("").map(str.strip).astype(object)
     for column, text in texts.items():
@@ -126,5 +126,5 @@ def _table(name: str, header: list[str], decimal: str, frame: pd.DataFrame) -> T
     if header and width > len(header):
         line = frame.index[filled[:, width - 1].argmax()]
         raise pd.errors.ParserError(f"Expected {len(header)} fields in line {line}, saw {width}")
-    width = len(header) or width
-    return Table(name, header or [""] * width, values[rows, :width], texts.loc[rows, : width - 1])
+    kept, width = slice(None) if rows.all() else rows, len(header) or width  # A slice copies nothing.
+    return Table(name, header or [""] * width, values[kept, :width], texts.loc[kept, : width - 1])

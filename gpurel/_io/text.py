@@ -91,18 +91,18 @@ def _header(rows: list[Row], separator: str) -> list[str]:
 
 
 def _decimal_mark(data: bytes, separator: str, head: list[Row]) -> str:
-    """The mark of the first number that can be read only one way."""
-    doubtful_marks = ".," if separator == ";" else ","  # What locales with this separator put between thousands.
-    may_show_later = separator != "," and any(mark.encode() in data for mark in doubtful_marks)
+    """The mark of the first number that can be read only one way. Spreadsheets may also write 1234 as 1.234."""
+    doubtful_marks = ".," if separator in ";\t" else ","
+    may_show_later = separator != "," and (b"," in data or re.search(rb"\.\d{3}\b", data))
     doubtful = None
     for line, fields, _ in _rows(data, separator) if may_show_later else head:
-        for field in fields if line >= head[0][0] else ():
+        for column, field in enumerate(fields if line >= head[0][0] else ()):
             if (mark := "," if "," in field else "." if "." in field else None) and NUMBER.fullmatch(field):
                 if mark not in doubtful_marks or not _THOUSANDS.fullmatch(field):
                     return mark
-                doubtful = doubtful or (line, field, mark)
-    has_integers = any(field.isdigit() for _, fields, _ in head for field in fields[1:])
-    if doubtful and (has_integers or (separator, doubtful[2]) != (";", ",")):
+                doubtful = doubtful or (line, field, mark, slice(column, column + 1) if mark == "." else slice(1, None))
+    has_integers = doubtful and any(field.isdigit() for _, fields, _ in head for field in fields[doubtful[3]])
+    if doubtful and (has_integers or (separator, doubtful[2]) not in ((";", ","), ("\t", "."))):
         problem = "line {} has {!r}, where {!r} may mark decimals or thousands".format(*doubtful)
-        raise ValueError(f"{problem}. Save the table with decimal points and no thousands separators.")
+        raise ValueError(f"{problem}. Save the table with commas between its fields and no thousands separators.")
     return doubtful[2] if doubtful else "."

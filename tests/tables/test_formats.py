@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import sys
 from pathlib import Path
 
 import anndata
@@ -169,6 +170,10 @@ def test_modalities_are_named_and_can_be_chosen(adata):
     assert found.obs["name"].tolist() == list(adata.obs_names)
     write_h5(adata, "counts.h5")
     assert frame(read("counts.h5", modality="Antibody Capture")).max().to_dict() == {"CD3": 7}
+    for name in "cells.h5ad", "genes.tsv.gz":
+        WRITERS[name](adata, name)
+        with pytest.raises(ValueError, match="has no modalities"):
+            read(name, "projection.csv", modality="adt")
 
 
 def test_a_label_of_the_matrix_may_hold_the_names(adata):
@@ -180,7 +185,7 @@ def test_a_label_of_the_matrix_may_hold_the_names(adata):
 
 def test_a_missing_library_or_part_is_named(adata, monkeypatch):
     frame(adata).to_parquet("cells.parquet")
-    monkeypatch.setattr("gpurel._io.table.find_spec", lambda _: None)
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     with pytest.raises(ValueError, match="extra 'parquet'"):
         read("cells.parquet", "projection.csv")
     write_mtx(adata, "folder")

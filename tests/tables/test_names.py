@@ -112,6 +112,7 @@ def test_cells_without_coordinates_are_left_out():
         (UMAP, GENES.T, "swapped"),
         (UMAP.set_axis(["V1", "V2"], axis=1), GENES, "swapped"),
         (UMAP.set_axis(["x", "y"], axis=1), GENES.iloc[:, :3].set_axis(["Dim1", "Dim2", "Dim3"], axis=1), "swapped"),
+        (GENES.T.to_csv(index=False), UMAP, "none with the genes' names"),
         (UMAP, UMAP, "given twice"),
         (GENES, GENES, "given twice"),
         (GENES, UMAP.rename("s2_{}".format), "names differ"),
@@ -132,6 +133,7 @@ def test_tables_that_do_not_fit(features, embedding, message):
         ("X Coordinate", "Y Coordinate", ["Score1", "Score2"], False),
         ("X.Coordinate", "Y.Coordinate", ["Score1", "Score2"], False),
         ("UMAP-1", "UMAP-2", ["PC_1", "PC_2", "RNA_snn_res.0.5", "RNA_snn_res.0.8"], False),
+        ("X_umap1", "X_umap2", ["X_pca1", "X_pca2"], False),
         ("x_centroid", "y_centroid", ["cell_area", "nucleus_area"], True),
         ("center_x", "center_y", ["min_x", "min_y", "volume"], True),
         ("CenterX_global_px", "CenterY_global_px", ["CenterX_local_px", "CenterY_local_px"], True),
@@ -157,3 +159,10 @@ def test_labels_among_the_features(turn):
     assert adata.obs["seurat_clusters"].tolist() == list(map(str, SHUFFLE % 3))
     assert adata.obs["nCount_RNA"].tolist() == list(SHUFFLE + 0.5)
     assert turn or adata.obs["kind"].tolist() == ["T", "B"] * 15
+
+
+@pytest.mark.parametrize("name", ["cluster_id", "Sample.ID", "patient_id", "condition", "Time", "Event_length"])
+def test_numbered_samples_and_a_cytometer_s_clock_are_no_genes(name):
+    adata = read(GENES.assign(**{name: SHUFFLE % 3}), UMAP)
+    check(adata)
+    assert list(adata.obs) == [name]

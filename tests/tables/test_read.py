@@ -115,6 +115,11 @@ def test_float64_where_float32_would_lose_the_variation(values):
     np.testing.assert_allclose(read("A\n" + "\n".join(map(repr, values))).X.ravel(), values, rtol=1e-14)
 
 
+def test_three_decimals_beside_a_column_of_integers():
+    adata = read(embedding="x\ty\tcluster\n100.125\t2.500\t1\n3.250\t4.750\t2\n5.000\t6.000\t1\n")
+    assert adata.obsm["X_embedding"].tolist() == [[100.125, 2.5], [3.25, 4.75], [5, 6]]
+
+
 def test_a_late_decimal_comma_among_zeros():
     adata = read("A;B\n" + "0;0\n" * 99 + "0;1,5\n", "x,y\n" + "1,2\n" * 100)
     assert sparse.issparse(adata.X)
@@ -133,6 +138,7 @@ def test_a_late_decimal_comma_among_zeros():
         (NAMED_FEATURES, ",x,y\na,1,2\nb,1,2\nd,1,2\n", r"f.csv has \['c'\].*e.csv has \['d'\]"),
         (NAMED_FEATURES.replace("c,", "a,"), ",x,y\nb,1,2\na,1,2\nc,1,2\n", r"repeat.*f.csv has \['a'\]"),
         ("A\tB\n1,234\t2\n3\t4\n5\t6\n", EMBEDDING, "line 2.*'1,234'.*decimals or thousands"),
+        ("A\tB\n" + "3\t4\n" * 50 + "2\t2.800\n", EMBEDDING, "line 52.*'2.800'.*decimals or thousands"),
         ("A;B\n1,5;2\n3.5;4\n5;6\n", EMBEDDING, "line 3.*'3.5'.*table's decimal mark"),
         ("A\n1,5\n7,5\n3,5\n", EMBEDDING, "the header has 1 fields"),
         (FEATURES[4:], EMBEDDING, "where the header should be"),
