@@ -84,15 +84,13 @@ def test_run_and_its_plots_share_one_pass_over_x(adata, monkeypatch):
         gpurel.pl.relevance_map(adata)
 
 
-@pytest.mark.parametrize(("flags", "total"), [(["--normalize"], None), (["--normalize-to", "5000"], 5000)])
-def test_normalize_is_scanpy_s(adata, capsys, flags, total):
+@pytest.mark.parametrize(("flags", "total"), [([], None), (["--normalize"], None), (["--normalize-to", "5000"], 5000)])
+def test_normalize_is_scanpy_s(adata, caplog, flags, total):
     import scanpy as sc
 
     command = ["run", "cells.h5ad", "--layer", "counts", "--out", "out", "--plots", "none"]
-    assert main(command) == 0
-    assert "--normalize on the command line" in capsys.readouterr().err
     assert main([*command, *flags]) == 0
-    assert not capsys.readouterr().err
+    assert ("holds counts" in caplog.text) == (not flags)
     adata.X = adata.layers["counts"]
     sc.pp.normalize_total(adata, target_sum=total)
     sc.pp.log1p(adata)
