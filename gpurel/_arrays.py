@@ -1,6 +1,8 @@
 """Telling host arrays from device arrays, and moving between them, without importing CuPy for those who lack it."""
 
+import math
 import sys
+from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
@@ -67,11 +69,53 @@ def to_host(array: Any) -> np.ndarray:
     return array.get() if on_device(array) else np.asarray(array)
 
 
+def to_host_together(*arrays: Any) -> list[np.ndarray]:
+    """`to_host` for small arrays of one device, which is waited for only once."""
+    if not on_device(arrays[0]):
+        return list(map(np.asarray, arrays))
+    pinned = import_module("cupyx").empty_pinned
+    arriving = [array.get(out=pinned(array.shape, array.dtype), blocking=False) for array in arrays]
+    namespace(arrays[0]).cuda.get_current_stream().synchronize()
+    return [array.copy() for array in arriving]
+
+
 def move(array: Any, xp: ModuleType, dtype: DTypeLike | None = None) -> Array:
     """A C-contiguous array in `xp`, copied only if it must be."""
     if xp is np or not on_device(array):
         array = to_host(array)
     return xp.asarray(array, dtype=dtype, order="C")
+
+
+def allocate(xp: ModuleType, *layouts: tuple[tuple[int, ...], DTypeLike], zeroed: bool = False) -> list[Array]:
+    """Arrays of these shapes and types. On a GPU, where each allocation and fill is a call to the driver, they share
+    one buffer, which lives as long as any of them."""
+    new = xp.zeros if zeroed else xp.empty
+    if xp is np:
+        return [new(*layout) for layout in layouts]
+    spans = _spans(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layouts)
+    buffer = new(spans[-1].stop, np.uint8)
+    return [buffer[span].view(dtype).reshape(shape) for span, (shape, dtype) in zip(spans, layouts, strict=True)]
+
+
+def move_together(xp: ModuleType, *arrays: np.ndarray) -> list[Array]:
+    """`move` for small arrays on the host, in one copy."""
+    if xp is np:
+        return [move(array, np) for array in arrays]
+    spans = _spans(array.nbytes for array in arrays)
+    packed = np.empty(spans[-1].stop, np.uint8)
+    for span, array in zip(spans, arrays, strict=True):
+        packed[span].view(array.dtype).reshape(array.shape)[...] = array
+    buffer = xp.asarray(packed)
+    return [buffer[span].view(array.dtype).reshape(array.shape) for span, array in zip(spans, arrays, strict=True)]
+
+
+def _spans(sizes: Iterable[int]) -> list[slice]:
+    """Stretches of so many bytes, each starting on a line of the GPU's cache."""
+    spans, start = [], 0
+    for size in sizes:
+        spans.append(slice(start, start + size))
+        start += -(-size // 128) * 128
+    return spans
 
 
 def slices(size: int, step: int) -> list[slice]:

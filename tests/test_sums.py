@@ -1,5 +1,7 @@
 """The summing kernel against the plain sums, for any groups, regressors and containers."""
 
+from importlib import import_module
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -60,3 +62,23 @@ def test_a_large_offset_costs_the_scatter_no_precision(backend):
 def test_sums_of_two_sets_of_cells_merge():
     halves = [summed(COUNTS[some], "cpu", LABELS[some], REGRESSORS[some]) for some in (slice(90), slice(90, None))]
     assert_plain(merge_sums(*halves), COUNTS, LABELS, REGRESSORS)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_long_rows_and_several_panels(backend, container):
+    counts = np.tile(COUNTS[:300], 40) * np.linspace(1, 2, 1800, dtype=np.float32)
+    genes, labels, regressors = np.flatnonzero(np.arange(1800) % 7), LABELS[:300], REGRESSORS[:300]
+    assert_plain(summed(container(counts), backend, labels, regressors), counts, labels, regressors)
+    chosen = summed(Matrix(container(counts), genes=genes), backend, labels, regressors)
+    assert_plain(chosen, counts[:, genes], labels, regressors)
+
+
+@pytest.mark.parametrize("block_values", [2**24, 30_000])
+def test_large_groups_beside_small_ones(backend, monkeypatch, block_values):
+    """A GPU cuts large groups into shares, and long shares into runs."""
+    monkeypatch.setattr(memory, "BLOCK_VALUES", block_values)
+    if backend == "gpu":
+        monkeypatch.setattr(import_module("gpurel._kernels.cuda.sums"), "CELLS_PER_RUN", 100)
+    labels = np.random.default_rng(1).permutation(np.repeat([-1, 0, 1, 3, 4], [300, 129, 128, 1042, 1]))
+    counts, regressors = np.tile(COUNTS, (4, 1)), np.tile(REGRESSORS[:, :3], (4, 1))
+    assert_plain(summed(counts, backend, labels, regressors), counts, labels, regressors)

@@ -41,6 +41,12 @@ class Checker:
         block = block.to(backend.xp, backend.SUMMED_TYPES)
         if block.by_gene and not backend.SUMS_BY_GENE:
             block = block.checked(self.name).tidied().to(backend.xp)
+        stats = self.scan(block, backend)
+        return self.sorted(block, backend) if stats is None else (block, stats)
+
+    def sorted(self, block: Block, backend: Backend) -> tuple[Block, CellStats]:
+        """A copy of a block that `scan` found out of order, with its duplicates summed, and its cells' statistics."""
+        block = backend.sort_indices(block)
         while (stats := self.scan(block, backend)) is None:
             block = block.summed().to(backend.xp)
         return block, stats

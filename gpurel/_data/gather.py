@@ -50,7 +50,12 @@ def gene_blocks(matrix: Matrix, genes: np.ndarray) -> Iterator[tuple[Block, Arra
     if matrix.genes is None and (whole := _as_it_lies(matrix)) is not None:
         yield whole, move(columns, xp, np.int64), genes
         return
-    size = matrix.block_sizes.most
+    size, whole = matrix.block_sizes.most, matrix.storage.whole
+    is_small_csr = whole is not None and matrix.storage.sparse and not whole.by_gene and len(whole.values) <= 2 * size
+    if is_small_csr and len(genes) == matrix.n_genes and (whole := matrix.resident) is not None:
+        factors = None if matrix.total is None else size_factors(matrix.cell_stats().totals, matrix.total)
+        yield matrix.backend.extract(whole, columns, factors), move(np.arange(len(genes)), xp), genes
+        return
     for span in spans(offsets_of(_count_values(matrix, columns, True, size)), size):
         yield _take(matrix, None, columns[span]), xp.arange(span.stop - span.start, dtype=np.int64), genes[span]
 

@@ -30,8 +30,8 @@ class Batch(NamedTuple):
     """A checked block, and how to read it. Its arrays belong to the backend."""
 
     block: Block
-    columns: Array
-    """Those of the block that are chosen, ascending. They are the matrix's genes from `first_gene` on."""
+    columns: np.ndarray
+    """Those of the block that are chosen, ascending, on the host. They are the matrix's genes from `first_gene` on."""
     first_gene: int
     cells: CellStats
     """Over all genes; or for a block of genes whose matrix was not scanned, over that block's."""
@@ -158,7 +158,11 @@ class Matrix:
             return None
         if backend.NAME not in found.resident:
             whole = whole.to(backend.xp, backend.SUMMED_TYPES)
-            if (stats := self.checker.scan(whole, backend)) is not None:
+            stats = self.checker.scan(whole, backend)
+            # On a GPU, many blocks cost many launches, so a sorted copy is made if memory allows.
+            if stats is None and on_device(whole.values) and len(whole.values) <= 2 * self.block_sizes.most:
+                whole, stats = self.checker.sorted(whole, backend)
+            if stats is not None:
                 found.cell_stats[backend.NAME] = stats
             found.resident[backend.NAME] = None if stats is None else whole
         return found.resident[backend.NAME]
@@ -190,9 +194,7 @@ class Matrix:
         if self.normalize is not True:
             return self.normalize or None
         if self._findings.median_total is None:
-            totals = self.cell_stats().totals
-            totals = totals[totals > 0]
-            median = float(self.backend.xp.median(totals)) if len(totals) else 1.0
+            median = self.backend.median_of_positive(self.cell_stats().totals) or 1.0
             self._findings.median_total = median / self._count_size()
         return self._findings.median_total
 
@@ -228,6 +230,8 @@ class Matrix:
             memory = min(memory or wanted, wanted)
         sizes = BlockSizes.within(memory, xp).at_least(0 if self.by_gene else n_values)
         sizes = sizes if storage.container.dtype == np.float32 else sizes.divided(2)
+        if xp is not np and on_device(storage.container):
+            sizes = sizes.as_large_as_fit()
         if xp is np or on_device(storage.container) or is_dask(storage.container):
             return storage.stream(sizes, np.empty)
         return uploaded(storage.stream(sizes, pinned), xp)
@@ -293,7 +297,7 @@ class _Preparation(NamedTuple):
             columns = self.genes[first_gene:stop] - block.first_gene
         factors = None if self.total is None else size_factors(stats.totals, self.total)
         n_detected = stats.n_detected if self.n_detected is None else move(self.n_detected[block.cells], backend.xp)
-        return Batch(block, move(columns, backend.xp), first_gene, stats, factors, n_detected)
+        return Batch(block, columns, first_gene, stats, factors, n_detected)
 
 
 def open_storage(container: Any, name: str) -> Storage:

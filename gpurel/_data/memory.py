@@ -34,6 +34,10 @@ class BlockSizes(NamedTuple):
         """For blocks of which copies or parts are held beside them."""
         return self._replace(usual=max(1, self.usual // divisor))
 
+    def as_large_as_fit(self) -> Self:
+        """For a matrix on a GPU, where each block costs launches. cuSPARSE counts values in 32 bits."""
+        return self._replace(usual=max(self.usual, min(self.most // 2, 2**30)))
+
     def at_least(self, values: int) -> Self:
         """With blocks of that many values if they fit, up to twice the ordinary size."""
         return self._replace(usual=max(self.usual, min(values, 2 * BLOCK_VALUES, self.most)))

@@ -161,5 +161,5 @@ class MemoryStorage(Storage):
             return super().sample()
         # This needs no `offsets`, which a device would have to send.
         n_cells = max(SAMPLE_LINES, SAMPLE_VALUES * self.container.shape[0] // max(len(self.whole.values), 1))
-        first = Block.of(self.container[:n_cells]) if self.by_gene else self.whole.lines(0, n_cells)
+        first = Block.of(self.container[:n_cells]) if self.by_gene else self.whole.head(n_cells)
         return first.to(np) if len(first.values) else super().sample()

@@ -43,4 +43,4 @@ def select_backend(name: BackendName) -> Backend:
 
 def backend_of(array: object) -> Backend:
     """The one that can read this array where it lies."""
-    return select_backend("gpu" if on_device(array) else "cpu")
+    return import_module(".cuda" if on_device(array) else ".cpu", __name__)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._arrays import Array, is_sparse, move, namespace, sparse_namespace
+from .._arrays import Array, is_sparse, move, namespace, sparse_namespace, to_host_together
 
 
 def float_type(dtype: Any) -> np.dtype:
@@ -16,9 +16,14 @@ def float_type(dtype: Any) -> np.dtype:
     return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)
 
 
-def check_indptr(indptr: Array, n_lines: int, n_stored: int, name: str) -> None:
-    if len(indptr) != n_lines + 1 or (indptr[0] != 0) | (indptr[-1] > n_stored) | (indptr[1:] < indptr[:-1]).any():
+def check_indptr(indptr: Array, n_lines: int, n_stored: int, name: str) -> tuple[Array, int]:
+    """An `indptr` as int64, and how many of the `n_stored` values it covers."""
+    from . import backend_of  # The backends import this module.
+
+    indptr, n_covered = backend_of(indptr).widen_indptr(indptr) if len(indptr) == n_lines + 1 else (indptr, None)
+    if n_covered is None or n_covered > n_stored:
         raise damaged(name, "its `indptr` does not fit its values")
+    return indptr, n_covered
 
 
 def damaged(name: str, cause: str = "some of its indices are out of range for its shape") -> ValueError:
@@ -49,10 +54,9 @@ class Block:
             indptr = xp.arange(n_cells + 1, dtype=np.int64) * n_genes
             return cls(move(matrix, xp).reshape(-1), None, indptr, n_genes, False, first_cell, first_gene)
         by_gene = matrix.format == "csc"
-        indptr = matrix.indptr.astype(np.int64)
         n_lines, line_length = (n_genes, n_cells) if by_gene else (n_cells, n_genes)
-        check_indptr(indptr, n_lines, min(len(matrix.data), len(matrix.indices)), name)
-        stored = slice(int(indptr[-1]))
+        indptr, n_covered = check_indptr(matrix.indptr, n_lines, min(len(matrix.data), len(matrix.indices)), name)
+        stored = slice(n_covered)
         return cls(matrix.data[stored], matrix.indices[stored], indptr, line_length, by_gene, first_cell, first_gene)
 
     @classmethod
@@ -104,7 +108,7 @@ class Block:
     def lines(self, start: int, stop: int) -> Self:
         """A view of some lines."""
         indptr = self.indptr[start : stop + 1]
-        stored = slice(int(indptr[0]), int(indptr[-1]))
+        stored = slice(*map(int, to_host_together(indptr[0], indptr[-1])))
         return replace(
             self,
             values=self.values[stored],
@@ -113,6 +117,14 @@ class Block:
             first_cell=self.first_cell + (0 if self.by_gene else start),
             first_gene=self.first_gene + (start if self.by_gene else 0),
         )
+
+    def head(self, n_lines: int) -> Self:
+        """The first lines, on the host. A device sends values on a guess, so that it is waited for only once."""
+        guess = slice(2 * n_lines * len(self.values) // self.n_lines)
+        parts = {"values": self.values[guess], "indptr": self.indptr[: n_lines + 1]}
+        parts |= {} if self.indices is None else {"indices": self.indices[guess]}
+        sent = replace(self, **dict(zip(parts, to_host_together(*parts.values()), strict=True)))  # type: ignore[arg-type]
+        return (sent if sent.indptr[-1] <= len(sent.values) else self).lines(0, n_lines).to(np)
 
     def starting_at(self, first_line: int) -> Self:
         return replace(self, first_gene=first_line) if self.by_gene else replace(self, first_cell=first_line)

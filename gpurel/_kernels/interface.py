@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._arrays import Array
+from .._arrays import Array, allocate
 from .block import Block
 from .threads import Result
 
@@ -33,6 +33,13 @@ def gene_mask(width: int) -> np.uint32:
     return np.uint32((1 << (width - 1).bit_length()) - 1)
 
 
+def genes_of_columns(columns: np.ndarray, n_columns: int) -> np.ndarray:
+    """Per column, as int32: its place among the chosen `columns`, or -1."""
+    genes = np.full(n_columns, -1, np.int32)
+    genes[columns] = np.arange(len(columns))
+    return genes
+
+
 class CellStats(NamedTuple):
     """Per cell, over the genes of a block. Those of blocks side by side add up."""
 
@@ -42,7 +49,10 @@ class CellStats(NamedTuple):
 
     @classmethod
     def zeros(cls, n_cells: int, xp: ModuleType) -> Self:
-        return cls(*(xp.zeros(n_cells, dtype) for dtype in (np.float64, np.int32, np.uint64)))
+        return cls._make(xp.zeros(n_cells, dtype) for dtype in CELL_STAT_TYPES)
+
+
+CELL_STAT_TYPES = np.float64, np.int32, np.uint64
 
 
 class Scan(NamedTuple):
@@ -77,13 +87,9 @@ class Sums(NamedTuple):
     @classmethod
     def zeros(cls, n_groups: int, n_regressors: int, n_genes: int, dtype: DTypeLike, xp: ModuleType) -> Self:
         shape = n_groups, padded(n_genes)
-        return cls(
-            xp.zeros((n_groups, 1 + n_regressors, 1 + n_regressors), np.float64),
-            xp.zeros(shape, np.float32),
-            xp.zeros(shape, dtype),
-            xp.zeros(shape, np.float32),
-            xp.zeros((n_groups, n_regressors, shape[1]), np.float32),
-        )
+        moments, cross = (n_groups, 1 + n_regressors, 1 + n_regressors), (n_groups, n_regressors, shape[1])
+        parts = (moments, np.float64), (shape, np.float32), (shape, dtype), (shape, np.float32), (cross, np.float32)
+        return cls._make(allocate(xp, *parts, zeroed=True))
 
     @property
     def n_cells(self) -> Array:
@@ -194,8 +200,20 @@ class Backend(Protocol):
     def sweep(self, work: Callable[[slice], Result], size: int, item_bytes: int) -> list[Result]:
         """Run a chain of array operations on slices of `size` items, SWEEP_BYTES at a time; on the CPU, in threads."""
 
+    def widen_indptr(self, indptr: Array) -> tuple[Array, int | None]:
+        """A copy as int64, and its last entry; or None for that, unless it starts at 0 and never falls."""
+
     def scan(self, block: Block) -> Scan:
         """Look through a block that `add_sums` could take, even if its indices are damaged or out of order."""
+
+    def sort_indices(self, block: Block) -> Block:
+        """A copy of a sparse block that `scan` found out of order. Duplicates may remain."""
+
+    def median_of_positive(self, totals: Array) -> float | None:
+        """The median of those float64 `totals` that are above 0, if any are. None is below 0."""
+
+    def extract(self, block: Block, columns: np.ndarray, factors: Array | None) -> Block:
+        """The ascending `columns` of a sparse block, with the values that `add_sums` would count."""
 
     def densify(self, block: Block, genes: Array) -> Array:
         """Cells × padded genes, for ascending, distinct int64 `genes`, in the block's type."""
@@ -212,13 +230,16 @@ class Backend(Protocol):
         cuML's approximate search may leave -1 at the end of a row.
         """
 
+    def list_members(self, labels: Array, n_groups: int) -> Members:
+        """For labels from -1, which is no group, to `n_groups` - 1."""
+
     def add_moments(self, members: Members, regressors: Array, moments: Array) -> None:
         """Add the cells × regressors of a block, in float32, to `Sums.moments`."""
 
     def add_sums(
         self,
         block: Block,
-        columns: Array,
+        columns: np.ndarray,
         first_gene: int,
         factors: Array | None,
         members: Members,
@@ -226,7 +247,7 @@ class Backend(Protocol):
         before: Array,
         sums: Sums,
     ) -> None:
-        """Merge the ascending int64 `columns` of a block into `sums`, as the genes from `first_gene` on.
+        """Merge the ascending `columns` (int64, on the host) of a block into `sums`, as the genes from `first_gene` on.
 
         With float32 `factors`, each value x counts as log1p(x × its cell's factor). `sums.moments` covers the block's
         cells already, and `before` is what it held for the cells that these genes were summed over so far.

@@ -7,6 +7,7 @@ from types import ModuleType
 import numpy as np
 
 from .._arrays import Array, move, namespace
+from .._kernels import backend_of
 from .._kernels.interface import Members
 
 N_DEPTH_REGRESSORS = 2
@@ -30,11 +31,7 @@ class Groups:
 
     @cached_property
     def members(self) -> Members:
-        xp = namespace(self.labels)
-        # Unsigned, -1 sorts last. NumPy sorts 16 bits by radix, several times as fast as more.
-        keys = self.labels.astype(np.uint16 if self.n_groups < 2**16 - 1 else np.uint32)
-        order = xp.argsort(keys, kind="stable")
-        return Members(order, xp.searchsorted(keys[order], xp.arange(self.n_groups + 1, dtype=keys.dtype)))
+        return backend_of(self.labels).list_members(self.labels, self.n_groups)
 
     def of_cells(self, cells: slice, xp: ModuleType) -> "Groups":
         if cells.stop - cells.start == len(self.labels) and xp is namespace(self.labels):

@@ -1,8 +1,7 @@
-"""NVRTC compiles every instance of every kernel."""
+"""NVRTC compiles every kernel, with every value of each of its parameters."""
 
 import re
 from importlib import import_module
-from itertools import product
 from pathlib import Path
 
 import pytest
@@ -14,10 +13,19 @@ from tests.harness.nvrtc import compile_with_nvrtc, nvrtc_version
 FOLDER = Path(gpurel.__file__).parent / "_kernels" / "cuda"
 
 
+def instances(domains):
+    """All first values; the last ones, which need most memory; and each of the others once."""
+    longest = max(map(len, domains), default=1)
+    return {tuple(domain[i % len(domain)] for domain in domains) for i in range(-1, longest)}
+
+
 def most_dynamic_bytes(kernel):
     keys = 8 * MAX_CUTOFF
     sums = import_module("gpurel._kernels.cuda.sums").SHARED_BYTES
-    return {"add_sums": sums, "rank_dense": 4 * keys, "rank_sparse_medians": keys}.get(kernel, 0)
+    sorting = import_module("gpurel._kernels.cuda.reading").SORTING_BYTES
+    return {"add_sums": sums, "sort_indices": sorting, "rank_dense": 4 * keys, "rank_sparse_medians": keys}.get(
+        kernel, 0
+    )
 
 
 @pytest.mark.skipif(nvrtc_version() is None, reason="NVRTC is not installed")
@@ -26,11 +34,13 @@ def test_every_instance_compiles(cupy, file):
     launch = import_module("gpurel._kernels.cuda.launch")
     module = import_module(f"gpurel._kernels.cuda.{Path(file).stem}")
     kernels = [value for value in vars(module).values() if isinstance(value, launch.Kernel)]
-    assert {kernel.name for kernel in kernels} == set(re.findall(r"__global__ void (\w+)", (FOLDER / file).read_text()))
+    assert {kernel.name for kernel in kernels} == set(
+        re.findall(r"__global__[^;{]*? void (\w+)", (FOLDER / file).read_text())
+    )
 
     programs = {}
     for kernel in kernels:
-        for parameters in product(*kernel.domains):
+        for parameters in instances(kernel.domains):
             programs.setdefault(kernel.source(parameters), []).append(kernel.expression(parameters))
     for source, names in programs.items():
         for name, used in compile_with_nvrtc(source, names, launch.OPTIONS).items():

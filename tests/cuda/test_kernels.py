@@ -7,9 +7,10 @@ from scipy import signal, sparse
 import gpurel
 from gpurel._arrays import move, to_host
 from gpurel._kernels import select_backend
+from gpurel._kernels.block import Block
 from gpurel._kernels.interface import GENE_PADDING, N_WAVES, Ranks, Waves
 from tests import reference
-from tests.samples import assert_close, assert_ranks, sample
+from tests.samples import assert_close, assert_ranks, sample, with_wide_indices
 
 
 def uneven_rows(n_cells, n_genes, seed=0):
@@ -56,3 +57,44 @@ def test_the_window_slides_over_many_cells_without_drifting(backend):
     found = kernels.smooth(derivatives, kernels.xp.arange(n_cells)[None], waves)
     window = np.cos(np.outer(np.arange(-reach, reach + 1), frequencies)) @ amplitudes
     np.testing.assert_allclose(to_host(found[:, 0, 0]), signal.fftconvolve(values, window, "same"), rtol=1e-5)
+
+
+def shuffled_rows(X, seed=0):
+    rows = sparse.csr_matrix(X)
+    order = np.lexsort([np.random.default_rng(seed).random(rows.nnz), rows.tocoo().row])
+    return sparse.csr_matrix((rows.data[order], rows.indices[order], rows.indptr), X.shape)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_indices_are_sorted_in_rows_of_any_length(backend, dtype):
+    X, kernels = uneven_rows(40, 500).astype(dtype), select_backend(backend)
+    X[1:37:2], X[:37, 30:] = 0, 0  # The last rows are then too long for shared memory.
+    found = kernels.sort_indices(Block.of(with_wide_indices(shuffled_rows(X))).to(kernels.xp)).to(np)
+    np.testing.assert_array_equal(found.indices, sparse.csr_matrix(X).indices)
+    np.testing.assert_array_equal(found.values, X[X != 0])
+
+
+@pytest.mark.parametrize("columns", [np.arange(500), np.arange(0, 500, 3), np.array([499])])
+@pytest.mark.parametrize("normalize", [False, True])
+def test_genes_are_extracted_with_their_final_values(backend, columns, normalize):
+    X, kernels = uneven_rows(40, 500).astype(np.float64), select_backend(backend)
+    factors = np.linspace(0.5, 2, 40, dtype=np.float32)
+    block = Block.of(sparse.csr_matrix(X)).to(kernels.xp)
+    found = kernels.extract(block, columns, move(factors, kernels.xp) if normalize else None).to(np)
+    expected = (np.log1p(X * factors[:, None]) if normalize else X)[:, columns]
+    np.testing.assert_allclose(found.matrix().toarray(), expected, rtol=1e-6 * normalize)
+
+
+@pytest.mark.parametrize(("totals", "median"), [([0, 0], None), ([5], 5), ([0, 9, 0, 1, 4], 4), ([9, 0, 1, 4, 2], 3)])
+def test_the_median_total_leaves_out_empty_cells(backend, totals, median):
+    kernels = select_backend(backend)
+    assert kernels.median_of_positive(move(totals, kernels.xp, np.float64)) == median
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+@pytest.mark.parametrize(("place", "entry", "last"), [(0, 0, 598), (0, 1, None), (128, 253, None), (299, 3, None)])
+def test_an_indptr_must_rise_from_zero(backend, dtype, place, entry, last):
+    kernels, indptr = select_backend(backend), 2 * np.arange(300, dtype=dtype)
+    indptr[place] = entry
+    wide, found = kernels.widen_indptr(move(indptr, kernels.xp))
+    assert (found, wide.dtype, wide.tolist()) == (last, np.int64, indptr.tolist())

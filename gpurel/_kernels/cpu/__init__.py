@@ -7,10 +7,10 @@ from .landmarks import nearest_landmarks
 from .launch import SWEEP_BYTES, sweep
 from .neighbors import nearest_rows
 from .ranks import rank_blends, rank_dense
-from .reading import densify, scan
+from .reading import densify, extract, median_of_positive, scan, sort_indices, widen_indptr
 from .slopes import fit_slopes, summarise
 from .smoothing import smooth
-from .sums import add_moments, add_sums
+from .sums import add_moments, add_sums, list_members
 
 NAME = "cpu"
 SUMMED_TYPES: tuple[type, ...] = (xp.float32, xp.float64, xp.int32, xp.int64)

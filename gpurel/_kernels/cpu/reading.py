@@ -1,4 +1,4 @@
-"""Scanning a block, and making some of its genes dense."""
+"""Scanning a block, and taking some of its genes."""
 
 from typing import Any
 
@@ -6,12 +6,27 @@ import numba
 import numpy as np
 
 from ..._arrays import Array, slices
-from ..block import Block
-from ..interface import CellStats, Scan, padded
+from ..block import Block, float_type
+from ..interface import CellStats, Scan, genes_of_columns, padded
 from ..jit import inlined, kernel, reordering
 from ..threads import on_threads, run
 from .launch import aligned
 from .simd import prefetch
+from .sums import normalize
+
+
+def widen_indptr(indptr: Array) -> tuple[Array, int | None]:
+    indptr = indptr.astype(np.int64)
+    return indptr, None if indptr[0] or (indptr[1:] < indptr[:-1]).any() else int(indptr[-1])
+
+
+def sort_indices(block: Block) -> Block:
+    return block.summed().to(np)
+
+
+def median_of_positive(totals: Array) -> float | None:
+    positive = totals[totals > 0]
+    return float(np.median(positive, overwrite_input=True)) if len(positive) else None
 
 
 def scan(block: Block) -> Scan:
@@ -95,6 +110,56 @@ def _hash(x: Any, gene: Any) -> Any:
     return np.uint64(mixed) * np.uint64(mixed)
 
 
+def extract(block: Block, columns: np.ndarray, factors: Array | None) -> Block:
+    assert block.indices is not None
+    indices, indptr, gene_of = block.indices, block.indptr, None
+    if len(columns) < block.n_genes:
+        gene_of, indptr = genes_of_columns(columns, block.n_genes), np.zeros_like(indptr)
+        run(_count_chosen, block.n_cells, indices, block.indptr, gene_of, indptr[1:], grain=1024)
+        indices = np.empty(np.cumsum(indptr, out=indptr)[-1], np.int32)
+    values = np.empty(len(indices), float_type(block.values.dtype) if factors is None else np.float32)
+    arrays = block.values, block.indices, block.indptr, gene_of, factors, values, indices, indptr
+    run(_extract, block.n_cells, *arrays, grain=1024)
+    return Block(values, indices, indptr, len(columns), first_cell=block.first_cell)
+
+
+@kernel
+def _count_chosen(start: int, stop: int, indices: Array, indptr: Array, gene_of: Array, counts: Array) -> None:
+    for cell in range(start, stop):
+        count = 0
+        for at in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            count += gene_of[np.uint64(indices[at])] >= 0
+        counts[cell] = count
+
+
+@kernel
+def _extract(
+    start: int,
+    stop: int,
+    values: Array,
+    indices: Array,
+    indptr: Array,
+    gene_of: Any,
+    factors: Any,
+    new_values: Array,
+    new_indices: Array,
+    new_indptr: Array,
+) -> None:
+    one = np.uint64(1)
+    for cell in range(start, stop):
+        at, to, end = np.uint64(indptr[cell]), np.uint64(new_indptr[cell]), np.uint64(new_indptr[cell + 1])
+        if gene_of is None:
+            for own in range(to, end):
+                new_values[own] = values[own]
+        else:
+            while to < end:  # Without a branch: a value that is not chosen is overwritten by the next.
+                gene = gene_of[np.uint64(indices[at])]
+                new_values[to], new_indices[to] = values[at], gene
+                at, to = at + one, to + np.uint64(gene >= 0)
+        if factors is not None:
+            normalize(new_values[new_indptr[cell] :], new_indptr[cell + 1] - new_indptr[cell], factors[cell])
+
+
 def densify(block: Block, genes: Array) -> Array:
     dense = aligned((block.n_cells, padded(len(genes))), block.values.dtype, np.zeros)
     if block.indices is None:
@@ -102,8 +167,7 @@ def densify(block: Block, genes: Array) -> Array:
         columns = slice(genes[0], genes[-1] + 1) if unbroken else genes
         dense[:, : len(genes)] = block.values.reshape(block.n_cells, -1)[:, columns]
         return dense
-    column_of = np.full(block.n_genes, -1, np.int32)
-    column_of[genes] = np.arange(len(genes))
+    column_of = genes_of_columns(genes, block.n_genes)
     arrays = block.values, block.indices, block.indptr
     run(_densify, block.n_cells, *arrays, genes[0], genes[-1], column_of, dense, grain=256)
     return dense

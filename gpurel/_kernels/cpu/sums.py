@@ -22,6 +22,24 @@ _PANEL_GENES, _PANEL_CELLS = 8, 2**14
 """Where lines are genes: so many genes' slots and cells' regressors stay in cache together."""
 
 
+def list_members(labels: Array, n_groups: int) -> Members:
+    members = Members(np.empty(len(labels), np.int64), np.zeros(n_groups + 1, np.int64))
+    _sort_by_counting(labels.astype(np.int32, copy=False), *members)
+    return members
+
+
+@kernel
+def _sort_by_counting(labels: Array, order: Array, starts: Array) -> None:
+    """The label -1 indexes the last entry of `starts`, which belongs to the cells of no group."""
+    for label in labels:
+        starts[label] += 1
+    for group in range(1, len(starts)):
+        starts[group] += starts[group - 1]
+    for cell in range(len(labels) - 1, -1, -1):
+        starts[labels[cell]] -= 1
+        order[starts[labels[cell]]] = cell
+
+
 def add_moments(members: Members, regressors: Array, moments: Array) -> None:
     run(
         _add_moments, len(moments), *members, regressors, moments, grain=max(1, 2**16 * len(moments) // len(regressors))
@@ -105,7 +123,7 @@ def _add_cells(
                 begin, end = _find_span(indices, indptr[cell], indptr[cell + 1], low, high, n_columns)
                 length = _read_line(values, indices, begin, end, low, row, genes)
                 if len(factors):
-                    _normalize(row, length, factors[cell])
+                    normalize(row, length, factors[cell])
                 if visit == first:
                     for at in range(length):
                         slots[size * genes[at] + _PIVOT] = row[at]
@@ -162,7 +180,7 @@ def _read_line(values: Array, indices: Any, begin: int, end: int, low: int, line
 
 
 @inlined
-def _normalize(row: Array, length: int, factor: Any) -> None:
+def normalize(row: Array, length: int, factor: Any) -> None:
     for at in range(np.uint64(length)):
         row[at] = _log1p(np.float32(row[at]) * factor)
 
@@ -232,7 +250,7 @@ def _add_genes(
                 if len(factors):
                     for at in range(length):
                         line[at] *= factors[low + cells[at]]
-                    _normalize(line, length, np.float32(1))
+                    normalize(line, length, np.float32(1))
                 _add_column(line, cells, length, labels[low:], regressors[low:], size, slots[slot_of[gene] :])
 
         for group in range(n_groups):

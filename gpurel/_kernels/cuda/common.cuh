@@ -36,14 +36,19 @@ __device__ __forceinline__ void sort_in_block(int count, Order order) {
         }
 }
 
+// The first number from `begin` on for which `holds` is true, as it is for all after it; or `end`.
+template <typename Test>
+__device__ __forceinline__ i64 first_where(i64 begin, i64 end, Test holds) {
+    while (begin < end) {
+        const i64 middle = (begin + end) / 2;
+        if (holds(middle)) end = middle;
+        else begin = middle + 1;
+    }
+    return begin;
+}
+
 // The first offset in a row whose gene is at least `gene`. A dense row has no indices, and holds every gene.
 template <typename Index>
 __device__ __forceinline__ i64 find_gene(const Index* indices, i64 begin, i64 end, i64 gene) {
-    if (!indices) return begin + gene;
-    while (begin < end) {
-        const i64 middle = (begin + end) / 2;
-        if (indices[middle] < gene) begin = middle + 1;
-        else end = middle;
-    }
-    return begin;
+    return indices ? first_where(begin, end, [&](i64 at) { return indices[at] >= gene; }) : begin + gene;
 }

@@ -44,7 +44,7 @@ class Kernel:
         return "\n".join(parts)
 
     def __call__(
-        self, parameters: tuple[object, ...], grid: int | tuple[int, int], *arguments: Any, shared_bytes: int = 0
+        self, parameters: tuple[object, ...], grid: int | tuple[int, ...], *arguments: Any, shared_bytes: int = 0
     ) -> None:
         """Launch blocks of THREADS. Python's integers arrive as `long long`, and its floats as `double`."""
         function = _compile(self, parameters, cupy.cuda.runtime.getDevice())
@@ -71,6 +71,10 @@ def value_type(array: Any) -> str:
     return VALUE_TYPES[array.itemsize == 8]
 
 
+def index_type(array: Any) -> str:
+    return INDEX_TYPES[array is not None and array.itemsize == 8]
+
+
 def block_arrays(block: Block) -> tuple[Any, ...]:
     """Kernels take null indices to mean dense, and CuPy gives an empty array the null pointer."""
     indices = block.indices
@@ -78,7 +82,7 @@ def block_arrays(block: Block) -> tuple[Any, ...]:
 
 
 def block_types(block: Block) -> tuple[str, str]:
-    return value_type(block.values), INDEX_TYPES[block.indices is not None and block.indices.itemsize == 8]
+    return value_type(block.values), index_type(block.indices)
 
 
 def sweep(work: Callable[[slice], Result], size: int, item_bytes: int) -> list[Result]:

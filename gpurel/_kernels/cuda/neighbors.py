@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._arrays import Array, move
 from .landmarks import nearest_landmarks
-from .launch import INDEX_TYPES, VALUE_TYPES, Kernel, value_type, warp_each
+from .launch import INDEX_TYPES, VALUE_TYPES, Kernel, index_type, value_type, warp_each
 
 _SPARE_CANDIDATES = 8
 """Searches round their distances, so a few more are fetched and then measured exactly."""
@@ -28,7 +28,7 @@ def nearest_rows(points: Array, k: int, exact: bool) -> Array:
     else:
         by_dim = cupy.ascontiguousarray(centred.T)
         candidates = nearest_landmarks(by_dim, by_dim, n_candidates)[0]
-    nearest, types = cupy.empty((n_rows, k), np.int32), (value_type(points), INDEX_TYPES[candidates.itemsize == 8])
+    nearest, types = cupy.empty((n_rows, k), np.int32), (value_type(points), index_type(candidates))
     _keep_nearest(types, warp_each(n_rows), move(points, cupy), *points.shape, candidates, n_candidates, k, nearest)
     return nearest
 

@@ -1,56 +1,74 @@
 // From the tiles' sums to summaries and slopes, for `n_genes` genes from `first_gene` on.
 //
-// The pyramid is nodes × rows × n_genes. Its rows are the mean (less the first tile's), the variance, and the covariance
-// with each of the first `n_regressors` regressors. Neighbouring threads have neighbouring genes, so loads are coalesced.
+// The pyramid is nodes × n_rows × n_genes. Its rows are the mean (less the first tile's), the variance, and the
+// covariance with each regressor. Neighbouring threads have neighbouring genes, so loads are coalesced.
 
 constexpr int MOST_WINDOWS = 12;
 
-// A thread per gene and tile.
-template <typename Sum>
-__global__ void fill_tiles(const Sum* __restrict__ mean, const float* __restrict__ scatter, const float* __restrict__ cross,
-                           i64 width, i64 n_summed, i64 n_regressors, const double* __restrict__ counts, i64 first_gene,
-                           i64 n_genes, float* __restrict__ pyramid) {
-    const i64 column = thread_number(), gene = first_gene + column, tile = blockIdx.y;
-    if (column >= n_genes) return;
-    float* rows = pyramid + tile * (2 + n_regressors) * n_genes + column;
-    const float per_cell = 1 / counts[tile];
-    rows[0] = mean[tile * width + gene] - mean[gene];
-    rows[n_genes] = scatter[tile * width + gene] * per_cell;
-    for (i64 i = 0; i < n_regressors; ++i) rows[(2 + i) * n_genes] = cross[(tile * n_summed + i) * width + gene] * per_cell;
-}
+// Where a block has GENES genes, its threads share the nodes in stripes. A node's row is then one sector of memory.
+constexpr int GENES = 8, STRIPES = THREADS / GENES;
+constexpr int ROWS_IN_FLIGHT = 8;
 
-// A thread per gene.
-__global__ void merge_tiles(const int* __restrict__ children, const double* __restrict__ counts,
-                            const double* __restrict__ centres, i64 n_summed, i64 n_regressors, i64 n_tiles, i64 n_genes,
-                            float* pyramid) {
-    if (thread_number() >= n_genes) return;
-    const auto at = [&](i64 node, i64 row) -> float& { return pyramid[(node * (2 + n_regressors) + row) * n_genes + thread_number()]; };
-    for (i64 node = n_tiles; node < 2 * n_tiles - 1; ++node) {
+// A block per GENES genes.
+template <typename Sum>
+__global__ void build_pyramid(const Sum* __restrict__ mean, const float* __restrict__ scatter,
+                              const float* __restrict__ cross, i64 width, i64 n_tiles, const int* __restrict__ children,
+                              const double* __restrict__ counts, const double* __restrict__ centres, i64 first_gene,
+                              i64 n_genes, i64 n_rows, float* pyramid) {
+    const i64 column = blockIdx.x * GENES + threadIdx.x % GENES, gene = first_gene + column, n_z = n_rows - 2;
+    const int stripe = threadIdx.x / GENES;
+    const auto at = [&](i64 node, i64 row) -> float& { return pyramid[(node * n_rows + row) * n_genes + column]; };
+
+    for (i64 tile = stripe; tile < n_tiles; tile += STRIPES) {
+        const float per_cell = 1 / float(counts[tile]);
+        at(tile, 0) = mean[tile * width + gene] - mean[gene];
+        at(tile, 1) = scatter[tile * width + gene] * per_cell;
+#pragma unroll 4
+        for (i64 i = 0; i < n_z; ++i) at(tile, 2 + i) = cross[(tile * n_z + i) * width + gene] * per_cell;
+    }
+
+    // Each turn takes the next merges, a stripe each, up to the first that needs one of them.
+    for (i64 done = n_tiles, n_nodes = 2 * n_tiles - 1; done < n_nodes;) {
+        const i64 next = done + lane() - n_tiles;
+        const bool waits = lane() >= STRIPES || done + lane() >= n_nodes || max(children[2 * next], children[2 * next + 1]) >= done;
+        const int n_ready = __ffs(__ballot_sync(ALL_LANES, waits)) - 1;
+        __syncthreads();
+        const i64 node = done + stripe;
+        done += n_ready;
+        if (node >= done) continue;
         const int left = children[2 * (node - n_tiles)], right = children[2 * (node - n_tiles) + 1];
-        const float share = counts[right] / counts[node], gap = at(right, 0) - at(left, 0);
-        for (i64 row = 0; row < 2 + n_regressors; ++row) {
-            const float other_gap = row < 2 ? gap * row : centres[right * n_summed + row - 2] - centres[left * n_summed + row - 2];
-            at(node, row) = at(left, row) + (at(right, row) - at(left, row)) * share + gap * other_gap * share * (1 - share);
+        const float share = float(counts[right]) / float(counts[node]), gap = at(right, 0) - at(left, 0);
+        for (int first = 0; first < n_rows; first += ROWS_IN_FLIGHT) {
+            float merged[ROWS_IN_FLIGHT];
+#pragma unroll
+            for (int i = 0; i < ROWS_IN_FLIGHT; ++i) {
+                const int row = min(first + i, int(n_rows) - 1), z = max(row - 2, 0);
+                const float centre_gap = centres[right * n_z + z] - centres[left * n_z + z];
+                const float other_gap = row < 2 ? gap * row : centre_gap;
+                merged[i] = at(left, row) + (at(right, row) - at(left, row)) * share + gap * other_gap * share * (1 - share);
+            }
+#pragma unroll
+            for (int i = 0; i < ROWS_IN_FLIGHT; ++i)
+                if (first + i < n_rows) at(node, first + i) = merged[i];
         }
     }
 }
 
-constexpr int GENES = 8, STRIPES = THREADS / GENES;
-
 // Each of a gene's threads gets the sum over all of them.
-__device__ double sum_stripes(double value) {
-    __shared__ double parts[THREADS];
+__device__ float sum_stripes(float value) {
+    __shared__ float parts[THREADS];
     parts[threadIdx.x] = value;
     __syncthreads();
-    double sum = 0;
+    float sum = 0;
     for (int at = threadIdx.x % GENES; at < THREADS; at += GENES) sum += parts[at];
     __syncthreads();
     return sum;
 }
 
-// A block per GENES genes, whose threads share the nodes. `rows` are those of `Summary`.
-template <int COVARIATES>
-__global__ void summarise(const float* __restrict__ pyramid, i64 first_gene, i64 n_genes, const double* __restrict__ origin,
+// A block per GENES genes. `rows` are those of `Summary`. Sums are taken in units of the gene's deviation, so that
+// float32 holds their fourth powers.
+template <typename Sum, int COVARIATES>
+__global__ void summarise(const float* __restrict__ pyramid, i64 first_gene, i64 n_genes, const Sum* __restrict__ origin,
                           i64 width, i64 n_dims, const int* __restrict__ children, const double* __restrict__ counts,
                           const double* __restrict__ centres, const double* __restrict__ covariances,
                           const float* __restrict__ precision, const float* __restrict__ weights, i64 n_tiles,
@@ -58,6 +76,7 @@ __global__ void summarise(const float* __restrict__ pyramid, i64 first_gene, i64
     const i64 column = blockIdx.x * GENES + threadIdx.x % GENES, n_z = n_dims + COVARIATES, root = 2 * n_tiles - 2;
     const int stripe = threadIdx.x / GENES;
     const auto at = [&](i64 node, i64 row) { return pyramid[(node * (2 + n_z) + row) * n_genes + column]; };
+    const float deviation = at(root, 1) > 0 ? sqrtf(at(root, 1)) : 1, scale = 1 / deviation;
 
     // The residual is x − βᵀ(c − its mean), for the least-squares β over all cells.
     float beta[COVARIATES + 1] = {};
@@ -80,16 +99,19 @@ __global__ void summarise(const float* __restrict__ pyramid, i64 first_gene, i64
         return fmaxf(variance, 0);
     };
 
-    const double mean = at(root, 0), variance = residual_variance(root);
-    double contrast = 0, between = 0, diagonal = 0, skew = 0, fourth = 0;
+    const float mean = at(root, 0), variance = residual_variance(root) * scale * scale;
+    float contrast = 0, between = 0, diagonal = 0, skew = 0, fourth = 0;
+#pragma unroll 4
     for (i64 tile = stripe; tile < n_tiles; tile += STRIPES) {
-        const double offset = residual_mean(tile) - mean, squares = (residual_variance(tile) + offset * offset) * counts[tile];
+        const float offset = (residual_mean(tile) - mean) * scale, count = counts[tile];
+        const float squares = (residual_variance(tile) * scale * scale + offset * offset) * count;
         diagonal += squares * weights[tile];
-        skew += squares * offset * counts[tile];
-        fourth += (squares - variance * counts[tile]) * (squares - variance * counts[tile]);
+        skew += squares * offset * count;
+        fourth += (squares - variance * count) * (squares - variance * count);
     }
+#pragma unroll 4
     for (i64 merge = stripe; merge < n_tiles - 1; merge += STRIPES) {
-        const double gap = residual_mean(children[2 * merge + 1]) - residual_mean(children[2 * merge]);
+        const float gap = (residual_mean(children[2 * merge + 1]) - residual_mean(children[2 * merge])) * scale;
         contrast += gap * gap * weights[n_tiles + merge];
         between += gap * gap * weights[root + 1 + n_tiles + merge];
     }
@@ -98,43 +120,51 @@ __global__ void summarise(const float* __restrict__ pyramid, i64 first_gene, i64
 
     // A mean that is g deviations off scores as 2g / (1 + √(1 + 2 g skewness / 3)), after Bernstein's inequality.
     // A constant gene's scores are NaN, which is greater than nothing.
-    const double per_square = 1 / (variance * counts[root]);
-    const float skewness = sqrt(fmax(skew * skew * per_square * per_square / variance, fourth * per_square / variance - 2));
-    const float per_deviation = 1 / sqrt(variance);
-    __shared__ float peaks[THREADS], peak_cells[THREADS];
-    peaks[threadIdx.x] = peak_cells[threadIdx.x] = 0;
+    const float per_square = 1 / (variance * float(counts[root])), third = skew * per_square;
+    const float skewness = sqrtf(fmaxf(third * third / variance, fourth * per_square / variance - 2));
+    const float per_deviation = scale / sqrtf(variance);
+    float peak = 0;
+    int peak_node = 0;
+#pragma unroll 4
     for (i64 node = stripe; node <= root; node += STRIPES) {
-        const float gap = fabsf(residual_mean(node) - float(mean)) * per_deviation;
+        const float gap = fabsf(residual_mean(node) - mean) * per_deviation;
         const float score = gap * 2 * weights[2 * (root + 1) + node] / (1 + sqrtf(1 + skewness * gap * (2.f / 3)));
-        if (score > peaks[threadIdx.x]) peaks[threadIdx.x] = score, peak_cells[threadIdx.x] = counts[node];
+        if (score > peak) peak = score, peak_node = node;
     }
+    __shared__ float peaks[THREADS];
+    __shared__ int peak_nodes[THREADS];
+    peaks[threadIdx.x] = peak, peak_nodes[threadIdx.x] = peak_node;
     __syncthreads();
     if (stripe) return;
-    int best = threadIdx.x;
-    for (int other = best + GENES; other < THREADS; other += GENES) best = peaks[other] > peaks[best] ? other : best;
+    for (int other = threadIdx.x + GENES; other < THREADS; other += GENES)
+        if (peaks[other] > peak) peak = peaks[other], peak_node = peak_nodes[other];
 
     const i64 gene = first_gene + column;
-    const double found[] = {mean + origin[gene], at(root, 1), variance, contrast, between, diagonal, skew, peaks[best], peak_cells[best]};
+    const double square = double(deviation) * deviation;
+    const double found[] = {double(mean) + origin[gene], at(root, 1), residual_variance(root), contrast * square, between * square,
+                            diagonal * square, skew * square * deviation, peak, peak > 0 ? counts[peak_node] : 0};
     constexpr int N_FOUND = sizeof(found) / sizeof(double);
     for (int row = 0; row < N_FOUND; ++row) rows[row * width + gene] = found[row];
     for (i64 dim = 0; dim < n_dims; ++dim) rows[(N_FOUND + dim) * width + gene] = at(root, 2 + dim);
 }
 
 // A thread per gene and tile, which grows the gene's window until its slope strays from a smaller one's.
-template <int DIMS, int COVARIATES>
+template <typename Sum, int DIMS, int COVARIATES>
 __global__ void fit_slopes(const float* __restrict__ pyramid, i64 first_gene, i64 n_genes,
-                           const double* __restrict__ origin, i64 width, i64 n_summed, i64 n_windows, i64 n_members,
+                           const Sum* __restrict__ origin, i64 width, i64 n_summed, i64 n_windows, i64 n_members,
                            const int* __restrict__ members, const float* __restrict__ terms,
                            const float* __restrict__ sweeps, const float* __restrict__ inverse,
                            const float* __restrict__ all_limits, const float* __restrict__ strictness,
                            float* __restrict__ slopes, bool* has_slope) {
     constexpr int REGRESSORS = DIMS + COVARIATES;
     if (thread_number() >= n_genes) return;
-    const auto at = [&](i64 node, int row) { return pyramid[(node * (2 + REGRESSORS) + row) * n_genes + thread_number()]; };
+    const auto at = [&](i64 node, int row) { return pyramid[(node * (2 + n_summed) + row) * n_genes + thread_number()]; };
     const i64 tile = blockIdx.y, gene = first_gene + thread_number();
-    const float level = at(tile, 0), rounding = level * level * 1e-12f + float(origin[gene] * origin[gene]) * 1e-20f;
-    float fits[MOST_WINDOWS][DIMS], tolerances[MOST_WINDOWS], best[DIMS] = {}, steepest = 0;
-    int n_fits = 0;
+    const float level = at(tile, 0), offset = origin[gene], rounding = level * level * 1e-12f + offset * offset * 1e-20f;
+    // The smaller windows' slopes, the latest first. No index depends on the data, so they stay in registers.
+    float fits[MOST_WINDOWS - 1][DIMS] = {}, tolerances[MOST_WINDOWS - 1], best[DIMS] = {}, steepest = 0;
+#pragma unroll
+    for (float& tolerance : tolerances) tolerance = infinity();
 
     for (i64 window = tile * n_windows; window < (tile + 1) * n_windows; ++window) {
         const float* limits = all_limits + window * (3 + DIMS);
@@ -170,20 +200,23 @@ __global__ void fit_slopes(const float* __restrict__ pyramid, i64 first_gene, i6
 #pragma unroll
             for (int other = 0; other < DIMS; ++other)
                 slope[dim] += covariance[other] * inverse[(window * DIMS + dim) * DIMS + other];
-            explained += slope[dim] * covariance[dim], fits[n_fits][dim] = slope[dim];
+            explained += slope[dim] * covariance[dim];
         }
         const float residual = fmaxf(variance - by_covariates - explained, by_covariates * 1e-5f);
 
         bool strays = false;
-        for (int smaller = 0; smaller < n_fits; ++smaller) {
+#pragma unroll
+        for (int smaller = MOST_WINDOWS - 2; smaller >= 0; --smaller) {
             float distance_square = 0;
 #pragma unroll
             for (int dim = 0; dim < DIMS; ++dim)
                 distance_square += (slope[dim] - fits[smaller][dim]) * (slope[dim] - fits[smaller][dim]);
             strays |= distance_square > tolerances[smaller];
+            tolerances[smaller] = smaller ? tolerances[smaller - 1] : residual * agreement;
+#pragma unroll
+            for (int dim = 0; dim < DIMS; ++dim) fits[smaller][dim] = smaller ? fits[smaller - 1][dim] : slope[dim];
         }
         if (strays) break;
-        tolerances[n_fits++] = residual * agreement;
 
         float length_square = 0;
 #pragma unroll

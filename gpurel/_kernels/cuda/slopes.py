@@ -12,40 +12,38 @@ from .launch import DIMS, VALUE_TYPES, WORKSPACE_BYTES, Kernel, thread_each, val
 _COVARIATES = (0, 1, MAX_COVARIATES)
 _GENES_PER_BLOCK = 8
 
-_fill_tiles = Kernel("slopes.cu", "fill_tiles", (VALUE_TYPES,))
-_merge_tiles = Kernel("slopes.cu", "merge_tiles")
-_summarise = Kernel("slopes.cu", "summarise", (_COVARIATES,))
-_fit_slopes = Kernel("slopes.cu", "fit_slopes", (DIMS, _COVARIATES))
+_build_pyramid = Kernel("slopes.cu", "build_pyramid", (VALUE_TYPES,))
+_summarise = Kernel("slopes.cu", "summarise", (VALUE_TYPES, _COVARIATES))
+_fit_slopes = Kernel("slopes.cu", "fit_slopes", (VALUE_TYPES, DIMS, _COVARIATES))
 
 
 def summarise(sums: Sums, tree: Tree, n_dims: int, precision: Array, weights: Array) -> Array:
-    n_tiles, n_summed, width = sums.cross.shape
+    n_tiles, width = sums.mean.shape
     rows = cupy.empty((N_SUMMARY_ROWS + n_dims, width), np.float64)
-    arguments = sums.mean[0].astype(np.float64), width, n_dims, *tree, precision, weights, n_tiles, rows
-    for pyramid, first, n_genes in _pyramids(sums, tree, n_summed):
-        _summarise((len(precision),), n_genes // _GENES_PER_BLOCK, pyramid, first, n_genes, *arguments)
+    parameters = value_type(sums.mean), len(precision)
+    arguments = sums.mean, width, n_dims, *tree, precision, weights, n_tiles, rows
+    for pyramid, first, n_genes in _pyramids(sums, tree):
+        _summarise(parameters, n_genes // _GENES_PER_BLOCK, pyramid, first, n_genes, *arguments)
     return rows
 
 
 def fit_slopes(sums: Sums, tree: Tree, windows: Windows, strictness: Array) -> Array:
     n_tiles, n_summed, width = sums.cross.shape
     n_covariates, n_regressors = windows.sweeps.shape[2:]
-    has_slope = cupy.zeros(width, bool)
-    arguments = sums.mean[0].astype(np.float64), width, n_summed, *windows.members.shape[1:], *windows, strictness
-    for pyramid, first, n_genes in _pyramids(sums, tree, n_regressors):
-        sizes, grid = (n_regressors - n_covariates, n_covariates), (thread_each(n_genes), n_tiles)
-        _fit_slopes(sizes, grid, pyramid, first, n_genes, *arguments, sums.cross, has_slope)
+    has_slope, parameters = cupy.zeros(width, bool), (value_type(sums.mean), n_regressors - n_covariates, n_covariates)
+    arguments = sums.mean, width, n_summed, *windows.members.shape[1:], *windows, strictness, sums.cross, has_slope
+    for pyramid, first, n_genes in _pyramids(sums, tree):
+        _fit_slopes(parameters, (thread_each(n_genes), n_tiles), pyramid, first, n_genes, *arguments)
     return has_slope
 
 
-def _pyramids(sums: Sums, tree: Tree, n_regressors: int) -> Iterator[tuple[Array, int, int]]:
+def _pyramids(sums: Sums, tree: Tree) -> Iterator[tuple[Array, int, int]]:
     n_tiles, n_summed, width = sums.cross.shape
-    per_gene = len(tree.counts) * (2 + n_regressors)
+    per_gene = len(tree.counts) * (2 + n_summed)
     step = min(width, WORKSPACE_BYTES // (4 * per_gene * GENE_PADDING) * GENE_PADDING)
     pyramid = cupy.empty(per_gene * step, np.float32)
     for genes in slices(width, step):
-        n_genes, sizes = genes.stop - genes.start, (n_summed, n_regressors)
-        arguments = sums.mean, sums.scatter, sums.cross, width, *sizes, tree.counts, genes.start, n_genes, pyramid
-        _fill_tiles((value_type(sums.mean),), (thread_each(n_genes), n_tiles), *arguments)
-        _merge_tiles((), thread_each(n_genes), *tree[:3], *sizes, n_tiles, n_genes, pyramid)
+        n_genes = genes.stop - genes.start
+        arguments = *sums[2:], width, n_tiles, *tree[:3], genes.start, n_genes, 2 + n_summed, pyramid
+        _build_pyramid((value_type(sums.mean),), n_genes // _GENES_PER_BLOCK, *arguments)
         yield pyramid, genes.start, n_genes

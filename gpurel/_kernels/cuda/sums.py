@@ -3,25 +3,37 @@
 import cupy
 import numpy as np
 
-from ..._arrays import Array
+from ..._arrays import Array, allocate, move_together
 from ..block import Block
-from ..interface import CELLS_PER_RUN, Members, Sums
-from .launch import INDEX_TYPES, THREADS, VALUE_TYPES, Kernel, block_arrays, block_types, value_type
+from ..interface import CELLS_PER_RUN, Members, Sums, genes_of_columns
+from .launch import INDEX_TYPES, THREADS, VALUE_TYPES, Kernel, block_arrays, block_types, thread_each, value_type
 
+_find_starts = Kernel("sums.cu", "find_starts")
 _add_moments = Kernel("sums.cu", "add_moments")
-_add_sums = Kernel("sums.cu", "add_sums", (VALUE_TYPES, INDEX_TYPES, VALUE_TYPES))
+_add_sums = Kernel("sums.cu", "add_sums", (VALUE_TYPES, INDEX_TYPES, VALUE_TYPES, (0, 1, 2, 7)))
+_merge_shares = Kernel("sums.cu", "merge_shares", (VALUE_TYPES,))
 
-SHARED_BYTES = 2**15 + 2**12
-"""For a block's sums. With the kernel's own arrays, that stays under the 48 KB that every GPU grants unasked."""
+SHARED_BYTES = 2**15 + 2**11
+"""For a block's sums. With the kernel's own arrays, six blocks then fit a processor of an H100."""
+_ENTRIES = 8
+_WANTED_BLOCKS, _SMALLEST_SHARE = 1024, 128
+
+
+def list_members(labels: Array, n_groups: int) -> Members:
+    keys = labels.astype(np.int32, copy=False).view(np.uint32)
+    order, starts = cupy.argsort(keys), cupy.empty(n_groups + 1, np.int64)
+    _find_starts((), thread_each(n_groups + 1), keys, order, len(order), n_groups, starts)
+    return Members(order, starts)
 
 
 def add_moments(members: Members, regressors: Array, moments: Array) -> None:
-    _add_moments((), len(moments), *members, regressors, moments.shape[1], moments)
+    n_groups, size, _ = moments.shape
+    _add_moments((), (n_groups, size, -(-size // _ENTRIES)), *members, regressors, size, moments)
 
 
 def add_sums(
     block: Block,
-    columns: Array,
+    columns: np.ndarray,
     first_gene: int,
     factors: Array | None,
     members: Members,
@@ -29,18 +41,29 @@ def add_sums(
     before: Array,
     sums: Sums,
 ) -> None:
-    n_groups, n_regressors, width = sums.cross.shape
-    gene_of = None
-    if len(columns) < block.n_genes:
-        gene_of = cupy.full(block.n_genes, -1, np.int32)
-        gene_of[columns] = cupy.arange(len(columns), dtype=np.int32)
-    gene_bytes, row_bytes = sums.mean.itemsize * (4 + n_regressors), sums.mean.itemsize * n_regressors * THREADS
-    n_panels = -(-len(columns) // ((SHARED_BYTES - row_bytes) // gene_bytes))
-    panel_width = -(-len(columns) // n_panels)
+    (n_groups, n_regressors, width), n_genes, n_cells = sums.cross.shape, len(columns), block.n_cells
+    n_quads, quad_bytes = -(-n_regressors // 4), 4 * sums.mean.itemsize
+    gene_bytes, row_bytes = (1 + n_quads) * quad_bytes, n_quads * quad_bytes * THREADS
+    panel_width = -(-n_genes // -(-n_genes // ((SHARED_BYTES - row_bytes) // gene_bytes)))
+    n_panels = -(-n_genes // panel_width)
+
+    share_size = max(_SMALLEST_SHARE, -(-n_cells * n_panels // _WANTED_BLOCKS))
+    n_spares = (n_cells - 1) // share_size
+    spares = allocate(cupy, *(((n_spares, *part.shape[1:-1], n_genes), part.dtype) for part in sums[1:]))
+    targets = share_size, n_regressors, before, first_gene, width, *sums[1:], n_genes, *spares
     _add_sums(
-        (*block_types(block), value_type(sums.mean)),
-        (n_groups, -(-len(columns) // panel_width)),
-        *(*block_arrays(block), factors, block.n_genes, columns, gene_of, len(columns), panel_width, first_gene),
-        *(*members, CELLS_PER_RUN, regressors, n_regressors, before, width, *sums),
+        (*block_types(block), value_type(sums.mean), n_quads),
+        (n_groups + n_spares) * n_panels,
+        *(*block_arrays(block), factors, block.n_genes, *_both_ways(columns, block.n_genes), n_genes, panel_width),
+        *(CELLS_PER_RUN, regressors, sums.moments, *members, n_groups, *targets),
         shared_bytes=panel_width * gene_bytes + row_bytes,
     )
+    if n_spares:
+        _merge_shares((value_type(sums.mean),), (n_groups, thread_each(n_genes)), members.starts, n_genes, *targets)
+
+
+def _both_ways(columns: np.ndarray, n_columns: int) -> list[Array] | list[None]:
+    """Each chosen gene's column, and each column's gene or -1. Nothing if all are chosen."""
+    if len(columns) == n_columns:
+        return [None, None]
+    return move_together(cupy, columns.astype(np.int32), genes_of_columns(columns, n_columns))
