@@ -1,7 +1,7 @@
 """What all stored results share: their settings, and genes that are found again after filtering or renaming."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._checks import suggest
 from .embedding import Embedding
 from .expression import Expression
 from .genes import find_genes, match_names, tell_apart
@@ -96,6 +97,13 @@ class StoredResult(ABC):
                     f"The gene {gene!r} was not analysed. Run gpurel.tl.{self.TOOL} with a mask_var that keeps it."
                 )
         return find_genes(self.names, genes)
+
+    def gene_values(self, name: str, other_names: Iterable[str] = ()) -> np.ndarray:
+        """Per cell: a gene of the analysed matrix as it is now, chosen or not. An error suggests `other_names` too."""
+        if name not in self._names_in_matrix:
+            advice = suggest(name, [*other_names, *self._names_in_matrix])
+            raise ValueError(f"{name!r} is neither a column of adata.obs nor a gene. {advice}")
+        return replace(self._analysed_expression(), columns=find_genes(self._names_in_matrix, name)).values(0)[:, 0]
 
     @cached_property
     def _names_in_matrix(self) -> pd.Index:

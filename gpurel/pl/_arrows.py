@@ -24,8 +24,9 @@ class ArrowGrid:
         counts = np.bincount(squares)
         well_filled = counts >= 0.05 * np.median(counts[counts > 0])
         sampling_rates = well_filled * _CELLS_PER_ARROW / np.maximum(counts, 1)
-        self.cells = np.flatnonzero(np.random.default_rng(0).random(len(squares)) < sampling_rates[squares])
-        self._arrow = np.unique(squares[self.cells], return_inverse=True)[1]
+        sample = np.flatnonzero(np.random.default_rng(0).random(len(squares)) < sampling_rates[squares])
+        self.cells = np.arange(len(plane.xy))[plane.placed][sample]
+        self._arrow = np.unique(squares[sample], return_inverse=True)[1]
         self._centres = self._means(plane.xy[self.cells])
         self._full_length = 1.15 * (plane.bounds[1] - plane.bounds[0]).max() / across
         self._dims = list(plane.dims)

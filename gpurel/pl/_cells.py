@@ -9,8 +9,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import to_rgba_array
 from scipy import ndimage
 
-from ._colors import NO_COLOR
+from ._colors import MEASURE_CMAP, NO_COLOR, CellValues, robust_scale
+from ._figure import add_colorbar
 from ._plane import Plane
+from ._text import shortened
 
 MAX_MARKERS = 30_000
 """Beyond this many cells, dots are painted into one image: matplotlib takes many seconds for a million markers."""
@@ -21,9 +23,10 @@ _MAX_PIXELS = 1200
 def draw_categories(ax: Axes, plane: Plane, codes: np.ndarray, colors: Any, size: float | None = None) -> None:
     """Colour each cell by `colors[code]`, or grey for -1. Grey is drawn first, and the rest in random order."""
     table = np.vstack([to_rgba_array(colors), to_rgba_array(NO_COLOR)])
+    codes = codes[plane.placed]
     shuffled = np.random.default_rng(0).permutation(len(codes))
     order = shuffled[np.argsort(codes[shuffled] >= 0, kind="stable")]
-    size, (x, y) = _dot_area(ax, plane, size), plane.xy.T
+    size, (x, y) = _dot_area(ax, plane, size), plane.xy[plane.placed].T
     if len(codes) <= MAX_MARKERS:
         ax.scatter(x[order], y[order], s=size, c=table[codes[order]], linewidths=0, rasterized=True)
         return
@@ -35,19 +38,31 @@ def draw_categories(ax: Axes, plane: Plane, codes: np.ndarray, colors: Any, size
 
 
 def draw_values(ax: Axes, plane: Plane, values: np.ndarray, colors: ScalarMappable, size: float | None = None) -> None:
-    """Colour cells by a number. High values are drawn last; in a painted image, dots that overlap are averaged."""
-    size, (x, y) = _dot_area(ax, plane, size), plane.xy.T
+    """Colour cells by a number, or grey for NaN. High values go last; in a painted image, overlaps are averaged."""
+    size = _dot_area(ax, plane, size)
+    if np.isnan(values[plane.placed]).any():
+        draw_categories(ax, plane, np.full(len(values), -1), [], size)
+    values, (x, y) = values[plane.placed], plane.xy[plane.placed].T
     if len(values) <= MAX_MARKERS:
         order = np.argsort(values, kind="stable")
         style: dict[str, Any] = {"cmap": colors.cmap, "norm": colors.norm, "linewidths": 0, "rasterized": True}
         ax.scatter(x[order], y[order], s=size, c=values[order], **style)
         return
     pixels, shape, dot = _pixel_grid(ax, plane, size)
+    pixels, values = pixels[~np.isnan(values)], values[~np.isnan(values)]
     sums, counts = (
         ndimage.convolve(np.bincount(pixels, weights, shape[0] * shape[1]).reshape(shape), dot, mode="constant")
         for weights in (values, None)
     )
     _paint(ax, plane, colors.to_rgba(sums / np.maximum(counts, 1), bytes=True), counts > 0)
+
+
+def draw_measure(ax: Axes, plane: Plane, measure: CellValues, size: float | None = None) -> None:
+    """Colour cells by an `obs` column or a gene, with a colour bar."""
+    colors = robust_scale(MEASURE_CMAP, measure.values)
+    draw_values(ax, plane, measure.values, colors, size)
+    beyond = np.nanmax(measure.values) > colors.get_clim()[1]
+    add_colorbar(ax, colors, shortened(measure.name), extend="max" if beyond else "neither")
 
 
 def check_size(size: float | None) -> None:
@@ -67,9 +82,9 @@ def _dot_area(ax: Axes, plane: Plane, size: float | None) -> float:
     if size is not None:
         return size
     across = 30
-    squares, _ = plane.squares(across, slice(None, None, 1 + len(plane.xy) // 100_000))
+    squares, _ = plane.squares(across, 1 + len(plane.xy) // 100_000)
     filled = np.count_nonzero(np.bincount(squares)) * (_points_across(ax, plane) / across) ** 2
-    return float(np.clip(1.5 * filled / len(plane.xy), 0.8, 24))
+    return float(np.clip(1.5 * filled / len(plane.xy[plane.placed]), 0.8, 24))
 
 
 def _pixel_grid(ax: Axes, plane: Plane, size: float) -> tuple[np.ndarray, tuple[int, int], np.ndarray]:

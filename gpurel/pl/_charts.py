@@ -10,14 +10,13 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import offset_copy
 
 from ._colors import RELEVANCE_CMAP, color_scale, text_color_on
-from ._figure import MUTED, SMALL, add_colorbar, axes_or_new, name_ticks, percent, style_axes
-
-_INCHES_PER_LETTER = 0.075
+from ._figure import MUTED, NORMAL, SMALL, add_colorbar, axes_or_new, name_ticks, percent, style_axes
+from ._text import points_wide, shortened
 
 
 def text_width(names: Sequence[Any]) -> float:
-    """The approximate width of the longest of these names, in inches."""
-    return _INCHES_PER_LETTER * max(len(str(name)) for name in names)
+    """The width of the longest of these names as it is shown, in inches."""
+    return max(points_wide(line, NORMAL) for name in names for line in shortened(name).split("\n")) / 72
 
 
 def draw_bars(

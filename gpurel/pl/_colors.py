@@ -5,19 +5,24 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize, is_color_like, to_hex, to_rgba_array
 
-from .._anndata import find_groups
+from .._anndata import StoredResult, column, find_groups
 
 NO_COLOR = "#dcdcdc"
 """For cells without a gene or a label."""
 # Both colour maps get steadily darker, so they also work in greyscale.
 RELEVANCE_CMAP = LinearSegmentedColormap.from_list("relevance", ["#d3d7de", "#f3bb55", "#e2703a", "#a82d63", "#451a6e"])
 EXPRESSION_CMAP = LinearSegmentedColormap.from_list("expression", ["#e6e6e6", "#b5dfd8", "#58b4cf", "#2f6fc0"])
+MEASURE_CMAP = "viridis"
+"""For the numbers that `color` names."""
 _OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7")
 _N_COLORS = 128
+_MOST_NUMBERED_LABELS = 100
+_PALENESS = 0.5
 
 # Linear RGB as seen with full colour vision, protanopia and deuteranopia (Machado et al. 2009).
 _VISIONS = np.array(
@@ -39,6 +44,13 @@ class CellLabels(NamedTuple):
     """Per cell: its index in `names` and `colors`, or -1."""
     names: list[str]
     colors: list[str]
+
+
+class CellValues(NamedTuple):
+    """A number for each cell, or NaN."""
+
+    values: np.ndarray
+    name: str
 
 
 def distinct_colors(count: int = 20) -> list[str]:
@@ -77,18 +89,44 @@ def category_colors(categories: Sequence[Any], stored: Any = None) -> list[str]:
     return [to_hex(color) for color in list(stored)[: len(categories)]]
 
 
-def group_colors(adata: AnnData, column: str, names: Any) -> list[str]:
+def group_colors(adata: AnnData, groupby: str, names: Any) -> list[str]:
     """The colours of some labels of an `obs` column. scanpy stores one for every category, even an empty one."""
-    known = getattr(adata.obs[column].dtype, "categories", ()) if column in adata.obs.columns else ()
-    colors = dict(zip(map(str, known), category_colors(known, adata.uns.get(f"{column}_colors")), strict=True))
+    known = getattr(adata.obs[groupby].dtype, "categories", ()) if groupby in adata.obs.columns else ()
+    colors = dict(zip(map(str, known), category_colors(known, adata.uns.get(f"{groupby}_colors")), strict=True))
     return apply_palette(list(map(str, names)), distinct_colors(len(names)), colors)
 
 
-def cell_labels(adata: AnnData, column: str) -> CellLabels:
+def cell_labels(adata: AnnData, groupby: str) -> CellLabels:
     """The labels in an `obs` column, in their `group_colors`."""
-    groups = find_groups(adata, column)
+    groups = find_groups(adata, groupby)
     names = list(map(str, groups.categories))
-    return CellLabels(groups.codes.astype(np.intp), names, group_colors(adata, column, names))
+    return CellLabels(groups.codes.astype(np.intp), names, group_colors(adata, groupby, names))
+
+
+def cell_colors(stored: StoredResult, color: str) -> CellLabels | CellValues:
+    """What `color` names: a column of `obs`, or else a gene of the matrix that was analysed."""
+    adata = stored.adata
+    if not isinstance(color, str):
+        raise TypeError(f"color must name one column of adata.obs or one gene, not a {type(color).__name__}.")
+    if color not in adata.obs.columns:
+        return CellValues(stored.gene_values(color, adata.obs.columns), color)
+    entries = column(adata.obs, color, "adata.obs")
+    if not pd.api.types.is_numeric_dtype(entries) or pd.api.types.is_bool_dtype(entries):
+        return cell_labels(adata, color)
+    values = entries.to_numpy(np.float64, na_value=np.nan)
+    values = np.where(np.isfinite(values), values, np.nan)
+    distinct = pd.unique(values[~np.isnan(values)])
+    # Clusters are often numbered, and then few numbers between the lowest and the highest are unused.
+    if not len(distinct) or (
+        not (distinct % 1).any() and np.ptp(distinct) < min(2 * len(distinct), _MOST_NUMBERED_LABELS)
+    ):
+        return cell_labels(adata, color)
+    return CellValues(values, color)
+
+
+def paled(colors: Any) -> list[str]:
+    """For labels beside a map of genes. No gene has so pale a colour, so none seems to belong to a label."""
+    return [to_hex(color) for color in 1 - _PALENESS * (1 - to_rgba_array(colors))]
 
 
 def apply_palette(names: Sequence[str], defaults: Sequence[str], palette: Any) -> list[str]:
@@ -105,6 +143,12 @@ def apply_palette(names: Sequence[str], defaults: Sequence[str], palette: Any) -
 def color_scale(cmap: Any, low: float, high: float) -> ScalarMappable:
     """A colour scale. Where all values are equal, they take its low end."""
     return ScalarMappable(Normalize(low, high if high > low else low + 1), cmap)
+
+
+def robust_scale(cmap: Any, values: np.ndarray) -> ScalarMappable:
+    """From the lowest value to the 99th percentile of the others, as a few extreme cells would leave the rest pale."""
+    low = np.nanmin(values)
+    return color_scale(cmap, low, np.quantile(values[values > low], 0.99) if (values > low).any() else low)
 
 
 def text_color_on(color: Any) -> str:

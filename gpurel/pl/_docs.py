@@ -11,7 +11,7 @@ doc_plot = doc_params(
     dimensions="Which one or two of the analysed dimensions to show, counted from 0. By default the first two.",
     smoothing="""How many times each cell takes the gene that most of its neighbours have. More erases small regions.
         By default 2, or 0 for the method "regression", whose derivatives are smooth already.""",
-    color="""A column of `adata.obs` with labels to colour the cells by. By default, the path's cells are coloured by
+    color="""A column of `adata.obs`, or a gene, to colour the cells by. By default, the path's cells are coloured by
         their position along it, and the others are grey.""",
     palette="A colour for each gene, or a dict for some. By default a gene has one colour in all plots of a result.",
     cmap="A matplotlib colour map, or its name.",

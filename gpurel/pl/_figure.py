@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
@@ -14,7 +15,9 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation
 
+from .._arrays import is_instance
 from .._checks import check_count
+from ._text import shortened, wrapped
 
 PlotResult: TypeAlias = Axes | list[Axes] | Figure | None
 """What a plot returns, as decided by `show_or_return`."""
@@ -27,8 +30,19 @@ VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Text properties under which a name such as `$x$` is shown as it is."""
 
 
+class EditableFigure(Figure):
+    """Saves its text as text that can be edited. By default matplotlib writes Type 3 fonts, or in SVG outlines."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:  # type: ignore[override]
+        # PdfPages writes its fonts when it is closed, by the settings that hold then.
+        is_page = is_instance(fname, "matplotlib.backends.backend_pdf", "PdfPages")
+        with rc_context(None if is_page else {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}):
+            super().savefig(fname, **options)
+
+
 def new_figure(size: tuple[float, float]) -> Figure:
-    return plt.figure(figsize=size, layout=ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.06, compress=True))
+    layout = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.06, compress=True)
+    return plt.figure(figsize=size, layout=layout, FigureClass=EditableFigure)
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (5, 4.6)) -> Axes:
@@ -74,8 +88,14 @@ def top_right(axes: Sequence[Axes]) -> Axes:
     return max(axes, key=lambda ax: tuple(np.round(ax.get_position(original=True).max, 3)))
 
 
-def set_title(ax: Axes, title: str) -> None:
-    ax.set_title(title, y=1, fontsize=LARGE, color=INK, **VERBATIM)
+def points_across(ax: Axes) -> float:
+    """The approximate width of the axes on the page. The layout, which comes later, usually adds a little."""
+    return ax.get_position().transformed(ax.figure.transSubfigure).width * 72 / ax.figure.dpi
+
+
+def set_title(ax: Axes, title: str, fontsize: float = LARGE) -> None:
+    """In several lines, if it would otherwise reach the next panel."""
+    ax.set_title(wrapped(title, 1.1 * points_across(ax), fontsize), y=1, fontsize=fontsize, color=INK, **VERBATIM)
 
 
 def style_axes(ax: Axes, spines: Sequence[str] = ("left", "bottom")) -> None:
@@ -95,7 +115,7 @@ def name_ticks(axis: Any, names: Sequence[str], **style: Any) -> list[Text]:
     """One tick for each name, at 0, 1, …"""
     axis.set_ticks(range(len(names)))
     axis.set_tick_params(length=0)
-    return axis.set_ticklabels(names, fontsize=NORMAL, **VERBATIM, **style)
+    return axis.set_ticklabels(list(map(shortened, names)), fontsize=NORMAL, **VERBATIM, **style)
 
 
 def colorbar_axes(ax: Axes, width: float, lift: float = 0) -> Axes:
@@ -128,4 +148,4 @@ def dot_legend(ax: Axes, names: Sequence[str], colors: Sequence[Any]) -> None:
         columnspacing=0.6,
     )
     for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=name, **VERBATIM)
+        text.set(text=shortened(name), **VERBATIM)

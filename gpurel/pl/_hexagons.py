@@ -28,13 +28,16 @@ class Hexagons:
         if not 0 < vmax <= 1:
             raise ValueError(f"vmax is a share of cells, above 0 and up to 1, not {vmax!r}.")
         if gridsize is None:
-            gridsize = int(np.clip(2.9 * len(plane.xy) ** 0.25, 18, 40))
-        self._plane, self._bins = plane, hex_bins(plane.xy, check_count("gridsize", gridsize, 2, 500))
+            gridsize = int(plane.zoom * np.clip(2.9 * len(plane.xy) ** 0.25, 18, 40))
+        self._plane, self._bins = plane, hex_bins(plane.xy[plane.placed], check_count("gridsize", gridsize, 2, 500))
         self._colors = color_scale(cmap or RELEVANCE_CMAP, 0, vmax)
         self._opaque_count = max(2, _one_digit(np.quantile(self._bins.counts(), 0.75) / n_groups))
 
     def draw(self, ax: Axes, relevant: np.ndarray, cells: Any = slice(None)) -> None:
         """Show the share of these cells that are `relevant`. Bins that hold only other cells are outlined."""
+        chosen = np.zeros(len(relevant), bool)
+        chosen[cells] = True
+        relevant, cells = relevant[self._plane.placed], chosen[self._plane.placed]
         counts, corners = self._bins.counts(cells), self._bins.corners()
         filled = counts > 0
         faces = self._faded(self._bins.means(relevant, cells)[filled], counts[filled])

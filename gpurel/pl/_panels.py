@@ -8,23 +8,34 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from .._anndata import StoredRanks, StoredRelevance, StoredResult
-from .._checks import check_count
+from .._checks import check_count, placed_cells
 from .._relevance.leaders import relabelled
 from ._arrows import ArrowGrid
 from ._cells import draw_categories, draw_values
 from ._charts import draw_bars
-from ._colors import EXPRESSION_CMAP, color_scale
-from ._figure import INK, SMALL, add_colorbar, dot_legend, set_title, top_right
+from ._colors import EXPRESSION_CMAP, robust_scale
+from ._figure import INK, MUTED, SMALL, add_colorbar, dot_legend, set_title, top_right
 from ._hexagons import Hexagons
 from ._labels import count_codes, label_regions
 from ._plane import Plane
+from ._text import shortened
 
 LEGEND_PLACES = ("on data", "right margin", "none")
 _MAX_PANELS = 100
+_ARROW_KEY = "Arrows point to where the gene rises;\nlonger ones, more steeply"
 
 
 def plane_of(stored: StoredResult, dimensions: Any = None) -> Plane:
-    return Plane.of(stored.coords, stored.axis_labels, dimensions, stored.y_down)
+    """Sections lie side by side. A cell far from all others is left out, as it would shrink them to a dot."""
+    plane = Plane.of(stored.coords, stored.axis_labels, dimensions, stored.y_down)
+    sections = getattr(stored, "sections", None)
+    codes = np.zeros(len(plane.xy), np.int8) if sections is None else sections.codes
+    for code in np.flatnonzero(count_codes(codes, codes.max() + 1)):
+        cells = np.flatnonzero(codes == code)
+        plane.xy[cells[~placed_cells(stored.coords[cells])]] = np.nan
+    if np.isnan(plane.xy[codes >= 0, 0]).all():
+        raise ValueError("None of these cells has coordinates. Select others.")
+    return plane if sections is None else plane.side_by_side(sections)
 
 
 def check_panels(count: int) -> None:
@@ -67,7 +78,7 @@ def draw_map(
     draw_categories(ax, plane, codes, colors, size)
     plane.frame(ax)
     if legend_loc == "on data":
-        label_regions(ax, plane, codes, names, colors)
+        label_regions(ax, plane, codes, list(map(shortened, names)), colors)
     elif legend_loc == "right margin":
         dot_legend(ax, names, colors)
 
@@ -88,23 +99,22 @@ class ArrowPanels:
     ) -> None:
         self._cmap = colormaps.get_cmap(cmap or EXPRESSION_CMAP)
         self._plane, self._names = plane, stored.names[genes]
-        self._arrows = ArrowGrid(plane, check_count("gridsize", gridsize, 2, 100))
+        self._arrows = ArrowGrid(plane, int(plane.zoom * check_count("gridsize", gridsize, 2, 100)))
         self._derivatives = stored.derivatives(genes, self._arrows.cells)
         self._expression = [stored.expression(gene).astype(np.float32) for gene in genes]
 
     def draw(self, axes: list[Axes], size: float | None = None, one_colorbar: bool = False) -> None:
         """Each gene has its own colour scale. With `one_colorbar` they share a bar that reads only low and high."""
         for column, (ax, values) in enumerate(zip(axes, self._expression, strict=True)):
-            low, high = values.min(), values.max()
-            # A few extreme cells would leave all others pale.
-            top = np.quantile(values[values > low], 0.99) if high > low else high
-            colors = color_scale(self._cmap, low, top)
+            colors = robust_scale(self._cmap, values[self._plane.placed])
             draw_values(ax, self._plane, values, colors, size)
             self._arrows.draw(ax, self._derivatives[:, column])
             self._plane.frame(ax, named=False)
             set_title(ax, self._names[column])
             if not one_colorbar:
-                add_colorbar(ax, colors, "Expression", extend="max" if top < high else "neither")
+                beyond = np.nanmax(values[self._plane.placed]) > colors.get_clim()[1]
+                add_colorbar(ax, colors, "Expression", extend="max" if beyond else "neither")
+                ax.set_xlabel(_ARROW_KEY, fontsize=SMALL, color=MUTED)
         if one_colorbar:
             bar = add_colorbar(axes[-1], colors, "Expression")
             bar.set_ticks(colors.get_clim(), labels=["low", "high"])

@@ -191,7 +191,7 @@ def test_regions_show_each_groups_share(square):
     np.testing.assert_allclose(drawn.heat(ax), np.eye(2), atol=0.05)
     assert list(drawn.dots(ax)[1]) == ["#ff0000", "#0000ff"]
     labels = drawn.labels(pl.overview(square, color="side", show=False)[0])
-    assert labels == {"_west": "#ff0000", "$east$": "#0000ff"}
+    assert labels == {"_west": "#ff8080", "$east$": "#8080ff"}
 
 
 def test_regions_take_a_selection(square):
