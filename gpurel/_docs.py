@@ -40,9 +40,9 @@ SHARED = {
     "memory_limit": 'How much the run may take beside its inputs, in bytes or as in "4GB". By default, what is free.',
     "progress": "Whether long work shows a bar. By default, in terminals and notebooks.",
     "adata": "With the expression in memory, on a GPU, on disk or in Dask.",
-    "basis": 'The embedding in `obsm`, with or without "X_" in front.',
-    "dims": """How many leading dimensions to use, 2 by default; or their columns, counted from 0. A diffusion map's
-        leading dimensions begin at column 1.""",
+    "basis": 'The embedding in `obsm`, with or without "X_" in front. By default "umap", or without one "spatial".',
+    "dims": """How many leading dimensions to use, or their columns, counted from 0. By default 2, or all 3 of
+        tissue positions. A diffusion map's leading dimensions begin at column 1.""",
     "layer": "The layer to read in place of `X`.",
     "use_raw": "Whether to read `.raw`. By default yes, if there is one and no layer is named.",
     "mask_var": "The genes to analyse: a boolean array, or such a column of `var`. The others get NaN.",

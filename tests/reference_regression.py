@@ -14,35 +14,49 @@ NUDGE = 1e-3 * np.pi
 """Breaks the exact ties of a grid, so that rounding does not decide them."""
 
 
-def derivatives(X, coords, n_tiles=1024):
+def derivatives(X, coords, n_tiles=1024, covariates=None, depth=False):
     """Cells × genes × dims."""
-    x, s = without_copies(X, coords)
-    tiles = lay_tiles(s, n_tiles)
+    x, s, c = without_copies(X, coords, covariates)
+    tiles, c = lay_tiles(s, n_tiles), np.c_[c, depth_terms(x)[:, : int(depth)]]
     # Genes with no pattern as a whole must pass at about the square of the false slope rate.
-    strictness = np.interp(np.log10(p_values(X, coords, n_tiles) + 1e-300), [-4, -2], [1, 2])
-    slopes = np.array([landmark_slope(x, s, tiles, landmark, strictness) for landmark in tiles.landmarks])
+    strictness = np.interp(np.log10(p_values(X, coords, n_tiles, covariates, depth) + 1e-300), [-4, -2], [1, 2])
+    slopes = np.array([landmark_slope(x, s, c, tiles, landmark, strictness) for landmark in tiles.landmarks])
     linear, plane = exactly_linear(x, s)
     slopes[:, linear] = plane[linear]
     return blend(slopes, tiles.landmarks, coords)
 
 
-def p_values(X, coords, n_tiles=1024):
-    """Per gene: the chance of this much variation along the embedding if its cells were shuffled."""
-    x, s = without_copies(X, coords)
+def p_values(X, coords, n_tiles=1024, covariates=None, depth=False, leak=0):
+    """Per gene: the chance of this much variation along the embedding if its cells' residuals were shuffled."""
+    x, s, c = without_copies(X, coords, covariates)
     p, varies = np.ones(x.shape[1]), np.ptp(x, axis=0) > 0
-    if len(x) >= 4:
-        tiles, z = lay_tiles(s, n_tiles), stats.zscore(x[:, varies])
-        best_node = best_node_p(z, tiles)
-        p[varies] = np.minimum(quadratic_form_p(z, tiles), np.where(best_node < 0.01, best_node, 1))
+    tiles, leak = lay_tiles(s, n_tiles), np.broadcast_to(leak, p.shape)[varies]
+    if len(x) >= 4 and np.abs(u_centred(contrast_matrix(tiles))).max() > 1e-9:
+        # A pattern must show both with depth and without.
+        zs = [stats.zscore(residuals(x[:, varies], z)) for z in (c, np.c_[c, depth_terms(x)])[: 1 + depth]]
+        best_node = np.max([best_node_p(z, tiles, leak) for z in zs], axis=0)
+        scores, tails = np.array([quadratic_form_p(z, tiles, leak, s.shape[1]) for z in zs]).swapaxes(0, 1)
+        p[varies] = np.minimum(np.choose(scores.argmin(axis=0), tails), np.where(best_node < 0.01, best_node, 1))
     return p
 
 
-def without_copies(X, coords):
+def depth_terms(x):
+    depth = np.log(np.maximum(np.count_nonzero(x, axis=1), 1))
+    return np.c_[depth, depth**2]
+
+
+def residuals(x, c, w=1):
+    """Of the weighted least-squares fit on 1 and the covariates."""
+    design, root = np.c_[np.ones(len(c)), c], np.sqrt(np.broadcast_to(w, len(c)))[:, None]
+    return x - design @ np.linalg.lstsq(design * root, x * root, rcond=1e-9)[0]
+
+
+def without_copies(X, coords, covariates=None):
     """Cells with the same coordinates and values count once. Fewer than 5 non-zero values can be equal by chance."""
     X, coords = np.asarray(X, float), np.asarray(coords, float)
     counted = np.count_nonzero(X, axis=1) < 5
     counted[np.unique(np.c_[X, coords], axis=0, return_index=True)[1]] = True
-    return X[counted], coords[counted]
+    return X[counted], coords[counted], (X[:, :0] if covariates is None else covariates)[counted]
 
 
 # Landmarks, their tree, and tiles
@@ -133,23 +147,24 @@ class Fit(NamedTuple):
     tolerance: np.ndarray  # How far the slope of a larger window may lie from this one.
 
 
-def fit_window(x, s, w, nodes):
-    """Weighted least squares of every gene on the coordinates. None if the window has too few cells."""
+def fit_window(x, s, c, w, nodes):
+    """Weighted least squares of every gene on the coordinates and covariates. None if there are too few cells."""
     x = x - x[w.argmax()]  # A gene that is level in the window becomes exactly 0.
-    x, s = x - w @ x, s - w @ s
+    x, s, c = x - w @ x, residuals(s, c, w), c - w @ c
+    by_covariates = w**2 @ (c @ np.linalg.pinv((c.T * w) @ c, 1e-9) * c).sum(axis=1)
     spreads, axes = np.linalg.eigh((s.T * w) @ s)
     floored = np.maximum(spreads, 0.1 * spreads.max() + 1e-30)
     n_dims = max((spreads / floored).sum(), 1)
     influence = (axes / floored) @ axes.T @ s.T * w  # dims × cells: slope = influence @ x
     leverage = w * (influence.T * s).sum(axis=1)
-    unfitted = 1 - w @ w - leverage.sum()
+    unfitted = 1 - w @ w - leverage.sum() - by_covariates
     freedom = unfitted / (w @ w)
     if freedom <= 2:
         return None
 
     slope = (influence @ x).T
     variance, explained = w @ x**2, w @ (x * (s @ slope.T))
-    residual = np.maximum(variance - explained, 0) / unfitted
+    residual = np.maximum(w @ residuals(x, c, w) ** 2 - explained, 0) / unfitted
     chi_square = np.interp(n_dims, range(1, 11), special.chdtri(range(1, 11), 1e-3))
     critical = freedom * np.expm1(chi_square / (freedom + n_dims / 2 - 1))  # Bartlett's n_dims × F quantile.
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -159,9 +174,9 @@ def fit_window(x, s, w, nodes):
     return Fit(slope, noise, 2.5 * np.sqrt(critical / chi_square * residual * (influence**2).sum()))
 
 
-def landmark_slope(x, s, tiles, landmark, strictness):
+def landmark_slope(x, s, c, tiles, landmark, strictness):
     """Genes × dims: the steepest slope that is left after shrinkage, of the windows before growth stops."""
-    fits = [fit for window in windows(s, tiles, landmark) if (fit := fit_window(x, s, *window))]
+    fits = [fit for window in windows(s, tiles, landmark) if (fit := fit_window(x, s, c, *window))]
     best, growing = np.zeros((x.shape[1], s.shape[1])), np.ones(x.shape[1], bool)
     for n_smaller, fit in enumerate(fits):
         for smaller in fits[:n_smaller]:
@@ -238,16 +253,19 @@ def kurtosis(z, tiles):
     return (tile_sums(z**2 - 1, tiles) ** 2).sum(axis=0) / len(z) - 2
 
 
-def quadratic_form_p(z, tiles):
-    """The gamma tail with the statistic's skewness, or beyond one deviation the heavier one with its kurtosis."""
+def quadratic_form_p(z, tiles, leak, n_dims):
+    """The score, and its gamma tail: with the skewness, or beyond one deviation the heavier one with the kurtosis."""
     A = contrast_matrix(tiles)
     variance, from_triples, from_pairs = shuffled_moments(z, A, tiles)
-    score = statistic(z, A) / np.sqrt(variance)
     heavier = from_triples * tail_factor(np.linalg.eigvalsh(A)) + from_pairs * tail_factor(off_diagonal(A))
     # √8 is the skewness of a single squared contrast.
-    near = stats.pearson3.sf(score, np.clip(from_triples + from_pairs, 0.01, np.sqrt(8)))
-    far = stats.pearson3.sf(score, np.clip(heavier, 0.01, 2 * np.sqrt(8)))
-    return np.where(score > 1, np.maximum(near, far), near)
+    skews = np.minimum(from_triples + from_pairs, np.sqrt(8)), np.minimum(heavier, 2 * np.sqrt(8))
+    # The leak adds 0.75 × leak × χ² with a degree of freedom for each dimension.
+    mean, added, skew = stats.chi2.stats(n_dims, scale=0.75 * leak + 1e-100, moments="mvs")
+    score = (statistic(z, A) - mean) / np.sqrt(variance + added)
+    skews = [(own * variance**1.5 + skew * added**1.5) / (variance + added) ** 1.5 for own in skews]
+    near, far = (stats.pearson3.sf(score, np.maximum(skew, 0.01)) for skew in skews)
+    return score, np.where(score > 1, np.maximum(near, far), near)
 
 
 def tail_factor(terms):
@@ -255,13 +273,14 @@ def tail_factor(terms):
     return np.sqrt((terms**4).sum() * (terms**2).sum()) / (np.abs(terms) ** 3).sum()
 
 
-def best_node_p(z, tiles):
+def best_node_p(z, tiles, leak=0):
     """For the node whose mean stands out most, with Bonferroni's correction and a further factor of 10."""
-    n, best = len(z), np.zeros(z.shape[1])
+    n, best, size = len(z), np.zeros(z.shape[1]), 0
     nodes = [half for halves in tiles.halves() for half in halves if 4 <= half.sum() < n / 2]
     heavy_tail = np.sqrt(np.maximum(skewness(z, tiles) ** 2, kurtosis(z, tiles)))
     for node in nodes:
         gap, error = np.abs(z[node].mean(axis=0)), np.sqrt(1 / node.sum() - 1 / n)
         # This solves gap / error = score + score² × heavy_tail × error / 6, a Cornish-Fisher expansion.
-        best = np.maximum(best, 2 * gap / error / (1 + np.sqrt(1 + 2 / 3 * heavy_tail * gap)))
-    return 10 * max(len(nodes), 1) * 2 * stats.norm.sf(best)
+        score = 2 * gap / error / (1 + np.sqrt(1 + 2 / 3 * heavy_tail * gap))
+        best, size = np.maximum(best, score), np.where(score > best, node.sum(), size)
+    return 10 * max(len(nodes), 1) * 2 * stats.norm.sf(best / np.sqrt(1 + 4 * size * leak))

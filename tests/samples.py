@@ -62,3 +62,15 @@ def untidy(X, seed=0):
 def with_wide_indices(matrix):
     matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
     return matrix
+
+
+def square_counts(n_cells=3000, n_genes=200, seed=0):
+    """Poisson counts on a unit square, of which the first ten genes rise along x; and the coordinates."""
+    rng = np.random.default_rng(seed)
+    coords, rises = rng.random((n_cells, 2)), np.r_[np.linspace(3, 1.5, 10), np.zeros(n_genes - 10)]
+    return rng.poisson(np.exp(rng.normal(0, 0.5, n_genes) + np.outer(coords[:, 0] - 0.5, rises))), coords
+
+
+def log_normalised(counts, total=None):
+    total = total or np.median(counts.sum(axis=1)[counts.any(axis=1)])
+    return np.log1p(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1) * total).astype(np.float32)

@@ -42,13 +42,18 @@ def basis_key(adata: AnnData, basis: str) -> str | None:
     return next((key for key in (basis, f"X_{basis}", basis.removeprefix("X_")) if key in adata.obsm), None)
 
 
-def find_embedding(adata: AnnData, basis: str = "umap", dims: int | Sequence[int] | None = None) -> Embedding:
+def find_embedding(
+    adata: AnnData, basis: str | None = None, dims: int | Sequence[int] | None = None, *, use_z: bool = False
+) -> Embedding:
     """Read an embedding.
 
     `dims` is how many leading dimensions to take (2 by default), or a list of columns counted from 0. A diffusion
-    map's leading dimensions begin at column 1, because column 0 is the steady state.
+    map's leading dimensions begin at column 1, because column 0 is the steady state. With `use_z`, tissue positions
+    with three columns have three dimensions by default. The default basis is the UMAP, or else the tissue.
     """
     check_anndata(adata)
+    if basis is None:
+        basis = "spatial" if basis_key(adata, "spatial") and not basis_key(adata, "umap") else "umap"
     if not isinstance(basis, str):
         raise TypeError(f"basis must be a key of adata.obsm, not a {type(basis).__name__}. Store the embedding there.")
     if (key := basis_key(adata, basis)) is None:
@@ -64,6 +69,9 @@ def find_embedding(adata: AnnData, basis: str = "umap", dims: int | Sequence[int
 
     eigenvalues = _eigenvalues(adata.uns, key, stored.shape[1])
     first = int(eigenvalues is not None or "diffmap" in name.lower())
+    is_spatial = "spatial" in name.lower()
+    if dims is None and use_z and is_spatial and stored.shape[1] == 3:
+        dims = 3
     columns = _columns(dims, first, stored.shape[1], key)
     if isinstance(stored, pd.DataFrame):
         coords, labels = _numbers(stored.iloc[:, columns], key), [str(label) for label in stored.columns[columns]]
@@ -71,7 +79,7 @@ def find_embedding(adata: AnnData, basis: str = "umap", dims: int | Sequence[int
         coords = host_array(stored if np.array_equal(columns, range(stored.shape[1])) else stored[:, columns])
         labels = [f"DC{i}" if first else f"{_AXIS_NAMES.get(name, name)}{i + 1}" for i in columns]
     weights = None if eigenvalues is None else np.abs(eigenvalues[columns])
-    return Embedding(key, columns, _checked(coords, key, adata), weights, labels, "spatial" in name.lower())
+    return Embedding(key, columns, _checked(coords, key, adata), weights, labels, is_spatial)
 
 
 def _checked(coords: np.ndarray, key: str, adata: AnnData) -> np.ndarray:

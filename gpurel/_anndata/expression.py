@@ -11,8 +11,11 @@ from anndata import AnnData
 from .._checks import suggest
 from .._data import Matrix, Normalize, gene_values
 from .._data.counts import NotCountsError
-from .genes import match_names
+from .._messages import say
 from .loading import aligned, check_anndata, column, host_array
+from .raw import places_in_raw, raw_names
+
+_FEWEST_EMBEDDED = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +34,17 @@ class Expression:
         """The matrix as the user would type it."""
         return "adata.raw.X" if self.use_raw else "adata.X" if self.layer is None else f"adata.layers[{self.layer!r}]"
 
-    @property
+    @cached_property
     def all_names(self) -> pd.Index:
         """Of every gene in the matrix, chosen or not."""
-        return (self.adata.raw if self.use_raw else self.adata).var_names
+        return raw_names(self.adata) if self.use_raw else self.adata.var_names
 
     @cached_property
     def matrix(self) -> Matrix:
         """Cells × chosen genes, for the array level. Genes are chosen and counts normalised as it is read."""
         names = self.all_names.to_numpy(object)
-        return Matrix(self._whole, self.where, genes=self.columns, normalize=self.normalize, gene_names=names)
+        options = {"genes": self.columns, "gene_names": names, "n_embedded": self._n_embedded}
+        return Matrix(self._whole, self.where, normalize=self.normalize, **options)
 
     @property
     def X(self) -> Any:
@@ -71,7 +75,21 @@ class Expression:
         """Spread one value per chosen gene over `adata.var`, with `fill` for the others."""
         spread = np.full(len(self.all_names) + 1, fill, np.result_type(values, np.min_scalar_type(fill)))
         spread[self.columns] = values
-        return spread[match_names(self.adata.var_names, self.all_names)] if self.use_raw else spread[:-1]
+        return spread[self._places_in_raw] if self.use_raw else spread[:-1]
+
+    @cached_property
+    def _places_in_raw(self) -> np.ndarray:
+        return places_in_raw(self.adata)
+
+    @property
+    def _n_embedded(self) -> int | None:
+        """How many genes an embedding was probably made from, where the chosen ones alone would mislead."""
+        var, n_chosen = self.adata.var, len(self.columns)
+        if "highly_variable" in var.columns and pd.api.types.is_bool_dtype(
+            flags := column(var, "highly_variable", "var")
+        ):
+            return int(flags.sum()) or None
+        return min(len(self.all_names), _FEWEST_EMBEDDED) if n_chosen < _FEWEST_EMBEDDED else None
 
     @cached_property
     def _whole(self) -> Any:
@@ -104,7 +122,10 @@ def find_expression(
         raise ValueError(f"adata.layers has no {layer!r}. {suggest(layer, layer_names(adata))}")
     n_genes = (adata.raw if use_raw else adata).n_vars
     columns = np.arange(n_genes) if mask_var is None else _masked(adata, mask_var, use_raw, n_genes)
-    return Expression(adata, layer, use_raw, columns, normalize)
+    expression = Expression(adata, layer, use_raw, columns, normalize)
+    if use_raw and (n_missing := np.count_nonzero(expression._places_in_raw < 0)):
+        say(f"{n_missing:,} genes of adata.X are not in adata.raw, and are left out. use_raw=False reads adata.X.")
+    return expression
 
 
 def layer_names(adata: AnnData) -> list[str]:
@@ -114,16 +135,16 @@ def layer_names(adata: AnnData) -> list[str]:
 
 def _masked(adata: AnnData, mask_var: Any, use_raw: bool, n_genes: int) -> np.ndarray:
     if isinstance(mask_var, pd.Series):
-        mask_var = aligned(mask_var, (adata.raw if use_raw and len(mask_var) == n_genes else adata).var_names)
+        mask_var = aligned(mask_var, raw_names(adata) if use_raw and len(mask_var) == n_genes else adata.var_names)
     mask = _var_column(adata, mask_var, use_raw) if isinstance(mask_var, str) else pd.Series(host_array(mask_var))
     if use_raw and n_genes != len(mask) == adata.n_vars:
         mask = _onto_raw(adata, mask)
-    if pd.api.types.infer_dtype(mask.dropna()) != "boolean" or len(mask) != n_genes:
+    if not set(mask.dropna()) <= {0, 1} or len(mask) != n_genes:
         raise ValueError(
             f"mask_var must be {n_genes:,} booleans, one per gene, or name such a column of adata.var; "
             f"got {len(mask):,} of the type {mask.dtype}."
         )
-    columns = np.flatnonzero(mask.astype("boolean").to_numpy(bool, na_value=False))
+    columns = np.flatnonzero(mask.to_numpy(object, na_value=0))
     if not len(columns):
         raise ValueError("mask_var selects no genes. Select at least one.")
     return columns
@@ -141,4 +162,6 @@ def _var_column(adata: AnnData, name: str, use_raw: bool) -> pd.Series:
 
 
 def _onto_raw(adata: AnnData, values: pd.Series) -> pd.Series:
-    return pd.Series(np.append(values.to_numpy(object), [np.nan])[match_names(adata.raw.var_names, adata.var_names)])
+    spread = np.full(adata.raw.n_vars + 1, np.nan, object)
+    spread[places_in_raw(adata)] = values.to_numpy(object)
+    return pd.Series(spread[:-1])

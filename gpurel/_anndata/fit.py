@@ -30,11 +30,17 @@ def pack_fit(fit: LocalFit, n_genes: int) -> tuple[dict[str, Any], dict[str, np.
 
 
 def unpack_fit(
-    entry: Mapping[str, Any], nearest: np.ndarray, shares: np.ndarray, rows: np.ndarray, backend: Backend
+    entry: Mapping[str, Any],
+    nearest: np.ndarray,
+    shares: np.ndarray,
+    rows: np.ndarray,
+    backend: Backend,
+    with_slopes: bool = True,
 ) -> LocalFit:
     """The fit of the stored genes `rows` alone, which are numbered from 0 in that order."""
     xp, landmarks = backend.xp, host_array(entry["landmarks"])
-    slopes = computed(entry["slopes"])[:, rows].toarray().reshape(*landmarks.shape, len(rows))
+    wanted = rows if with_slopes else rows[:0]
+    slopes = computed(entry["slopes"])[:, wanted].toarray().reshape(*landmarks.shape, len(wanted))
     sloped = np.flatnonzero(slopes.any(axis=(0, 1)))
     stored = LandmarkMeans._make(host_array(entry["means"][name]) for name in LandmarkMeans._fields)
     _, patterned, columns = np.intersect1d(rows, stored.genes, return_indices=True)

@@ -11,13 +11,15 @@ import pandas as pd
 from anndata import AnnData
 
 from .._arrays import Array, move, to_host
-from .._checks import check_count
+from .._checks import check_count, check_selection
 from .._data import Matrix
 from .._kernels import BackendName, select_backend
 from .._neighbors import check_graph, expression_neighbors
 from .._relevance import METHODS, Gradients, Relevance, analyse, leaders
 from .._relevance.regression import LocalFit
+from .._relevance.result import share_of_cells
 from .._relevance.votes import majority
+from .._stats import false_discovery_rates
 from .cells import find_cells
 from .embedding import Embedding
 from .expression import Expression
@@ -30,28 +32,36 @@ from .writing import StaleError
 _TOLERANCE = 1e-3
 """Relative. Well above the rounding between backends or orders of cells."""
 _N_CHECKED_CELLS = 2000
+_CLEAR_GAP = 0.2
+"""In standard deviations of the gene: what Cohen calls a small effect."""
 
 
 def store_relevance(
     key: str, result: Relevance, expression: Expression, embedding: Embedding, params: Mapping[str, Any]
 ) -> None:
     """Write a result into the AnnData that `expression` belongs to."""
-    shown = {"relevance": result.global_relevance, "pvalue": result.p_values, "fdr": result.fdr}
-    genes = {name: to_host(values) for name, values in shown.items()}
-    extras: dict[str, Any] = {"n_copies": result.n_copies}
-    blend: Mapping[str, np.ndarray | None] = dict.fromkeys(OBSM_NAMES)
-    if (fit := result._analysis.answers.fit) is not None:
-        extras["fit"], blend = pack_fit(fit, result.n_genes)
+    shown = {"pvalue": result.p_values, "fdr": result.fdr, "explained": result.explained}
+    others = {"mean": result.means, "variance": result.variances, "n_expressing": result.n_expressing}
+    design, extras = result._analysis.design, dict[str, Any](n_copies=result.n_copies)
+    if result.sections is not None:
+        others |= {"section_pvalue": result.section_p_values.T, "section_explained": result.section_explained.T}
+        extras["sections"] = result.sections.astype(str).astype(object)
+    genes = {
+        name: to_host(values) for name, values in {"relevance": result.global_relevance, **shown, **others}.items()
+    }
+    extras["fit"], blend = pack_fit(result._analysis.answers.fit, result.n_genes)
+    codes = design.sections.of_cell
+    settings = {"method": result.method, "cutoff": result.cutoff, "weights": result.weights}
     write_ranks(
         key,
         StoredRelevance.TOOL,
         expression,
         embedding,
-        params={"method": result.method, "cutoff": result.cutoff, "weights": result.weights, **params},
+        params={**settings, "depth": design.typical_depth is not None, **params},
         top_genes=to_host(result.top_genes),
-        genes={**genes, "mean": to_host(result.means), "variance": to_host(result.variances)},
-        var={key: genes["relevance"], f"{key}_pvalue": genes["pvalue"], f"{key}_fdr": genes["fdr"]},
-        obsm={"top_norms": to_host(result.top_norms), **blend},
+        genes=genes,
+        var={key: genes["relevance"], **{f"{key}_{name}": genes[name] for name in shown}},
+        obsm={"top_norms": to_host(result.top_norms), "section": None if codes is None else codes[:, None], **blend},
         **extras,
     )
 
@@ -68,7 +78,7 @@ def load_relevance(
 
 @dataclass(eq=False, repr=False)
 class StoredRelevance(StoredRanks):
-    """Everything comes from what is stored, if that includes the fit.
+    """Everything comes from what is stored, if that includes the slopes.
 
     Eq. 2, destiny's variant and format 1 store none. Their derivatives are worked out again from the matrix that was
     analysed, and are stale unless they come out as they did.
@@ -80,10 +90,53 @@ class StoredRelevance(StoredRanks):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row per gene, in the order of `names`: gene, relevance (over the present cells), pvalue and fdr."""
+        """A row per gene, in the order of `names`, as `get.relevance` has it. Relevance is over the present cells."""
         relevance = self._per_gene("relevance") if self.has_all_cells else self.local_relevance()
-        tests = {name: self._per_gene(name) for name in ("pvalue", "fdr")}
-        return pd.DataFrame({"gene": self.names, "relevance": relevance, **tests})
+        names = [name for name in ("pvalue", "fdr", "explained", "n_expressing") if name in self._entry["genes"]]
+        table = pd.DataFrame({"gene": self.names, "relevance": relevance, **{n: self._per_gene(n) for n in names}})
+        return table.reindex(columns=["gene", "relevance", "pvalue", "fdr", "explained", "n_expressing"])
+
+    @cached_property
+    def sections(self) -> pd.Categorical | None:
+        """Each cell's section, as text, or None if all shared one frame."""
+        if "sections" not in self._entry:
+            return None
+        return pd.Categorical.from_codes(self._obsm("section")[:, 0], pd.Index(host_array(self._entry["sections"])))
+
+    @cached_property
+    def placed(self) -> np.ndarray | None:
+        """Per cell: whether it had coordinates and a section. None if all had."""
+        is_placed = self._obsm("section")[:, 0] >= 0 if f"{self.key}_section" in self.adata.obsm else None
+        return None if is_placed is None or is_placed.all() else is_placed
+
+    def local_relevance(self, cells: Any = None) -> np.ndarray:
+        if self.placed is None:
+            return super().local_relevance(cells)
+        chosen = check_selection(cells, self.adata.n_obs, "cells", np)
+        return share_of_cells(self.top_genes, len(self.names), chosen[self.placed[chosen]])
+
+    def section_tests(self, section: str) -> pd.DataFrame:
+        """Per gene: pvalue, fdr and explained, from that section's cells alone."""
+        assert self.sections is not None
+        genes, number = self._entry["genes"], self.sections.categories.get_loc(section)
+        p_values, explained = (host_array(genes[name])[:, number] for name in ("section_pvalue", "section_explained"))
+        fdr = false_discovery_rates(p_values, host_array(genes["variance"]) > 0)
+        return pd.DataFrame({"pvalue": p_values, "fdr": fdr, "explained": explained}).iloc[self._rows]
+
+    def levels(self, cells: np.ndarray) -> pd.DataFrame:
+        """Per gene: its mean in the tiles of these cells and in those of the others, and a word for the difference."""
+        here = elsewhere = self._per_gene("mean") * (1 if "fit" in self._entry else np.nan)
+        if "fit" in self._entry:
+            fit = self._whole_fit
+            inside, in_all = (fit.cells_per_tile(some) for some in (cells, slice(None)))
+            here, elsewhere = here.copy(), elsewhere.copy()
+            for means, counts in ((here, inside), (elsewhere, (in_all - inside).clip(0))):
+                if counts.any():
+                    means[fit.means.genes] = fit.means.weighted(counts / counts.sum())
+        gap = (here - elsewhere) / np.sqrt(self._per_gene("variance").clip(1e-300))
+        codes = np.where(np.isnan(gap), -1, 1 + np.sign(gap) * (np.abs(gap) > _CLEAR_GAP)).astype(int)
+        level = pd.Categorical.from_codes(codes, ["lower", "alike", "higher"], ordered=True)
+        return pd.DataFrame({"level": level, "mean_here": here, "mean_elsewhere": elsewhere})
 
     @cached_property
     def top_norms(self) -> np.ndarray:
@@ -97,21 +150,25 @@ class StoredRelevance(StoredRanks):
     def leading_genes(self, n_genes: int, cells: Any = None) -> np.ndarray:
         """The numbers of the most relevant genes in these cells or all, best first. Fewer, if fewer have any."""
         relevance = self.table["relevance"].to_numpy() if cells is None else self.local_relevance(cells)
-        return leaders.first_relevant(np.argsort(-relevance, kind="stable"), relevance, n_genes)
+        return leaders.first_relevant(np.lexsort([-self.table["explained"], -relevance]), relevance, n_genes)
 
     @cached_property
     def map_order(self) -> np.ndarray:
         """The numbers of all genes, in the order in which maps take them."""
-        return leaders.map_order(self.coords, self.top_genes, self.top_norms, self.table["relevance"].to_numpy())
+        per_cell = (
+            part if self.placed is None else part[self.placed] for part in (self.coords, self.top_genes, self.top_norms)
+        )
+        coords, top_genes, top_norms = per_cell
+        return leaders.map_order(coords, top_genes, top_norms, self.table["relevance"].to_numpy())
 
     def map_genes(self, n_genes: int) -> np.ndarray:
         """The numbers of a map's default genes: the leaders overall, and those that lead in some region."""
         return leaders.first_relevant(self.map_order, self.table["relevance"].to_numpy(), n_genes)
 
     def expression(self, gene: str | int) -> np.ndarray:
-        """Per cell: a gene's local mean, which is level if it has no pattern. With no stored fit, its own value."""
+        """Per cell: a gene's local mean, which is level if it has no pattern. With no stored slopes, its own value."""
         number = self.find_genes(gene)[:1]
-        if "fit" not in self._entry:
+        if not self._has_slopes:
             return self._recomputed[0].values(number, self._memory_limit)[:, 0]
         fitted = self._fit(number).fitted_expression(0)
         return np.full(self.adata.n_obs, self._per_gene("mean")[number[0]]) if fitted is None else to_host(fitted)
@@ -155,11 +212,20 @@ class StoredRelevance(StoredRanks):
             voted = to_host(majority(move(labels, backend.xp), self._neighbors, backend))
             # Subsetting can leave a cell with no neighbours, and then it keeps its label.
             labels = voted if self.has_all_cells else np.where(voted < 0, labels, voted)
-        return labels
+        return labels if self.placed is None else np.where(self.placed, labels, -1)
+
+    @property
+    def _has_slopes(self) -> bool:
+        return "fit" in self._entry and METHODS[self.params["method"]].fits_slopes
+
+    @cached_property
+    def _whole_fit(self) -> LocalFit:
+        nearest, shares = map(self._obsm, OBSM_NAMES)
+        return unpack_fit(self._entry["fit"], nearest, shares, self._rows, select_backend("cpu"), with_slopes=False)
 
     def _gradients(self, genes: np.ndarray) -> tuple[Gradients, np.ndarray]:
         """Some that cover these genes, and the genes' numbers in them."""
-        if "fit" not in self._entry:
+        if not self._has_slopes:
             return self._recomputed[1], genes
         distinct, numbers = np.unique(genes, return_inverse=True)
         return self._gradients_of(self._fit(distinct), len(distinct)), numbers
@@ -198,7 +264,9 @@ class StoredRelevance(StoredRanks):
         expression, params = self._analysed_expression(), self.params
         matrix = Matrix.of(expression.matrix, False, self.backend)
         settings = 1, bool(params["smooth"]), int(params["n_tiles"]), self._memory_limit, None
-        analysis = analyse(matrix, self.coords, params["method"], lambda: self._neighbors, *settings)
+        # Sections search for neighbours among their own cells.
+        graph = self._graph if f"{self.key}_section" in self.adata.obsm else lambda: self._neighbors
+        analysis = analyse(matrix, self.coords, params["method"], graph, *settings, library_key=self.sections)
         found = analysis.answers.statistics
         mean, deviation = self._per_gene("mean"), np.sqrt(np.abs(self._per_gene("variance")))
         errors = np.maximum(np.abs(found.means - mean), np.abs(np.sqrt(np.abs(found.variances)) - deviation))

@@ -15,6 +15,7 @@ from .embedding import Embedding
 from .expression import Expression
 from .genes import find_genes, match_names, tell_apart
 from .loading import column, host_array
+from .raw import raw_names
 from .writing import StaleError, read_result, stale
 
 
@@ -126,7 +127,9 @@ class StoredResult(ABC):
         if not use_raw and label in adata.var.columns:
             rows = pd.Index(indices).get_indexer(column(adata.var, label, "adata.var"))
         else:
-            rows = _rows_by_name((adata.raw if use_raw else adata).var_names, names, indices)
+            rows = _rows_by_name(raw_names(adata) if use_raw else adata.var_names, names, indices)
+            if use_raw and rows.max() < 0:  # Format 1 took the numbers of a `.raw` from Seurat for its names.
+                rows = _rows_by_name(adata.raw.var_names, names, indices)
         # A gene that was selected twice counts once.
         columns = np.flatnonzero((rows >= 0) & ~pd.Index(rows).duplicated())
         if not len(columns):

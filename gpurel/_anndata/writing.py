@@ -10,7 +10,7 @@ from .loading import check_anndata
 
 FORMAT_VERSION = 2
 _COLUMNS = {
-    "gene_relevance": [("var", ""), ("var", "_pvalue"), ("var", "_fdr")],
+    "gene_relevance": [("var", ""), ("var", "_pvalue"), ("var", "_fdr"), ("var", "_explained")],
     "path_ranking": [("var", "_score"), ("var", "_direction"), ("var", "_peak"), ("obs", "_position")],
 }
 """What each tool adds to its key for the columns whose names users might have taken."""

@@ -9,97 +9,255 @@ from .._arrays import Array, move, to_host
 from .._data import Matrix
 from .._kernels import Backend
 from .._kernels.interface import Summary, Tree, Windows
-from .._sums import Groups, Sums, sum_panels
+from .._messages import say
+from .._stats import leak
+from .._sums import Covariates, Groups, Sums, sum_panels
+from .._sums.groups import N_DEPTH_REGRESSORS
+from .adjustment import LevelFit, separable_columns
 from .copies import has_equal_rows
 from .regression import LandmarkMeans, LocalFit, Slopes, exactly_linear, strictness
-from .significance import ShuffleTest, is_varying
-from .tiles import Tiles, lay_tiles, measure_tree
+from .sections import Sections
+from .significance import Evidence, ShuffleTest, is_varying
+from .tiles import Section, Tiles, lay_tiles, measure_tree
 from .windows import lay_windows
 
 _PATTERN_LEVEL = 0.01
 """A gene with a p-value below this keeps its means at the landmarks, as one with a slope does."""
 
 
+class Design(NamedTuple):
+    """What is fitted beside the place, and what the test allows for."""
+
+    sections: Sections
+    covariates: Covariates
+    typical_depth: float | None
+    independent: bool
+
+
 class Statistics(NamedTuple):
-    """Per gene, on the host, over all cells but copies."""
+    """Per gene, on the host, over all cells in tiles."""
 
     means: np.ndarray
     variances: np.ndarray
     varies: np.ndarray
+    n_expressing: np.ndarray
     p_values: np.ndarray
+    explained: np.ndarray
+    section_p_values: np.ndarray
+    """Sections × genes, as the next is."""
+    section_explained: np.ndarray
 
 
 class Answers(NamedTuple):
     statistics: Statistics
     n_copies: int
-    fit: LocalFit | None
+    weights: np.ndarray
+    """Each dimension's default factor in the norms."""
+    fit: LocalFit
+    """Without slopes, unless they were asked for."""
 
 
-def answer(matrix: Matrix, coords: Array, n_tiles: int, with_slopes: bool, progress: bool | None) -> Answers:
+class _Measured(NamedTuple):
+    """Sections × genes."""
+
+    means: np.ndarray
+    variances: np.ndarray
+    varies: np.ndarray
+    explained: np.ndarray
+    """A variance, and not yet a share."""
+    sharp_p_values: np.ndarray
+
+
+class _Panel(NamedTuple):
+    """What the sums of some genes have given. Genes are the last axis of every array."""
+
+    measured: _Measured
+    evidence: Evidence
+    means: np.ndarray
+    variances: np.ndarray
+    n_expressing: np.ndarray
+    slopes: Slopes
+    landmark_means: LandmarkMeans
+
+
+def answer(
+    matrix: Matrix, coords: Array, design: Design, n_tiles: int, with_slopes: bool, progress: bool | None
+) -> Answers:
     """Group, sum and answer. This is the one pass over X, which is repeated only if it shows copies of cells."""
-    known = matrix.known_cell_stats
-    tiles = lay_tiles(coords, n_tiles, known, matrix.backend)
-    groups = Groups(tiles.labels, tiles.landmarks.n_tiles, tiles.positions)
-    model, parts = None, []
-    for genes, (sums,) in sum_panels(matrix, [groups], progress):
+    known, xp = matrix.known_cell_stats, matrix.backend.xp
+    tiles = lay_tiles(coords, design.sections, n_tiles, known, matrix.backend)
+    regressors, levels = tiles.positions, design.covariates.levels
+    if design.covariates.names:
+        regressors = xp.concatenate([regressors, move(separable_columns(design.covariates, tiles), xp)], axis=1)
+    groupings = [Groups(tiles.labels, tiles.n_tiles, regressors, design.typical_depth)]
+    if levels is not None:
+        labels = xp.where(tiles.labels < 0, -1, move(levels, xp))
+        groupings.append(Groups(labels, design.covariates.n_levels, move(regressors[:, :0], xp)))
+
+    model, panels = None, []
+    for genes, sums in sum_panels(matrix, groupings, progress):
         if known is None and has_equal_rows(matrix.cell_stats()):
             del sums
-            return answer(matrix, coords, n_tiles, with_slopes, progress)
-        model = model or _Model(tiles, to_host(sums.moments), matrix.backend)
-        parts.append(model.answer(sums, genes, with_slopes))
+            return answer(matrix, coords, design, n_tiles, with_slopes, progress)
+        model = model or _Model(matrix, tiles, design, groupings[0], to_host(sums[0].moments))
+        panels.append(model.answer(genes, with_slopes, *sums))
         del sums  # One panel's sums are freed before the next are made.
     assert model is not None
-    statistics, slopes, means = zip(*parts, strict=True)
-    fit = None
-    if with_slopes:
-        landmarks = tiles.frame.centre + tiles.frame.unit * tiles.landmarks.positions.T
-        blend = tiles.nearest, tiles.shares, groups.members.order
-        joined = Slopes.join(slopes), LandmarkMeans.join(means)
-        fit = LocalFit(matrix.backend, tiles.frame.unit, landmarks, *joined, *blend)
-    n_copies = matrix.n_cells - int(model.tree.counts[-1])
-    return Answers(Statistics._make(map(np.concatenate, zip(*statistics, strict=True))), n_copies, fit)
+
+    if n_far := sum(section.n_far for section in tiles.sections):
+        say(f"{n_far:,} cells lie far from all others, and are left out.")
+    *per_gene, slopes, means = zip(*panels, strict=True)
+    landmarks = np.concatenate([section.frame.coordinates(section.landmarks.positions) for section in tiles.sections])
+    blend = tiles.nearest, tiles.shares, groupings[0].members.order
+    fit = LocalFit(matrix.backend, model.unit, landmarks, Slopes.join(slopes), LandmarkMeans.join(means), *blend)
+    largest = max(tiles.sections, key=lambda section: section.n_cells)
+    n_copies = sum(section.n_copies for section in tiles.sections)
+    return Answers(_statistics(matrix, tiles, design, *per_gene), n_copies, largest.frame.weights, fit)
+
+
+def _statistics(matrix: Matrix, tiles: Tiles, design: Design, *panels: tuple) -> Statistics:
+    measured, evidence = (type(parts[0])._make(map(_join, zip(*parts, strict=True))) for parts in panels[:2])
+    means, variances, n_expressing = map(_join, panels[2:])
+    sizes = np.array([section.n_cells for section in tiles.sections], np.float64)
+    section_p_values = measured.sharp_p_values
+    if not design.independent:
+        leaks = np.array([leak(variances, size, matrix.n_embedded) for size in sizes])
+        evidence = evidence.with_leak(leaks, sizes[:, None], tiles.positions.shape[1])
+        section_p_values = evidence.p_values()
+    p_values = evidence.pooled().p_values()[0] if len(sizes) > 1 else section_p_values[0]
+
+    # A share of the variance before any covariate was taken out. What sets whole sections apart does not count.
+    adjusted = _pool(sizes, measured.means, measured.variances)[1]
+    before = measured.variances * np.divide(variances, adjusted, out=np.ones_like(adjusted), where=adjusted > 0)
+    explained, section_explained = (
+        np.divide(part, whole, out=np.zeros_like(part), where=whole > 0).clip(0, 1)
+        for part, whole in [(sizes @ measured.explained, sizes @ before), (measured.explained, before)]
+    )
+    varies = measured.varies.any(axis=0)
+    return Statistics(means, variances, varies, n_expressing, p_values, explained, section_p_values, section_explained)
+
+
+def _join(panels: tuple[np.ndarray, ...]) -> np.ndarray:
+    return np.concatenate(panels, axis=-1)
+
+
+def _pool(sizes: np.ndarray, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance over all sections."""
+    shares = sizes / sizes.sum()
+    mean = shares @ means
+    return mean, shares @ (variances + (means - mean) ** 2)
 
 
 class _Model:
-    """All that the tiles settle without any gene."""
+    """All that the tiles and the covariates settle without any gene."""
 
-    def __init__(self, tiles: Tiles, moments: np.ndarray, backend: Backend) -> None:
-        self._landmarks, self._backend, self._n_dims = tiles.landmarks, backend, tiles.positions.shape[1]
-        self.tree = measure_tree(tiles.landmarks, moments)
-        self._tree_on_backend = Tree._make(move(part, backend.xp) for part in self.tree)
-        self._test = ShuffleTest(self.tree)
+    def __init__(self, matrix: Matrix, tiles: Tiles, design: Design, groups: Groups, moments: np.ndarray) -> None:
+        self._xp, self._n_dims = matrix.backend.xp, tiles.positions.shape[1]
+        self.unit = max(section.frame.unit for section in tiles.sections)
+        has_depth = design.typical_depth is not None
+        self._sections = [_SectionModel(one, moments[one.tiles], has_depth, matrix.backend) for one in tiles.sections]
+        self._sizes = np.array([section.n_cells for section in tiles.sections], np.float64)
+        # Each section's slopes are per its own unit and stretch.
+        rates = [
+            np.tile(one.frame.stretch * self.unit / one.frame.unit, (one.landmarks.n_tiles, 1))
+            for one in tiles.sections
+        ]
+        self._rates = np.concatenate(rates)[:, :, None].astype(np.float32)
+        self._levels = None
+        if design.covariates.levels is not None:
+            self._levels = LevelFit(design.covariates, tiles, groups, matrix.n_detected())
+
+    def answer(self, genes: slice, with_slopes: bool, sums: Sums, by_level: Sums | None = None) -> _Panel:
+        xp, adjusted, own = self._xp, sums, slice(genes.stop - genes.start)
+        if self._levels is not None and by_level is not None:
+            adjusted, means, variances = self._levels.remove(sums, by_level)
+        tested = [section.test(adjusted) for section in self._sections]
+        summaries = [summary for summary, _, _ in tested]
+        evidence = Evidence.stack([part for _, part, _ in tested])
+        p_values = evidence.p_values()
+        measured = _Measured(
+            np.array([summary.mean for summary in summaries]),
+            np.array([summary.variance for summary in summaries]),
+            np.array([is_varying(*pair) for pair in zip(summaries, self._sizes, strict=True)]),
+            np.array([explained for _, _, explained in tested]) * (p_values < 0.05),
+            p_values,
+        )
+        if self._levels is None:
+            means, variances = _pool(self._sizes, measured.means, measured.variances)
+
+        patterned = p_values.min(axis=0) < _PATTERN_LEVEL / len(p_values)
+        sloped = np.zeros_like(patterned)
+        if with_slopes:
+            if self._levels is not None and patterned.any():
+                self._levels.refit(adjusted, move(np.flatnonzero(patterned), xp))
+            for section, summary, p in zip(self._sections, summaries, p_values, strict=True):
+                sloped |= section.fit(adjusted, summary, p)
+        sloped, patterned = np.flatnonzero(sloped), np.flatnonzero(sloped | patterned)
+        return _Panel(
+            _Measured._make(part[:, own] for part in measured),
+            Evidence._make(part[..., own] for part in evidence),
+            to_host(means)[own],
+            to_host(variances)[own],
+            to_host(sums.n_expressing.sum(axis=0))[own],
+            Slopes(genes.start + sloped, self._slopes(sums, move(sloped, xp))),
+            LandmarkMeans.of(genes.start + patterned, xp.take(sums.mean, move(patterned, xp), axis=1)),
+        )
+
+    def _slopes(self, sums: Sums, genes: Array) -> Array:
+        xp = self._xp
+        slopes = xp.take(sums.cross, genes, axis=2)[:, : self._n_dims]
+        if (self._rates != 1).any():
+            slopes = slopes * move(self._rates, xp)
+        if self._levels is not None and len(genes):
+            slopes = slopes * self._levels.is_present(xp.take(sums.n_expressing, genes, axis=1))[:, None]
+        return slopes
+
+
+class _SectionModel:
+    """The test and the windows of one section. The regressors are the dimensions, the covariates, then depth."""
+
+    def __init__(self, section: Section, moments: np.ndarray, has_depth: bool, backend: Backend) -> None:
+        self._section, self._backend, self._n_dims = section, backend, len(section.frame.centre)
+        self._tree = measure_tree(section.landmarks, moments)
+        self._tree_on_backend = Tree._make(move(part, backend.xp) for part in self._tree)
+        self._test = ShuffleTest(self._tree)
+        self._weights = move(self._test.weights, backend.xp)
+        covariance = self._tree.covariances[-1, self._n_dims :, self._n_dims :]
+        self._n_in_windows = len(covariance) - has_depth  # Within a window, depth acts linearly.
+        # A gene's own values are part of its cell's depth, so adjusting can also make a pattern.
+        # So a pattern must show both with depth and without.
+        fitted = [len(covariance), len(covariance) - N_DEPTH_REGRESSORS][: 1 + has_depth]
+        self._precisions = [move(_precision(covariance, count), backend.xp, np.float32) for count in fitted]
+
+    def test(self, sums: Sums) -> tuple[Summary, Evidence, np.ndarray]:
+        """The summary with all covariates, the evidence with and without depth, and the explained variance."""
+        arguments = sums.of_groups(self._section.tiles), self._tree_on_backend, self._n_dims
+        summaries = [
+            Summary.of_rows(to_host(self._backend.summarise(*arguments, precision, self._weights)))
+            for precision in self._precisions
+        ]
+        evidence = Evidence.stack([self._test.evidence(summary) for summary in summaries], axis=0)
+        return summaries[0], evidence, np.min([self._test.explained(summary) for summary in summaries], axis=0)
+
+    def fit(self, sums: Sums, summary: Summary, p_values: np.ndarray) -> np.ndarray:
+        """Put the slopes into `sums.cross`, and return which genes have any."""
+        xp, sums = self._backend.xp, sums.of_groups(self._section.tiles)
+        found = self._backend.fit_slopes(sums, self._tree_on_backend, self._windows, move(strictness(p_values), xp))
+        linear, planes = exactly_linear(self._tree, summary, is_varying(summary, self._section.n_cells))
+        if linear.any():
+            sums.cross[:, : self._n_dims, move(np.flatnonzero(linear), xp)] = move(planes[:, linear], xp, np.float32)
+        return to_host(found) | linear
 
     @cached_property
     def _windows(self) -> Windows:
-        windows = lay_windows(self._landmarks, self.tree, 0, np.zeros(self._n_dims))
+        windows = lay_windows(self._section.landmarks, self._tree, self._n_in_windows, self._section.frame.stretch)
         return Windows._make(move(part, self._backend.xp) for part in windows)
 
-    def answer(
-        self, sums: Sums, genes: slice, with_slopes: bool
-    ) -> tuple[Statistics, Slopes | None, LandmarkMeans | None]:
-        backend, xp, n_genes = self._backend, self._backend.xp, genes.stop - genes.start
-        precision, weights = xp.zeros((0, 0), np.float32), move(self._test.weights, xp)
-        summary = Summary.of_rows(
-            to_host(backend.summarise(sums, self._tree_on_backend, self._n_dims, precision, weights))
-        )
-        varies, p_values = is_varying(summary, self.tree.counts[-1]), self._test.p_values(summary)
-        statistics = Statistics._make(part[:n_genes] for part in (summary.mean, summary.variance, varies, p_values))
-        if not with_slopes:
-            return statistics, None, None
 
-        has_slope = to_host(
-            backend.fit_slopes(sums, self._tree_on_backend, self._windows, move(strictness(p_values), xp))
-        )
-        linear, planes = exactly_linear(self.tree, summary, varies)
-        if linear.any():
-            sums.cross[:, : self._n_dims, move(np.flatnonzero(linear), xp)] = move(planes[:, linear], xp, np.float32)
-        sloped, patterned = (
-            np.flatnonzero(has_slope | linear),
-            np.flatnonzero(has_slope | linear | (p_values < _PATTERN_LEVEL)),
-        )
-        slopes = Slopes(genes.start + sloped, xp.take(sums.cross, move(sloped, xp), axis=2)[:, : self._n_dims])
-        return (
-            statistics,
-            slopes,
-            LandmarkMeans.of(genes.start + patterned, xp.take(sums.mean, move(patterned, xp), axis=1)),
-        )
+def _precision(covariance: np.ndarray, count: int) -> np.ndarray:
+    """The inverse for the first `count` covariates, and zeros for the others and for those that are level."""
+    variances, precision = np.diag(covariance)[:count], np.zeros_like(covariance)
+    scales = np.divide(1, np.sqrt(np.abs(variances)), out=np.zeros(count), where=variances > 1e-8)
+    outer = np.outer(scales, scales)
+    precision[:count, :count] = np.linalg.pinv(covariance[:count, :count] * outer, 1e-4, hermitian=True) * outer
+    return precision

@@ -9,6 +9,10 @@ from .._data import Matrix
 from .._data.memory import VALUE_BYTES, free_memory, parse_limit
 from .._kernels.interface import GENE_PADDING, padded
 from .._neighbors.graph import DEFAULT_NEIGHBORS
+from .._sums import Covariates
+from .._sums.groups import N_DEPTH_REGRESSORS
+from .sections import Sections
+from .tiles import tiles_per_section
 
 _FEWEST_BLOCK_VALUES = 2**16
 
@@ -20,13 +24,24 @@ class Budget(NamedTuple):
 
 
 def plan_memory(
-    matrix: Matrix, n_dims: int, n_tiles: int, cutoff: int, dense_genes: int, memory_limit: int | str | None
+    matrix: Matrix,
+    n_dims: int,
+    sections: Sections,
+    covariates: Covariates,
+    n_tiles: int,
+    cutoff: int,
+    dense_genes: int,
+    memory_limit: int | str | None,
 ) -> Budget:
     """Beside the inputs and any search for neighbours. docs/scale.md gives the same formulas."""
     n_cells, width = matrix.n_cells, padded(matrix.n_genes)
-    per_cell = n_cells * (120 + 24 * n_dims + 8 * cutoff)
-    # Each tile has sums for every gene, and windows.
-    sums = min(n_tiles, n_cells) * (width * (16 + 8 * n_dims) + 1000 * (3 + n_dims) ** 2)
+    n_regressors, n_levels = n_dims + len(covariates.names) + N_DEPTH_REGRESSORS, covariates.n_levels
+    per_cell = n_cells * (80 + 12 * n_dims + 16 * n_regressors + 8 * cutoff + 40 * (sections.of_cell is not None))
+    n_sections = 1 if sections.names is None else len(sections.names)
+    n_tiles = min(n_sections * tiles_per_section(n_tiles, n_sections, n_cells), n_cells)
+    # Each tile has sums for every gene, and windows. A label with many levels needs the sums twice.
+    sums = n_tiles * (width * (16 + 4 * n_dims + 4 * n_regressors) + 1000 * (1 + n_regressors) ** 2)
+    sums += bool(n_levels) * sums + n_levels * (32 * width + 24 * n_tiles * (2 + n_regressors) + 64 * n_levels)
     least = VALUE_BYTES * max(matrix.storage.line_length, min(_FEWEST_BLOCK_VALUES, n_cells * matrix.n_genes))
     if not dense_genes:
         return Budget(_block_bytes(matrix, per_cell + sums, least, memory_limit), 0)

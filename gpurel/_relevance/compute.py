@@ -10,10 +10,14 @@ from .._checks import check_choice, check_coords, check_count
 from .._data import Matrix, Normalize
 from .._docs import SHARED, doc_params
 from .._kernels import BackendName
+from .._messages import say
 from .._neighbors import check_graph
+from .._sums import CovariateTable, Depth, check_covariates, typical_depth
+from .answers import Design
 from .budget import plan_memory
 from .methods import METHODS, Analysis, Method
 from .result import MAX_CUTOFF, Relevance
+from .sections import split_sections
 from .tiles import MAX_TILES
 
 DEFAULT_CUTOFF = 10
@@ -43,6 +47,10 @@ def gene_relevance(
     smooth: bool = True,
     n_tiles: int = 1024,
     normalize: Normalize = False,
+    covariates: CovariateTable = None,
+    depth: Depth = "auto",
+    library_key: ArrayLike | None = None,
+    independent: bool = False,
     memory_limit: int | str | None = None,
     progress: bool | None = None,
 ) -> Relevance:
@@ -60,12 +68,14 @@ def gene_relevance(
         a relevance map.
     {cutoff}
     weights
-        Each dimension's factor in the norms, such as a diffusion map's eigenvalues.
-    {backend, smooth, n_tiles, normalize, memory_limit, progress}
+        Each dimension's factor in the norms, such as a diffusion map's eigenvalues. By default 1; but for the
+        regression, an axis that is over 30 times shorter than the longest counts by its range.
+    {backend, smooth, n_tiles, normalize, covariates, depth, library_key, independent, memory_limit, progress}
 
     Returns
     -------
-    A `Relevance`, with each cell's `top_genes`, each gene's `global_relevance` and `fdr`, and `derivatives` on request.
+    A `Relevance`, with each cell's `top_genes`, each gene's `global_relevance`, `fdr` and `explained`, and
+    `derivatives` on request.
 
     Examples
     --------
@@ -81,7 +91,10 @@ def gene_relevance(
     if cutoff is None:
         cutoff = min(DEFAULT_CUTOFF, max(1, matrix.n_genes // 2))
     cutoff = check_count("cutoff", cutoff, 1, MAX_CUTOFF)
-    analysis = analyse(matrix, coords, method, neighbors, cutoff, smooth, n_tiles, memory_limit, progress)
+    settings = method, neighbors, cutoff, smooth, n_tiles, memory_limit, progress
+    analysis = analyse(matrix, coords, *settings, covariates, depth, library_key, independent)
+    if weights is None and analysis.method.fits_slopes:
+        weights = analysis.answers.weights
     weights = _check_weights(weights, len(analysis.coords))
     shape, estimator = (matrix.n_cells, matrix.n_genes), analysis.method.estimator(analysis)
     return Relevance(*shape, weights, matrix.backend, estimator, method, cutoff, analysis)
@@ -97,15 +110,25 @@ def analyse(
     n_tiles: int,
     memory_limit: int | str | None,
     progress: bool | None,
+    covariates: CovariateTable = None,
+    depth: Depth = False,
+    library_key: ArrayLike | None = None,
+    independent: bool = True,
 ) -> Analysis:
     """Check the arguments of `gene_relevance`, and plan its memory. No heavy work is done yet."""
     check_choice("method", method, METHODS)
     n_tiles = check_count("n_tiles", n_tiles, 16, MAX_TILES)
-    coords = check_coords(coords, matrix.n_cells, matrix.backend.xp)
+    coords = check_coords(coords, matrix.n_cells, matrix.backend.xp, missing_ok=True)
     read_graph = None if neighbors is None else check_graph(neighbors, matrix.n_cells)
-    budget = plan_memory(matrix, len(coords), n_tiles, cutoff, METHODS[method].dense_genes, memory_limit)
+    sections, checked = split_sections(coords, library_key), check_covariates(covariates, matrix.n_cells)
+    if covariates is not None and not METHODS[method].fits_slopes:
+        say(f'The covariates act on the tests alone: method="{method}" is exact, and has no place for them.')
+    budget = plan_memory(
+        matrix, len(coords), sections, checked, n_tiles, cutoff, METHODS[method].dense_genes, memory_limit
+    )
     matrix = matrix.within(budget.block_bytes)
-    return Analysis(matrix, coords, METHODS[method], n_tiles, read_graph, smooth, budget.n_dense, progress)
+    design = Design(sections, checked, typical_depth(matrix, depth), bool(independent))
+    return Analysis(matrix, coords, design, METHODS[method], n_tiles, read_graph, smooth, budget.n_dense, progress)
 
 
 def _check_weights(given: ArrayLike | None, n_dims: int) -> np.ndarray:

@@ -7,6 +7,9 @@ from .._kernels.interface import CellStats
 
 _FEWEST_VALUES = 5
 """Rows with fewer non-zero values can be equal by chance."""
+_FEWEST_VALUES_APART, _MOST_APART, _MOST_ALIKE = 20, 0.1, 10
+"""An embedding puts copies beside each other. Rows this full are copies up to this far apart, in positions from −1
+to 1, unless there are so many of them that they are a region of one value."""
 
 
 def has_equal_rows(cells: CellStats) -> bool:
@@ -15,15 +18,15 @@ def has_equal_rows(cells: CellStats) -> bool:
 
 
 def find_copies(cells: CellStats | None, positions: Array, order: Array) -> Array:
-    """All but the first in `order` of each set of cells with the same position and the same row."""
+    """All but the first in `order` of each set of cells with the same row at about the same position."""
     xp = namespace(order)
     if cells is None or not has_equal_rows(cells):
         return order[:0]
     # Cells at one position follow each other in `order`, and a stable sort keeps them so.
     order = order[cells.n_detected[order] >= _FEWEST_VALUES]
     order = order[xp.argsort(cells.hashes[order], kind="stable")]
-    earlier, later = order[:-1], order[1:]
-    is_copy = (cells.hashes[earlier] == cells.hashes[later]) & (positions[:, earlier] == positions[:, later]).all(
-        axis=0
-    )
-    return later[is_copy].astype(np.int64)
+    hashes, earlier, later = cells.hashes[order], order[:-1], order[1:]
+    n_alike = xp.searchsorted(hashes, hashes[1:], side="right") - xp.searchsorted(hashes, hashes[1:])
+    reach = _MOST_APART * ((cells.n_detected[later] >= _FEWEST_VALUES_APART) & (n_alike <= _MOST_ALIKE))
+    is_near = xp.abs(positions[:, earlier] - positions[:, later]).max(axis=0) <= reach
+    return later[(hashes[:-1] == hashes[1:]) & is_near].astype(np.int64)

@@ -31,6 +31,7 @@ def exactly_linear(tree: Tree, summary: Summary, varies: np.ndarray) -> tuple[np
     n_dims = len(summary.covariance)
     planes = np.linalg.pinv(tree.covariances[-1, :n_dims, :n_dims], 1e-9, hermitian=True) @ summary.covariance
     fits = (planes * summary.covariance).sum(axis=0) > (1 - _ROUNDING_SHARE) * summary.variance
+    fits &= summary.residual_variance > 0.5 * summary.variance  # Or else a covariate is that plane.
     return varies & fits & (tree.counts[-1] > n_dims + 2), planes
 
 
@@ -64,6 +65,11 @@ class LandmarkMeans(NamedTuple):
     def join(cls, parts: Sequence[Self]) -> Self:
         genes, *arrays = zip(*parts, strict=True)
         return cls(np.concatenate(genes), *(namespace(part[0]).concatenate(part, axis=1) for part in arrays))
+
+    def weighted(self, weights: Array) -> Array:
+        """Per gene: the mean over the landmarks, with weights that add up to 1."""
+        low, high = self.bounds
+        return low + (weights[weights > 0].astype(np.float32) @ self.steps[weights > 0]) * ((high - low) / 255)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,13 +112,17 @@ class LocalFit:
             return self._blend(means, self.backend.xp.arange(len(self.nearest)))[:, 0]
         return None
 
+    def cells_per_tile(self, cells: Array | slice) -> Array:
+        return self.backend.xp.bincount(self.nearest[cells, 0], self.shares[cells, 0] > 0, len(self.landmarks))
+
     def _blend(self, at_landmarks: Array, cells: Array) -> Array:
-        """From landmarks × columns to cells × columns."""
+        """From landmarks × columns to cells × columns; NaN for cells that were left out."""
         xp = self.backend.xp
-        out = xp.zeros((len(cells), at_landmarks.shape[1]), np.float32)
+        out = xp.empty((len(cells), at_landmarks.shape[1]), np.float32)
 
         def blend(part: slice) -> None:
             nearest, shares = (xp.take(array, cells[part], axis=0) for array in (self.nearest, self.shares))
+            out[part] = xp.where(shares[:, :1] > 0, np.float32(0), np.float32(np.nan))
             for i in range(nearest.shape[1]):
                 out[part] += xp.take(at_landmarks, nearest[:, i], axis=0) * shares[:, i, None]
 

@@ -84,12 +84,15 @@ class Relevance(Gradients):
 
     @cached_property
     def global_relevance(self) -> Array:
-        """Per gene: the share of all cells in which it is among the top genes (Eq. 6)."""
-        return share_of_cells(self.top_genes, self.n_genes)
+        """Per gene: the share of all cells with a place in which it is among the top genes (Eq. 6)."""
+        is_whole = self.n_placed == self.n_cells
+        return share_of_cells(self.top_genes, self.n_genes) if is_whole else self.local_relevance(None)
 
     def local_relevance(self, cells: Selection) -> Array:
         """Per gene: the share of these cells in which it is among the top genes (Eq. 4)."""
         chosen = check_selection(cells, self.n_cells, "cells", self._backend.xp)
+        if (sections := self._analysis.design.sections.of_cell) is not None:
+            chosen = chosen[move(sections >= 0, self._backend.xp)[chosen]]
         return share_of_cells(self.top_genes, self.n_genes, chosen)
 
     def relevance_map(self, genes: Selection, smoothing: int = 2) -> Array:
@@ -101,12 +104,20 @@ class Relevance(Gradients):
         labels = self.rank(1, genes).genes[:, 0]
         for _ in range(smoothing):
             labels = majority(labels, self.neighbors, self._backend)
+        if (sections := self._analysis.design.sections.of_cell) is not None:
+            labels[move(sections < 0, self._backend.xp)] = -1
         return labels
 
     @property
     def neighbors(self) -> Array:
         """Cells × k, -1 where there is none. Unless they were given, the regression searches on first use."""
         return self._analysis.neighbors
+
+    @property
+    def n_placed(self) -> int:
+        """How many cells have coordinates, and a section if there are sections. The others have no top genes."""
+        sections = self._analysis.design.sections.of_cell
+        return self.n_cells if sections is None else int(np.count_nonzero(sections >= 0))
 
     @property
     def n_copies(self) -> int:
@@ -125,7 +136,7 @@ class Relevance(Gradients):
 
     @property
     def p_values(self) -> Array:
-        """Per gene: the chance of this much variation along the embedding if its cells were shuffled."""
+        """Per gene: the chance of this much variation along the embedding, if it followed only depth and covariates."""
         return move(self._analysis.answers.statistics.p_values, self._backend.xp)
 
     @cached_property
@@ -133,6 +144,31 @@ class Relevance(Gradients):
         """Per gene: `p_values` adjusted after Benjamini and Hochberg, constant genes left out."""
         statistics = self._analysis.answers.statistics
         return move(false_discovery_rates(statistics.p_values, statistics.varies), self._backend.xp)
+
+    @property
+    def explained(self) -> Array:
+        """Per gene: the share of its variance that the place explains, beyond noise, depth and covariates."""
+        return move(self._analysis.answers.statistics.explained, self._backend.xp)
+
+    @property
+    def n_expressing(self) -> Array:
+        """Per gene: the cells in which it is not 0, without copies."""
+        return move(self._analysis.answers.statistics.n_expressing, self._backend.xp, np.int64)
+
+    @property
+    def sections(self) -> np.ndarray | None:
+        """The labels in `library_key` that were fitted, sorted; on the host."""
+        return self._analysis.design.sections.names
+
+    @property
+    def section_p_values(self) -> Array:
+        """Sections × genes: `p_values` from each section alone."""
+        return move(self._analysis.answers.statistics.section_p_values, self._backend.xp)
+
+    @property
+    def section_explained(self) -> Array:
+        """Sections × genes: `explained` in each section alone."""
+        return move(self._analysis.answers.statistics.section_explained, self._backend.xp)
 
     def __repr__(self) -> str:
         shape = f"{self.n_cells:,} cells × {self.n_genes:,} genes × {len(self.weights)} dims"
@@ -147,4 +183,6 @@ def share_of_cells(top_genes: Array, n_genes: int, cells: Array | None = None) -
         rows = top_genes[part] if cells is None else xp.take(top_genes, cells[part], axis=0)
         return xp.bincount(rows.ravel() + 1, minlength=n_genes + 1)
 
+    if not n_cells:
+        raise ValueError("None of the selected cells has a place on the embedding. Select others.")
     return reduce(operator.add, map(count, slices(n_cells, 2**14 if xp is np else 2**22)))[1:] / n_cells

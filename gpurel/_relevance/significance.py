@@ -11,7 +11,13 @@ which matches the kurtosis, takes over where it gives the larger p-value.
 
 Such a sum misses one small patch among many cells. So the node whose mean stands out most is tested too, with
 Bonferroni's correction, and counts where it is far more significant than the sum.
+
+r is the gene less its fit on the covariates. If the embedding was made from the genes, each of its directions also
+explains a share leak × χ²₁ of r (see `_stats.leak`), which adds to the three moments. So do further sections.
 """
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -26,6 +32,59 @@ _SCAN_LEVEL = 0.01
 """Above this the best node is ignored, which keeps ordinary p-values uniform."""
 _FEWEST_SCANNED = 4
 """Cells in a node. Fewer are an outlier, and not a place."""
+_FEWEST_EXPLAINING = 10
+"""Cells in each half of a merge that counts towards the explained variance. With fewer, one cell could explain much."""
+_BROAD_SCALE = 0.75
+"""What Q / Σr² is for a gene that is a linear function of the embedding, over which a leak is spread."""
+_EDGE_SQUARE = 4
+"""The square of a standardised coordinate at the embedding's edge, where a leak moves a node's mean most."""
+
+
+class Evidence(NamedTuple):
+    """The statistic n Q / Σr² less its mean under the null, with its other moments; and the best node.
+
+    Arrays are adjustments × sections × genes. A gene counts as significant only if it is under every adjustment.
+    """
+
+    statistic: np.ndarray
+    variance: np.ndarray
+    third_moment: np.ndarray
+    heavier_third_moment: np.ndarray
+    peak: np.ndarray
+    peak_cells: np.ndarray
+    n_scanned: np.ndarray
+
+    @classmethod
+    def stack(cls, parts: Sequence[Self], axis: int = 1) -> Self:
+        return cls._make(np.concatenate(field, axis=axis) for field in zip(*parts, strict=True))
+
+    def with_leak(self, leaks: np.ndarray, n_cells: np.ndarray, n_dims: int) -> Self:
+        scale = _BROAD_SCALE * n_cells * leaks * (self.variance > 0)
+        return self._replace(
+            statistic=self.statistic - n_dims * scale,
+            variance=self.variance + 2 * n_dims * scale**2,
+            third_moment=self.third_moment + 8 * n_dims * scale**3,
+            heavier_third_moment=self.heavier_third_moment + 8 * n_dims * scale**3,
+            peak=self.peak / np.sqrt(1 + _EDGE_SQUARE * self.peak_cells * leaks),
+        )
+
+    def pooled(self) -> Self:
+        """All sections as one."""
+        added = type(self)._make(field.sum(axis=1, keepdims=True) for field in self)
+        return added._replace(peak=self.peak.max(axis=1, keepdims=True))
+
+    def p_values(self) -> np.ndarray:
+        """Sections × genes; 1 for constant genes."""
+        deviation = np.sqrt(np.where(self.variance > 0, self.variance, 1))
+        standardised = self.statistic / deviation, *(moment / deviation**3 for moment in self[2:4])
+        weakest = standardised[0].argmin(axis=0)[None]
+        scores, skewness, heavier = (np.take_along_axis(part, weakest, axis=0)[0] for part in standardised)
+        p, far = _gamma_tail(scores, skewness), (scores > 1) & (heavier > skewness)
+        p[far] = np.maximum(p[far], _gamma_tail(scores[far], heavier[far]))
+        best_node = _SCAN_PENALTY * self.n_scanned[0] * special.erfc(self.peak.min(axis=0) / np.sqrt(2))
+        return np.where(
+            self.variance.min(axis=0) > 0, np.minimum(p, np.where(best_node < _SCAN_LEVEL, best_node, 1)), 1
+        )
 
 
 class ShuffleTest:
@@ -56,13 +115,15 @@ class ShuffleTest:
         self.weights = np.zeros((3, len(counts)), np.float32)
         """For `Backend.summarise`."""
         self.weights[0] = np.concatenate([diagonal, scales * halves.prod(axis=1) / merged])
+        self.weights[1, n_tiles:] = (halves.min(axis=1) >= _FEWEST_EXPLAINING) * halves.prod(axis=1) / merged
         self.weights[2] = is_scanned * np.sqrt(counts * n / np.maximum(n - counts, 1))
 
-    def p_values(self, summary: Summary) -> np.ndarray:
-        """1 for constant genes."""
-        n, varies = self._n_cells, is_varying(summary, self._n_cells)
-        if not self._is_possible or self._sum_of_squares <= 0:
-            return np.ones_like(summary.mean)
+    def evidence(self, summary: Summary) -> Evidence:
+        """All 0 for a gene that is constant, or that the covariates settle."""
+        n = self._n_cells
+        if not self._is_possible or self._sum_of_squares < 1e-12:
+            return Evidence._make(np.zeros((len(Evidence._fields), 1, 1, len(summary.mean))))
+        varies = is_varying(summary, n) & (summary.residual_variance >= 1e-4 * summary.variance)
         total = np.where(varies, np.maximum(summary.residual_variance * n, 1e-100), 1)
         statistic = (summary.contrast - n / (n - 2) * summary.diagonal) / total + self._trace / ((n - 1) * (n - 2))
         # The gene's kurtosis is taken as a Gaussian's. A higher one only lowers the variance.
@@ -70,12 +131,16 @@ class ShuffleTest:
         from_triples = 8 * self._triples / n**3 / variance**1.5
         from_pairs = 4 * self._pairs * (summary.skew / n) ** 2 / total**3 / variance**1.5
         heavier = from_triples * self._tail_factors[0] + from_pairs * self._tail_factors[1]
+        cube = n**3 * variance**1.5
+        moments = np.minimum(from_triples + from_pairs, _MOST_SKEWNESS), np.minimum(heavier, 2 * _MOST_SKEWNESS)
+        fields = n * statistic, n**2 * variance, *(cube * part for part in moments), summary.peak, summary.peak_cells
+        return Evidence._make(np.where(varies, field, 0)[None, None] for field in (*fields, self._n_scanned))
 
-        scores = statistic / np.sqrt(variance)
-        p, far = _gamma_tail(scores, np.minimum(from_triples + from_pairs, _MOST_SKEWNESS)), scores > 1
-        p[far] = np.maximum(p[far], _gamma_tail(scores[far], np.minimum(heavier[far], 2 * _MOST_SKEWNESS)))
-        best_node = _SCAN_PENALTY * self._n_scanned * special.erfc(summary.peak / np.sqrt(2))
-        return np.where(varies, np.minimum(p, np.where(best_node < _SCAN_LEVEL, best_node, 1)), 1)
+    def explained(self, summary: Summary) -> np.ndarray:
+        """The variance between regions, less what noise puts there: the numerator of Kelley's (1935) ε²."""
+        n, n_contrasts = self._n_cells, np.count_nonzero(self.weights[1])
+        noise = (summary.residual_variance * n - summary.between_regions) / (n - 1 - n_contrasts)
+        return (summary.between_regions - n_contrasts * noise) / n
 
 
 def is_varying(summary: Summary, n_cells: float) -> np.ndarray:

@@ -4,55 +4,89 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, move, namespace, to_host
+from .._arrays import Array, move, namespace
+from .._checks import placed_cells
 from .._kernels import Backend
 from .._kernels.interface import CellStats, Tree
 from .copies import find_copies
+from .frame import Frame
 from .landmarks import Landmarks, choose_landmarks, order_along_slant
+from .sections import Sections
 
 N_BLENDED = 3
 MAX_TILES = 2**14
+_FEWEST_SECTION_TILES = 64
 
 
-class Frame(NamedTuple):
-    """Tiles are laid out in positions, which are (coordinates − centre) / unit, so that float32 holds any embedding."""
+class Section(NamedTuple):
+    """On the host."""
 
-    centre: np.ndarray
-    unit: float
+    frame: Frame
+    landmarks: Landmarks
+    n_cells: int
+    """Those in its tiles."""
+    n_copies: int
+    n_far: int = 0
+    first_tile: int = 0
 
-    @classmethod
-    def around(cls, coords: Array) -> "Frame":
-        low, high, centre = to_host(
-            namespace(coords).stack([coords.min(axis=1), coords.max(axis=1), coords.mean(axis=1)])
-        )
-        if (low == high).all():
-            raise ValueError("All cells lie at one point of the embedding, so no gene can vary along it. Check coords.")
-        return cls(centre, float(np.maximum(high - centre, centre - low).max()))
-
-    def positions(self, coords: Array) -> Array:
-        """Dims × cells, float64."""
-        shifted = coords - move(self.centre[:, None], namespace(coords))
-        shifted /= self.unit
-        return shifted
+    @property
+    def tiles(self) -> slice:
+        return slice(self.first_tile, self.first_tile + self.landmarks.n_tiles)
 
 
 class Tiles(NamedTuple):
-    frame: Frame
-    landmarks: Landmarks
+    """The tiles of all sections, numbered through."""
+
+    sections: list[Section]
     positions: Array
-    """Cells × dims, float32."""
+    """Cells × dims, float32, each in its section's frame."""
     labels: Array
-    """Each cell's tile, or -1 for a copy of another cell."""
+    """Each cell's tile, or -1 for a copy of another cell and for a cell that is left out."""
     nearest: Array
     """Cells × 3: the nearest landmarks."""
     shares: Array
-    """Their weights in the cell's blend, by inverse squared distance."""
+    """Their weights in the cell's blend, by inverse squared distance; all 0 for a cell that is left out."""
+
+    @property
+    def n_tiles(self) -> int:
+        return self.sections[-1].tiles.stop
+
+    def region_starts(self, n_cells: float) -> np.ndarray:
+        """The first tiles of regions that have about so many cells each, and then the end. Infinity gives sections."""
+        starts = []
+        for section in self.sections:
+            landmarks = section.landmarks
+            nodes = landmarks.cut(int(np.clip(section.n_cells / n_cells, 1, landmarks.n_tiles)))
+            starts.append(section.first_tile + landmarks.spans[nodes, 0])
+        return np.concatenate([*starts, [self.n_tiles]])
 
 
-def lay_tiles(coords: Array, n_tiles: int, cells: CellStats | None, backend: Backend) -> Tiles:
+def tiles_per_section(n_tiles: int, n_sections: int, n_cells: int) -> int:
+    """Many sections get fewer each: 4 × `n_tiles` in all, or one for 100 cells if that is more."""
+    return min(n_tiles, max(max(4 * n_tiles, n_cells // 100) // n_sections, _FEWEST_SECTION_TILES))
+
+
+def lay_tiles(coords: Array, sections: Sections, n_tiles: int, cells: CellStats | None, backend: Backend) -> Tiles:
     """For dims × cells. Copies can be left out only if the statistics of the `cells` are given."""
-    xp, frame = backend.xp, Frame.around(coords)
-    positions = frame.positions(coords).astype(np.float32)
+    if sections.of_cell is None:
+        return _lay_section(coords, n_tiles, cells, backend)
+    members = [move(some, backend.xp) for some in sections.members]
+    n_tiles = tiles_per_section(n_tiles, len(members), coords.shape[1])
+    parts = [_lay_section(coords[:, some], n_tiles, _of_cells(cells, some), backend) for some in members]
+    return _joined(parts, members, coords.shape[1])
+
+
+def _lay_section(coords: Array, n_tiles: int, cells: CellStats | None, backend: Backend, check: bool = True) -> Tiles:
+    xp, frame = backend.xp, Frame.around(coords, n_tiles)
+    if check and frame.may_have_far_cells:
+        near = xp.flatnonzero(placed_cells(coords.T))
+        if n_far := coords.shape[1] - len(near):
+            tiles = _lay_section(coords[:, near], n_tiles, _of_cells(cells, near), backend, check=False)
+            return _joined(
+                [tiles._replace(sections=[tiles.sections[0]._replace(n_far=n_far)])], [near], len(near) + n_far
+            )
+
+    positions = frame.positions(coords).astype(np.float32, order="C")
     order = order_along_slant(positions)
     copies = find_copies(cells, positions, order)
     if len(copies):
@@ -65,7 +99,27 @@ def lay_tiles(coords: Array, n_tiles: int, cells: CellStats | None, backend: Bac
         nearest, squares = move(nearest[:, repeated], xp), move(squares[:, repeated], xp)
     labels = nearest[:, 0].copy()
     labels[copies] = -1
-    return Tiles(frame, landmarks, xp.stack(list(positions), axis=1), labels, nearest, _shares(squares))
+    section = Section(frame, landmarks, len(order), len(copies))
+    return Tiles([section], xp.stack(list(positions), axis=1), labels, nearest, _shares(squares))
+
+
+def _of_cells(cells: CellStats | None, some: Array) -> CellStats | None:
+    return None if cells is None else CellStats._make(part[some] for part in cells)
+
+
+def _joined(parts: list[Tiles], members: list[Array], n_cells: int) -> Tiles:
+    xp = namespace(parts[0].labels)
+    joined = Tiles([], *(xp.zeros((n_cells, *array.shape[1:]), array.dtype) for array in parts[0][1:]))
+    joined.labels[...] = -1
+    for part, some in zip(parts, members, strict=True):
+        first = joined.n_tiles if joined.sections else 0
+        joined.sections.append(part.sections[0]._replace(first_tile=first))
+        joined.positions[some], joined.shares[some] = part.positions, part.shares
+        joined.labels[some], joined.nearest[some] = (
+            xp.where(part.labels < 0, -1, part.labels + first),
+            part.nearest + first,
+        )
+    return joined
 
 
 def _shares(squares: Array) -> Array:

@@ -28,15 +28,18 @@ FALSE_SLOPE_RATE = 1e-3
 """How often noise leaves a slope in one window. In one dimension and many cells, that takes off 3.3 standard errors."""
 AGREEMENT = 2.5
 """Standard errors by which a slope may differ from a smaller window's."""
+STRETCHED_ERRORS = 5
+"""Standard errors that a slope along a stretched axis must exceed: in the user's units, its noise would be huge."""
 
 _CHI_SQUARES = chdtri(np.arange(1.0, MAX_DIMS + 2), FALSE_SLOPE_RATE)
 
 
-def lay_windows(landmarks: Landmarks, tree: Tree, n_covariates: int, least_errors: np.ndarray) -> Windows:
+def lay_windows(landmarks: Landmarks, tree: Tree, n_covariates: int, stretch: np.ndarray) -> Windows:
     """On the host. The first `n_covariates` regressors after the dimensions are fitted within each window.
 
-    A slope's component counts only if it exceeds its dimension's entry of `least_errors`, in standard errors.
+    `stretch` is the frame's.
     """
+    least_errors = np.where(stretch > 1, STRETCHED_ERRORS, 0.0)
     n_dims, n_tiles = landmarks.positions.shape
     sizes = _window_sizes(n_tiles, int(tree.counts[-1]))
     found = on_threads(lambda size: _find_members(landmarks, tree, size), sizes)
@@ -44,7 +47,7 @@ def lay_windows(landmarks: Landmarks, tree: Tree, n_covariates: int, least_error
     n_regressors = n_dims + n_covariates
     shapes = (MEMBERS, 2 + n_regressors), (n_covariates, n_regressors), (n_dims, n_dims), (3 + n_dims,)
     windows = Windows(members, *(np.zeros((n_tiles, len(sizes), *shape), np.float32) for shape in shapes))
-    run(_fill_windows, n_tiles, tree, biweights, least_errors, windows, grain=256)
+    run(_fill_windows, n_tiles, tree, biweights, least_errors, stretch != 1, windows, grain=256)
     return windows
 
 
@@ -73,7 +76,13 @@ def _find_members(landmarks: Landmarks, tree: Tree, size: int) -> tuple[np.ndarr
 
 @kernel
 def _fill_windows(
-    start: int, stop: int, tree: Tree, biweights: np.ndarray, least_errors: np.ndarray, windows: Windows
+    start: int,
+    stop: int,
+    tree: Tree,
+    biweights: np.ndarray,
+    least_errors: np.ndarray,
+    is_rescaled: np.ndarray,
+    windows: Windows,
 ) -> None:
     n_dims, size = len(least_errors), windows.sweeps.shape[3]
     offsets, per_cell = np.zeros((MEMBERS, size)), np.zeros(MEMBERS)
@@ -86,6 +95,9 @@ def _fill_windows(
             widest = 0.0
             for dim in range(n_dims):
                 widest = max(widest, spread[dim, dim])
+            in_one_layer = False
+            for dim in range(n_dims):
+                in_one_layer |= is_rescaled[dim] and spread[dim, dim] < SPREAD_FLOOR * widest
             _sweep_covariates(spread, n_dims, residual, windows.sweeps[tile, window])
             inverse = windows.inverse[tile, window]
             dims_spanned = _invert_floored(spread, 1e-4 * widest, axes, inverse)
@@ -110,6 +122,8 @@ def _fill_windows(
                 unfitted -= _quadratic(residual[covariate], spread_of_squares)
             leverages = mean_leverage, slope_leverage, max(unfitted, 1e-9)
             _fill_limits(windows.limits[tile, window], leverages, dims_spanned, work, spread_of_squares, least_errors)
+            if in_one_layer:  # It knows nothing of the slope across the layers, so it must not stop the growth.
+                windows.limits[tile, window, 2] = 1e30
 
 
 @inlined

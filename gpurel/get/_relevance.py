@@ -1,5 +1,6 @@
 """Tables of gene relevance."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,13 @@ def relevance(
 
     Returns
     -------
-    The columns gene, relevance, pvalue and fdr; with `groupby` also group, in front, and its n_cells. The p-value and
-    the FDR tell whether a gene varies along the whole embedding, whichever cells are selected.
+    The columns gene and relevance; pvalue and fdr, on whether the gene varies along the embedding; explained, the share
+    of its variance that the embedding explains, which also breaks ties; and n_expressing, the cells that express it.
+
+    For a selection or groups, those last four still describe all cells, and have "overall_" in front. A gene is
+    relevant where it changes, which need not be where it is high: level says whether it is "higher", "alike" or "lower"
+    at these cells' places, by mean_here and mean_elsewhere. `groupby` adds group, in front, and its n_cells. If the
+    groups are the sections that were fitted, each has its own pvalue, fdr and explained too.
 
     Examples
     --------
@@ -54,13 +60,28 @@ def relevance(
     stored = _anndata.load_relevance(adata, key, gene_symbols=gene_symbols)
     n_genes = None if n_genes is None else check_count("n_genes", n_genes, 1)
     groups, members = _anndata.find_regions(adata, groupby, cells)
+    is_by_section = groupby is not None and cells is None and groupby == stored.params.get("library_key")
 
     def ranked(some: np.ndarray) -> pd.DataFrame:
         table = stored.table.assign(relevance=stored.local_relevance(some))
-        return table.sort_values("relevance", ascending=False, kind="stable", ignore_index=True)[:n_genes]
+        ties = table["explained"]
+        if groupby is not None or cells is not None:
+            parts = [table.iloc[:, :2], stored.levels(some), table.iloc[:, 2:].add_prefix("overall_")]
+            if (
+                is_by_section
+                and stored.sections is not None
+                and len(own := stored.sections[some].dropna().unique()) == 1
+            ):
+                parts.insert(1, stored.section_tests(own[0]).reset_index(drop=True))
+                ties = parts[1]["explained"]
+            table = pd.concat(parts, axis=1)
+        return table.iloc[np.lexsort([-ties, -table["relevance"]])[:n_genes]].reset_index(drop=True)
 
     if groupby is None:
         return ranked(members[0])
+    if stored.placed is not None:  # A group may have had no coordinates at all.
+        has_places = [stored.placed[some].any() for some in members]
+        groups, members = pd.CategoricalDtype(groups.categories[has_places]), list(compress(members, has_places))
     table = pd.concat([ranked(some).assign(n_cells=len(some)) for some in members], ignore_index=True)
     codes = np.arange(len(members)).repeat(len(table) // len(members))
     table.insert(0, "group", pd.Categorical.from_codes(codes, dtype=groups))

@@ -12,12 +12,13 @@ from .._data.memory import parse_limit
 from .._docs import SHARED, doc_params
 from .._kernels import BackendName
 from .._relevance.compute import RELEVANCE_PARAMS
+from .._sums import Depth
 
 
 @doc_params(**SHARED, **RELEVANCE_PARAMS)
 def gene_relevance(
     adata: AnnData,
-    basis: str = "umap",
+    basis: str | None = None,
     *,
     method: _relevance.Method = "regression",
     cutoff: int | None = None,
@@ -32,6 +33,10 @@ def gene_relevance(
     smooth: bool = True,
     n_tiles: int = 1024,
     normalize: Normalize = "auto",
+    covariates: str | Sequence[str] | None = None,
+    depth: Depth = "auto",
+    library_key: str | None = "auto",
+    independent: bool | None = None,
     memory_limit: int | str | None = None,
     progress: bool | None = None,
     copy: bool = False,
@@ -49,7 +54,8 @@ def gene_relevance(
     neighbors_key
         The graph, as `scanpy.pp.neighbors` names it. By default the usual one; without it, neighbours are searched for
         in `obsm["X_pca"]`, or else in components of the matrix. The regression needs them only to smooth a map.
-    {key_added, backend, smooth, n_tiles, normalize, memory_limit, progress, copy}
+    {key_added, backend, smooth, n_tiles, normalize, covariates, depth, library_key, independent}
+    {memory_limit, progress, copy}
 
     Returns
     -------
@@ -58,7 +64,9 @@ def gene_relevance(
     `var["relevance"]`
         The share of cells that have the gene among their top genes.
     `var["relevance_pvalue"]`, `var["relevance_fdr"]`
-        Whether the gene varies along the embedding at all.
+        Whether the gene varies along the embedding at all, beyond depth and covariates.
+    `var["relevance_explained"]`
+        The share of the gene's variance that the embedding explains, less noise.
     `obsm["relevance_top_genes"]`, `obsm["relevance_top_norms"]`
         Each cell's top genes, best first, and their norms.
     `uns["relevance"]`
@@ -75,7 +83,9 @@ def gene_relevance(
     _anndata.check_writable(adata, key_added, _anndata.StoredRelevance.TOOL, copy)
     adata = adata.copy() if copy else adata
     expression = _anndata.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
-    embedding = _anndata.find_embedding(adata, basis, dims)
+    embedding = _anndata.find_embedding(adata, basis, dims, use_z=True)
+    sections, table = _anndata.find_sections(adata, library_key, embedding), _anndata.find_covariates(adata, covariates)
+    independent = embedding.is_spatial if independent is None else independent
     result = _relevance.gene_relevance(
         expression.matrix,
         embedding.coords,
@@ -86,6 +96,10 @@ def gene_relevance(
         backend,
         smooth=smooth,
         n_tiles=n_tiles,
+        covariates=table,
+        depth=depth,
+        library_key=sections,
+        independent=independent,
         memory_limit=memory_limit,
         progress=progress,
     )
@@ -94,9 +108,12 @@ def gene_relevance(
         "smooth": smooth,
         "n_tiles": n_tiles,
         "memory_limit": parse_limit(memory_limit),
+        "covariates": None if table is None else table.columns.to_numpy(object),
+        "library_key": None if sections is None else _anndata.section_column(adata, library_key, embedding),
+        "independent": bool(independent),
     }
     _anndata.store_relevance(key_added, result, expression, embedding, params)
-    if 2 * int((result.top_genes[:, 0] < 0).sum()) > result.n_cells:
+    if 2 * int((result.top_genes[:, 0] >= 0).sum()) < result.n_placed:
         warnings.warn(
             "In most cells no gene changes by more than noise, so relevance says little. Check that "
             f"the embedding belongs to these cells. Genes that only set islands apart show in var['{key_added}_fdr'].",

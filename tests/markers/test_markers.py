@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 from gpurel import get, tl
-from tests.scale.containers import CONTAINERS, counts_of, plainly_normalised, scene
+from tests.samples import log_normalised
+from tests.scale.containers import CONTAINERS, counts_of, scene
 
 
 def labelled(X, n_groups=3):
@@ -53,7 +54,7 @@ def test_groups_follow_the_plain_statement(backend):
 def test_counts_in_any_container_give_the_log_normalised_result(container, tmp_path):
     counts = counts_of(scene()[0])
     adata = labelled(CONTAINERS[container](counts, tmp_path))
-    assert_plain_groups(get.markers(adata, "kind", normalize=True), plainly_normalised(counts), adata.obs["kind"])
+    assert_plain_groups(get.markers(adata, "kind", normalize=True), log_normalised(counts), adata.obs["kind"])
 
 
 def test_a_selection_is_compared_with_all_others_and_groups_within_it():

@@ -28,7 +28,7 @@ def test_any_small_input_follows_the_equations(backend, seed, n_cells, n_genes, 
     }
     p_values = reference_regression.p_values(X, coords)
     for method in METHODS:
-        found = run(sparse.csr_matrix(X), coords, method, neighbors, cutoff=3, backend=backend)
+        found = run(sparse.csr_matrix(X), coords, method, neighbors, cutoff=3, independent=True, backend=backend)
         # Where a window fits a few cells exactly, its standard error is the root of float32's rounding.
         tolerance = 2e-2 if method == "regression" else 1e-4
         np.testing.assert_allclose(found.derivatives, expected[method], rtol=tolerance, atol=1e-5)

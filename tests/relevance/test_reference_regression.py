@@ -49,9 +49,24 @@ def case(name):
 def test_the_default_method_is_its_plain_statement(backend, name, container):
     X, coords, n_tiles, derivatives, p_values = case(name)
     assert 0.2 < derivatives.any(axis=2).mean() < 0.8
-    found = run(container(X), coords, n_tiles=n_tiles, backend=backend)
+    found = run(container(X), coords, n_tiles=n_tiles, independent=True, backend=backend)
     np.testing.assert_allclose(found.derivatives, derivatives, rtol=1e-3, atol=1e-4)
     np.testing.assert_allclose(found.p_values, p_values, rtol=2e-3, atol=1e-300)
+
+
+@pytest.mark.parametrize("depth", [False, True])
+def test_covariates_depth_and_the_leak_are_their_plain_statement(backend, depth):
+    X, coords, n_tiles, _, _ = case("2 dims, whole tiles, landmarks from a sample")
+    X, coords, rng = X[:600], coords[:600], np.random.default_rng(1)
+    covariates = np.c_[coords[:, 0] / 7 + rng.normal(size=600), rng.random(600) < 0.4]
+    X = np.c_[X[:, :32] + (covariates @ rng.normal(size=(2, 32))) * (X[:, :32] != 0), rng.poisson(0.5, (600, 88))]
+    found = run(sparse.csr_matrix(X), coords, n_tiles=n_tiles, covariates=covariates, depth=depth, backend=backend)
+    expected = plain.derivatives(X, coords, n_tiles, covariates, depth)
+    assert np.abs(expected - plain.derivatives(X, coords, n_tiles)).max() > 0.05
+    np.testing.assert_allclose(found.derivatives, expected, rtol=2e-3, atol=1e-4)
+    shares = np.maximum(X.var(axis=0) / X.var(axis=0).sum(), 1 / 120)
+    leak = 1.5 * shares * (1 + np.sqrt(120 / 600)) ** 2
+    np.testing.assert_allclose(found.p_values, plain.p_values(X, coords, n_tiles, covariates, depth, leak), rtol=5e-3)
 
 
 def test_small_patches_get_the_p_value_of_their_best_node(backend):
@@ -61,7 +76,9 @@ def test_small_patches_get_the_p_value_of_their_best_node(backend):
     X = patches * np.linspace(2, 6, 16) + rng.uniform(-1.7, 1.7, patches.shape)
     expected = plain.p_values(X, coords, 200)
     assert np.isclose(expected / plain.best_node_p(stats.zscore(X), plain.lay_tiles(coords, 200)), 1).sum() >= 3
-    np.testing.assert_allclose(run(X, coords, n_tiles=200, backend=backend).p_values, expected, rtol=2e-3)
+    np.testing.assert_allclose(
+        run(X, coords, n_tiles=200, independent=True, backend=backend).p_values, expected, rtol=2e-3
+    )
 
 
 @pytest.mark.parametrize("counts", [False, True])

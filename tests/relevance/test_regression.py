@@ -52,7 +52,7 @@ def test_one_window_is_a_weighted_least_squares_fit(backend):
     rng = np.random.default_rng(1)
     coords = rng.normal(size=(16, 2))
     gene = coords @ [3, -2] + rng.normal(size=16) * 0.3
-    result = run(gene[:, None], coords, backend=backend)
+    result = run(gene[:, None], coords, independent=True, backend=backend)
     found, doubt = result.derivatives[:, 0], np.interp(np.log10(result.p_values[0]), [-4, -2], [1, 2])
     for cell in range(16):
         squares = ((coords - coords[cell]) ** 2).sum(axis=1)

@@ -25,11 +25,6 @@ def counts_of(X):
     return np.round(np.expm1(X)).astype(np.int32)
 
 
-def plainly_normalised(counts, total=None):
-    total = total or np.median(counts.sum(axis=1)[counts.any(axis=1)])
-    return np.log1p(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1) * total).astype(np.float32)
-
-
 def dask_array():
     pytest.importorskip("distributed", reason="needs gpurel's extra 'dask'")
     return pytest.importorskip("dask.array")

@@ -11,8 +11,8 @@ from gpurel._arrays import to_host
 from gpurel._data import Matrix, cell_blocks, gene_blocks, gene_values, memory, take_cells, value_blocks
 from gpurel._data.disk import DiskStorage
 from gpurel._relevance import METHODS
-from tests.samples import assert_same, run, sample
-from tests.scale.containers import CONTAINERS, counts_of, in_dask, on_disk, plainly_normalised, scene
+from tests.samples import assert_same, log_normalised, run, sample
+from tests.scale.containers import CONTAINERS, counts_of, in_dask, on_disk, scene
 
 X, COORDS, NEIGHBORS = scene()
 COUNTS = counts_of(X)
@@ -48,7 +48,7 @@ def test_little_room_changes_nothing(monkeypatch, tmp_path, kind, method):
 @pytest.mark.parametrize("kind", CONTAINERS)
 @pytest.mark.parametrize("genes", [None, GENES])
 def test_every_way_of_reading_sees_the_same_normalised_genes(tmp_path, kind, genes):
-    wanted = plainly_normalised(COUNTS)[:, slice(None) if genes is None else genes]
+    wanted = log_normalised(COUNTS)[:, slice(None) if genes is None else genes]
     given = Matrix(CONTAINERS[kind](COUNTS, tmp_path), genes=genes, normalize=True)
     given, cells, some = given.within(1200 * memory.VALUE_BYTES), np.array([0, 1, 11, 50, 89]), np.array([7, 0, 3])
     found = np.zeros_like(wanted)
@@ -76,7 +76,7 @@ def test_sums_made_by_tasks_equal_those_made_here(backend, monkeypatch, tmp_path
         given = Matrix(counts, genes=genes, normalize=True)
         found = run(given, COORDS, n_tiles=16, backend=backend)
     assert (given.storage.is_remote, Matrix(counts).storage.is_remote) == (True, False)
-    logs = plainly_normalised(COUNTS)[:, slice(None) if genes is None else genes]
+    logs = log_normalised(COUNTS)[:, slice(None) if genes is None else genes]
     assert_same(found, run(logs, COORDS, n_tiles=16, backend="cpu"))
 
 
@@ -84,7 +84,7 @@ def test_sums_made_by_tasks_equal_those_made_here(backend, monkeypatch, tmp_path
 def test_normalising_on_the_way_equals_normalising_first(backend, tmp_path, kind):
     given, logs = (
         Matrix(CONTAINERS[kind](COUNTS, tmp_path), genes=GENES[:7], normalize=50),
-        plainly_normalised(COUNTS, 50)[:, GENES[:7]],
+        log_normalised(COUNTS, 50)[:, GENES[:7]],
     )
     found = run(given, COORDS, n_tiles=16, backend=backend)
     assert_same(found, run(logs, COORDS, n_tiles=16, backend="cpu"))
@@ -109,7 +109,7 @@ def test_counts_on_the_device_are_chosen_and_normalised_there(cupy, layout, lazy
 
     given = in_dask(COUNTS, (40, -1)).map_blocks(upload, meta=X[:0]) if lazy else upload(COUNTS)
     found = run(Matrix(given, genes=GENES[:7], normalize=True), COORDS, n_tiles=16, backend="gpu")
-    assert_same(found, run(plainly_normalised(COUNTS)[:, GENES[:7]], COORDS, n_tiles=16, backend="cpu"))
+    assert_same(found, run(log_normalised(COUNTS)[:, GENES[:7]], COORDS, n_tiles=16, backend="cpu"))
 
 
 @pytest.mark.parametrize(("n_dims", "layout"), [(1, sparse.csc_matrix), (3, np.asfortranarray), (2, sparse.csc_matrix)])

@@ -1,0 +1,66 @@
+"""The frame that tiles are laid out in: positions are (coordinates − centre) / units, so float32 holds any embedding.
+
+All axes share one unit, unless they cannot be on one scale, as with pixels and section numbers.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._arrays import Array, move, namespace, to_host
+
+_N_SAMPLED = 512
+_MOST_UNEQUAL = 30
+"""An axis that is this many times shorter than the longest is stretched."""
+_MOST_LAYERS = 64
+
+
+class Frame(NamedTuple):
+    centre: np.ndarray
+    unit: float
+    stretch: np.ndarray
+    """Per axis: what its positions are multiplied by."""
+    weights: np.ndarray
+    """Per axis: its default factor in the norms. A stretched one counts by its range, and not by its tiny unit."""
+    may_have_far_cells: bool
+
+    @classmethod
+    def around(cls, coords: Array, n_tiles: int) -> Self:
+        """For dims × cells."""
+        xp, (n_dims, n_cells) = namespace(coords), coords.shape
+        picks = move(np.arange(_N_SAMPLED) * n_cells // _N_SAMPLED, xp)
+        summaries = xp.stack([coords.min(axis=1), coords.max(axis=1), coords.mean(axis=1)], axis=1)
+        found = to_host(xp.concatenate([summaries, coords[:, picks]], axis=1))
+        (low, high, centre), sample = found[:, :3].T, np.sort(found[:, 3:], axis=1)
+        if (low == high).all():
+            raise ValueError("All cells lie at one point of the embedding, so no gene can vary along it. Check coords.")
+
+        lengths = (high - low) / (high - low).max()
+        # An axis that varies only by rounding is level.
+        is_short = (high - low > 1e-6 * np.abs(centre)) & (lengths < 1 / _MOST_UNEQUAL)
+        wanted = np.where(is_short, 1, lengths)
+        # Serial sections are brought to within two tiles of each other, so that a window holds several.
+        n_values = 1 + np.count_nonzero(np.diff(sample), axis=1)
+        is_layered = (n_values > 1) & (n_values <= min(_MOST_LAYERS, n_values.max() / 4)) & (is_short | (n_dims > 2))
+        tile_widths = (n_values / min(n_tiles, n_cells)) ** (1 / max(n_dims - 1, 1))
+        wanted = np.where(is_layered, np.minimum(wanted, np.maximum(2 * (n_values - 1) * tile_widths, 0.1)), wanted)
+
+        inner = sample[:, -_N_SAMPLED // 25] - sample[:, _N_SAMPLED // 25]
+        return cls(
+            centre,
+            float(np.maximum(high - centre, centre - low).max()),
+            np.divide(wanted, lengths, out=np.ones(n_dims), where=lengths > 0),
+            np.where(is_short, lengths, 1),
+            bool((high - low).max() > 4 * inner.max()),
+        )
+
+    def positions(self, coords: Array, stretched: bool = True) -> Array:
+        """Dims × cells, float64."""
+        xp = namespace(coords)
+        shifted = coords - move(self.centre[:, None], xp)
+        shifted /= move(self.unit / self.stretch[:, None], xp) if stretched else self.unit
+        return shifted
+
+    def coordinates(self, positions: np.ndarray) -> np.ndarray:
+        """From dims × points back to the user's points × dims."""
+        return self.centre + self.unit / self.stretch * positions.T
