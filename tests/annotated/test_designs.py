@@ -104,7 +104,7 @@ def test_covariates_are_columns_of_any_type(tissue):
         found = analyse(adata, covariates=["donor", "score"]).iloc[-1]
         assert found["relevance"] == 0
         assert found["relevance_fdr"] > 0.05
-    with pytest.raises(ValueError, match="no column 'Donor'. Did you mean 'donor'"):
+    with pytest.raises(ValueError, match=r"no column 'Donor'\. Did you mean 'donor'"):
         analyse(adata, covariates="Donor")
 
 
