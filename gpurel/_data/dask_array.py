@@ -18,6 +18,7 @@ from dask.system import CPU_COUNT
 
 from .._arrays import is_sparse
 from .._kernels.block import Block
+from .lost_chunks import check_dense, check_lazily_read
 from .memory import BlockSizes
 from .prefetch import prefetched
 from .storage import SAMPLE_VALUES, Allocate, Piece, Result, Storage, offsets_of, spans
@@ -36,6 +37,10 @@ class DaskStorage(Storage):
         self.by_gene = n_down == 1 and (n_across > 1 or (self.sparse and example.format == "csc"))
         self._edges = offsets_of(container.chunks[self.by_gene])
         self._starts = np.unique(self._edges)  # Of the bands that hold any line, and then the end.
+        layers = container.dask.layers
+        for source in (layers[key][key] for key in layers if key.startswith("original-")):
+            check_dense(source, name)
+        self._is_lazily_read = any(key.startswith("make_dask_chunk") for key in layers)  # By anndata.
 
     @cached_property
     def offsets(self) -> np.ndarray:
@@ -105,6 +110,7 @@ class DaskStorage(Storage):
         heights = np.diff(self._edges[first : last + 2])
         chunks = self._chunks[first : last + 1][heights > 0].ravel()
         layout = int(self._edges[first]), heights[heights > 0], self.line_length, self.by_gene, self.name
+        function = partial(_after_check, function, self.name) if self._is_lazily_read else function
         task = delayed(partial(_apply, function, piece, *layout))(*chunks, dask_key_name=_new_key("read"))
         if not self.is_remote or self._lies_on_workers or len(chunks) == 1:
             return task
@@ -165,6 +171,11 @@ def _apply(
     if isinstance(piece, slice):
         return function(block.starting_at(first_line).lines(piece.start - first_line, piece.stop - first_line))
     return function(block.take_lines(piece - first_line))
+
+
+def _after_check(function: Callable[[Block], Result], name: str, block: Block) -> Result:
+    check_lazily_read(block, name)
+    return function(block)
 
 
 def _is_other_sparse(chunk: Any) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._arrays import is_instance, is_sparse_dataset
 from .._kernels.block import Block, check_indptr, damaged
+from .lost_chunks import check_dense, missing_chunks
 from .memory import BlockSizes
 from .prefetch import prefetched
 from .storage import Allocate, Piece, Result, Storage
@@ -30,6 +31,7 @@ class DiskStorage(Storage):
         self.by_gene = self.sparse and container.format == "csc"
         with self._reading():
             self._arrays = [container.group[part] for part in ("data", "indices")] if self.sparse else [container]
+        check_dense(container, name)
         self._chunk = (getattr(self._arrays[0], "chunks", None) or (1,))[0]
 
     @cached_property
@@ -40,7 +42,7 @@ class DiskStorage(Storage):
             array = self.container.group["indptr"]
             indptr = array[...].astype(np.int64, copy=False)
             # Zarr writes no chunk for leading lines that are empty, but then the next is of a possible length.
-            if (np.diff(indptr) > self.line_length).any() and any(_missing_chunks(array, indptr, 0)):
+            if (np.diff(indptr) > self.line_length).any() and any(missing_chunks(array, indptr, 0)):
                 raise OSError("a chunk of its `indptr` is missing")
         check_indptr(indptr, self.n_lines, self._arrays[0].shape[0], self.name)
         if any(part.shape[0] != indptr[-1] for part in self._arrays):
@@ -98,7 +100,7 @@ class DiskStorage(Storage):
         return Block(values, indices, indptr - indptr[0], self.line_length, self.by_gene).starting_at(lines.start)
 
     def _refuse_missing_chunks(self, parts: Sequence[np.ndarray], first: int) -> None:
-        values, indices = (_missing_chunks(*pair, first) for pair in zip(self._arrays, parts, strict=True))
+        values, indices = (missing_chunks(*pair, first) for pair in zip(self._arrays, parts, strict=True))
         if any(values):
             raise OSError("a chunk of its `data` is missing, or held only zeros, which `eliminate_zeros()` removes")
         for span in indices:
@@ -128,19 +130,3 @@ def _read(array: Any, span: slice, buffer: np.ndarray | None) -> np.ndarray:
     if values.size:
         array.read_direct(values, span)
     return values
-
-
-def _missing_chunks(array: Any, values: np.ndarray, first: int) -> Iterator[slice]:
-    """The chunks without a file among those of a vector that gave these `values`, from position `first` on.
-
-    Zarr reads those as zeros, so the store is asked only where there are nothing but zeros.
-    """
-    if not is_instance(array, "zarr", "Array") or not len(values):
-        return
-    chunk = array.chunks[0]
-    starts = np.arange(first - first % chunk, first + len(values), chunk)
-    for start in starts[values[np.maximum(starts - first, 0)] == 0].tolist():
-        span = slice(start, min(start + chunk, array.shape[0]))
-        is_blank = not values[max(start - first, 0) : span.stop - first].any() and not array[span].any()
-        if is_blank and array.nchunks_initialized < array.nchunks:
-            yield span

@@ -69,8 +69,9 @@ def test_graph_tensor_and_ranks_stay_on_the_device(cupy, method):
         return max(counts)
 
     fewer, more = copied(600), copied(1200)
-    # 32 coordinates a tile to choose landmarks from, which Eq. 2 does twice; then 10 numbers a tile and 12 a gene.
-    assert 0 < fewer == more < 16 * 32 * 8 * (1 if method == "regression" else 2) + 8 * (16 * 10 + 16 * 12) + 200
+    # Eq. 2 lays tiles twice: 512 cells for the frame, and 32 a tile for landmarks. Then a few numbers a tile and gene.
+    layout = (512 * 16 + 16 * 32 * 8) * (1 if method == "regression" else 2)
+    assert 0 < fewer == more < layout + 8 * (16 * 10 + 16 * 14)
 
 
 @pytest.mark.parametrize("method", METHODS)

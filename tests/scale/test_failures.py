@@ -10,6 +10,8 @@ from unittest.mock import Mock
 import h5py
 import numpy as np
 import pytest
+import zarr
+from anndata.experimental import read_elem_lazy
 from anndata.io import sparse_dataset
 from scipy import sparse
 
@@ -60,6 +62,36 @@ def test_a_zarr_chunk_that_is_cut_short_or_missing_is_refused(tmp_path, part, mi
     chunk.unlink() if missing else chunk.write_bytes(chunk.read_bytes()[:40])
     with pytest.raises(OSError, match="truncated or damaged"):
         gpurel.gene_relevance(given, COORDS, backend="cpu")
+
+
+@pytest.mark.parametrize(
+    ("layout", "part", "lazily"),
+    [
+        (np.asarray, "", False),
+        (np.asarray, "", True),
+        (sparse.csr_matrix, "data", True),
+        (sparse.csc_matrix, "indices", True),
+    ],
+)
+def test_a_lost_chunk_is_refused_in_a_dense_array_and_through_dask(tmp_path, layout, part, lazily):
+    dask_array()
+    on_disk(layout(X + 1), tmp_path, "zarr", chunks=(1024,) if part else (30, 20))
+
+    def analyse():
+        stored = zarr.open_group(tmp_path / "X.zarr", mode="r")["X"]
+        return gpurel.gene_relevance(read_elem_lazy(stored) if lazily else stored, COORDS, backend="cpu")
+
+    analyse()
+    next(file for file in (tmp_path / "X.zarr" / "X" / part).rglob("*1") if file.is_file()).unlink()
+    with pytest.raises(OSError, match=r"damaged.*chunk"):
+        analyse()
+
+
+def test_a_small_dense_chunk_of_zeros_is_not_missed(tmp_path):
+    values = X * (np.arange(37) < 36)
+    assert_same(
+        *(run(given, COORDS, backend="cpu") for given in (on_disk(values, tmp_path, "zarr", chunks=(30, 36)), values))
+    )
 
 
 def test_ctrl_c_stops_the_reading_and_leaves_the_anndata_as_it_was(monkeypatch):
