@@ -11,19 +11,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 import scanpy as sc
 from scipy import io, sparse
 from scipy.spatial import KDTree
 
 import gpurel
 from benchmarks.common import describe_cpu, peak_megabytes, print_table, seconds
+from benchmarks.validation import baselines
 from gpurel._relevance import METHODS
 
 
 @cache
-def data(n_cells, n_genes):
+def data(n_cells, n_genes, with_neighbors=True):
     """X, coordinates and 20 neighbours: in expression space up to 100,000 × 2,000, and else in the embedding."""
     planted = gpurel.datasets.branching(n_cells, n_genes, values_per_cell=250, seed=7)
+    if not with_neighbors:
+        return planted.X, planted.coords, None
     if n_cells * n_genes <= 2e8:
         return planted.X, planted.coords, gpurel.gene_relevance(planted.X, planted.coords, backend="cpu").neighbors
     return planted.X, planted.coords, KDTree(planted.coords).query(planted.coords, 21)[1][:, 1:].astype(np.int32)
@@ -83,6 +87,73 @@ def reading():
     print_table(("The default", "Ours", "`X.T @ ones`", "Reads of X"), (row(*shape) for shape in shapes))
 
 
+def annotated(n_cells, X=None):
+    own, coords, _ = data(n_cells, 2000, False)
+    return sc.AnnData(own if X is None else X, obsm={"X_umap": coords})
+
+
+def tool(adata, **options):
+    return partial(gpurel.tl.gene_relevance, adata, backend="cpu", progress=False, **options)
+
+
+def targets(sizes=(100_000, 1_000_000)):
+    """Through `tl`. Calls take turns, so that a slow spell of the machine falls on all alike."""
+
+    def rows(n_cells):
+        adata, rng = annotated(n_cells), np.random.default_rng(0)
+        X, stored = adata.X, tool(adata, copy=True)()
+        adata.obs["donor"] = pd.Categorical(rng.integers(200, size=n_cells))
+        adata.obs["section"] = pd.Categorical(np.arange(n_cells) * 50 // n_cells)
+        adata.obs[list("abcde")] = rng.normal(size=(n_cells, 5))
+        gene = gpurel.get.relevance(stored)["gene"][0]
+        calls = {
+            "One read": (partial(X.T.dot, np.ones(n_cells, X.dtype)), "One read", "–"),
+            "The plain call": (tool(adata), "One read", 4 if n_cells > 100_000 else 7),
+            "Raw counts": (tool(annotated(n_cells, X.expm1().rint())), "The plain call", 1.5),
+            "Half the genes": (tool(adata, mask_var=np.arange(2000) % 2 == 0), "The plain call", 1),
+            "Five covariates": (tool(adata, covariates=list("abcde")), "The plain call", 2),
+            "200 donors": (tool(adata, covariates="donor"), "The plain call", 2),
+            "50 sections": (tool(adata, library_key="section", independent=True), "The plain call", 3),
+            "A gene's derivatives": (partial(gpurel.get.derivatives, stored, gene, backend="cpu"), "One read", 1),
+            "The map": (partial(gpurel.get.relevance_map, stored, backend="cpu"), "One read", 1),
+        }
+        rounds = [[seconds(call, 1, warm=False) for call, *_ in calls.values()] for _ in range(6)]
+        times = dict(zip(calls, np.median(rounds[1:], axis=0), strict=True))
+        for name, (call, unit, goal) in calls.items():
+            ratio = f"{times[name] / times[unit]:.2f}× {unit.lower()}"
+            yield f"{n_cells:,}", name, f"{times[name]:.3f} s", ratio, goal, f"{peak_megabytes(call):.0f} MB"
+
+    for n_cells in sizes:
+        print_table(("Cells × 2,000", "Call", "Time", "Ratio", "At most", "Memory"), rows(n_cells))
+
+
+def rivals():
+    """The fastest other ways to a gene's FDR."""
+    adata = annotated(100_000)
+    X, coords = adata.X, adata.obsm["X_umap"]
+
+    def row(name, rival, goal):
+        rival(X[:500, :50], coords[:500])
+        ours, theirs = seconds(tool(adata), 9), seconds(partial(rival, X, coords), 1, warm=False)
+        return name, f"{ours:.3f} s", f"{theirs:.0f} s", f"{theirs / ours:,.0f}×", f"{goal:,}×"
+
+    rows = (row(*each) for each in [("FlashS", baselines.flashs, 1000), ("scBSP", baselines.scbsp, 500)])
+    print_table(("100,000 × 2,000", "Ours", "Theirs", "Faster by", "Goal"), rows)
+
+
+def stored_size():
+    adata = gpurel.datasets.branching(3000, 30_000, values_per_cell=2000, seed=7).to_anndata()
+    with TemporaryDirectory() as folder:
+        sizes = []
+        for step in (lambda: None, tool(adata), lambda: setattr(adata, "X", None)):
+            step()
+            adata.write_h5ad(file := Path(folder, "cells.h5ad"))
+            sizes.append(file.stat().st_size / 1e6)
+    print_table(
+        ("3,000 × 30,000", "X", "The result"), [("MB", f"{sizes[1] - sizes[2]:.1f}", f"{sizes[1] - sizes[0]:.1f}")]
+    )
+
+
 def memory():
     def row(n_cells, n_genes):
         inputs = data(n_cells, n_genes)
@@ -128,7 +199,7 @@ def interfaces():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, reading, memory, interfaces)}
+    parts = {part.__name__: part for part in (targets, rivals, peers, reading, memory, stored_size, interfaces)}
     print(describe_cpu())
     for name in sys.argv[1:] or parts:
         parts[name]()

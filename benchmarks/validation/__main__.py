@@ -5,7 +5,7 @@ import os
 
 import pandas as pd
 
-from . import claims, planted, reliability, significance
+from . import claims, inputs, own_embedding, planted, reliability, significance
 
 ON_REAL_DATA = {
     "claims": claims.stability,
@@ -13,13 +13,17 @@ ON_REAL_DATA = {
     "decoys": reliability.decoys,
     "repeats": reliability.repeats,
     "cytometry": reliability.cytometry,
+    "states": inputs.states,
+    "nuisances": inputs.nuisances,
+    "turned": inputs.turned,
 }
 SIMULATED = {
     "planted": planted.gradients,
     "noise": significance.noise,
     "alarms": significance.alarms,
     "power": significance.power,
-    "reuse": significance.reuse,
+    "own": own_embedding.own_embedding,
+    "markers": own_embedding.markers,
 }
 TABLES = ON_REAL_DATA | SIMULATED
 

@@ -1,4 +1,4 @@
-"""Two other ways to find the genes that vary along an embedding. Both give one score a gene."""
+"""Other ways to find the genes that vary along an embedding. Each gives one score a gene."""
 
 import numpy as np
 import scanpy as sc
@@ -36,6 +36,23 @@ def haystack(X, coords):
     scores = np.zeros(X.shape[1])
     scores[table["gene"]] = -table["logpval"]
     return {"scores": scores}
+
+
+def flashs(X, coords):
+    from flashs import FlashS
+
+    return np.nan_to_num(FlashS().fit_test(coords, X).pvalues, nan=1)
+
+
+def scbsp(X, coords):
+    from scbsp import granp
+
+    return np.nan_to_num(granp(coords, sparse.csr_matrix(X))["p_values"].to_numpy(), nan=1)
+
+
+@on_disk
+def rival_p_values(X, coords):
+    return {"moran": Moran(coords).p_values(X), "flashs": flashs(X, coords), "scbsp": scbsp(X, coords)}
 
 
 BASELINES = {

@@ -28,6 +28,10 @@ def stability():
             overlaps = {method: measure(load(name), method) for method in METHODS}
             verdicts = {method: judged(f"{value:.3f}", value >= GOOD_OVERLAP) for method, value in overlaps.items()}
             yield {"Claim": claim, "Data": name} | verdicts
+    for name in COUNT_FILES:
+        value = across_embeddings(load(name), "regression", "explained")
+        row = {"Claim": "Embeddings, by explained variance", "Data": name}
+        yield row | dict.fromkeys(METHODS, judged(f"{value:.3f}", value >= GOOD_OVERLAP))
 
 
 def with_loadings(data, method):
@@ -39,9 +43,9 @@ def across_cutoffs(data, method):
     return overlap(*(data.relevance(method, cutoff=cutoff).global_relevance for cutoff in (10, 100)))
 
 
-def across_embeddings(data, method):
+def across_embeddings(data, method, score="global_relevance"):
     """The lowest overlap of the three pairs."""
-    relevances = [data.relevance(method, basis).global_relevance for basis in ("umap", "tsne", "diffmap")]
+    relevances = [getattr(data.relevance(method, basis), score) for basis in ("umap", "tsne", "diffmap")]
     return min(overlap(*pair) for pair in combinations(relevances, 2))
 
 

@@ -1,4 +1,4 @@
-"""The p-values, which all three methods share: on noise, on weak drivers, and on the genes that made the embedding."""
+"""The p-values, which all three methods share: on noise and on weak drivers, with independent coordinates."""
 
 from functools import partial
 
@@ -7,8 +7,7 @@ from scipy import sparse, stats
 
 import gpurel
 
-from .baselines import Moran
-from .data import embed, log_normalised, split_counts
+from .baselines import Moran, rival_p_values
 from .measures import judged
 
 SIZES, SEEDS = (500, 3000, 20_000), range(4)
@@ -21,7 +20,7 @@ N_SHUFFLES = 60
 
 
 def estimate(X, coords):
-    return gpurel.gene_relevance(X, coords, backend="cpu")
+    return gpurel.gene_relevance(X, coords, independent=True, backend="cpu")
 
 
 def embedding(n_cells, seed):
@@ -127,28 +126,27 @@ def drivers(rng, coords, shape, strengths):
 def power():
     for n_cells in SIZES:
         by_seed = np.array([list(discoveries(n_cells, seed)) for seed in SEEDS])
-        for shape, (ours, our_fdr, morans, morans_fdr, best) in zip(SHAPES, by_seed.mean(axis=0), strict=True):
+        for shape, (found, fdr, ours, *rivals) in zip(SHAPES, by_seed.mean(axis=0), strict=True):
             yield {
                 "Cells": f"{n_cells:,}",
                 "Drivers": shape,
-                "Power": judged(f"{ours:.2f}", ours >= morans),
-                "FDR": f"{our_fdr:.3f}",
-                "Moran's power": f"{morans:.2f}",
-                "Moran's FDR": f"{morans_fdr:.3f}",
-                "Moran's power at a true 0.05": f"{best:.2f}",
-            }
+                "Power": f"{found:.2f}",
+                "FDR": f"{fdr:.3f}",
+                "gpurel": judged(f"{ours:.2f}", round(ours, 2) >= round(max(rivals), 2)),
+            } | {name: f"{power:.2f}" for name, power in zip(("Moran's I", "FlashS", "scBSP"), rivals, strict=True)}
 
 
 def discoveries(n_cells, seed):
-    """For each shape: power and realised FDR, those of Moran's I, and its power if it knew where to stop."""
+    """For each shape: our power and realised FDR; then each method's power if it knew where to stop."""
     rng, coords = np.random.default_rng(seed), embedding(n_cells, seed)
-    moran, quiet = Moran(coords), count_noise(rng, n_cells, N_GENES - N_DRIVERS)
-    quiet_p = moran.p_values(quiet)
-    for shape, strengths in SHAPES.values():
-        planted = drivers(rng, coords, shape, strengths)
-        fdr = estimate(sparse.hstack([planted, quiet], "csr"), coords).fdr
-        morans = np.append(moran.p_values(planted), quiet_p)
-        yield *outcome(fdr < LEVEL), *outcome(stats.false_discovery_control(morans) < LEVEL), best_power(morans)
+    quiet = count_noise(rng, n_cells, N_GENES - N_DRIVERS)
+    planted = [drivers(rng, coords, shape, strengths) for shape, strengths in SHAPES.values()]
+    # The rivals order genes one by one, so a single run serves all shapes.
+    rivals = np.array([*rival_p_values(sparse.hstack([*planted, quiet], "csr"), coords).values()])
+    for number, genes in enumerate(planted):
+        result = estimate(sparse.hstack([genes, quiet], "csr"), coords)
+        theirs = np.c_[rivals[:, number * N_DRIVERS :][:, :N_DRIVERS], rivals[:, -quiet.shape[1] :]]
+        yield *outcome(result.fdr < LEVEL), *map(best_power, (result.p_values, *theirs))
 
 
 def outcome(called):
@@ -158,27 +156,5 @@ def outcome(called):
 
 def best_power(p):
     """That of the longest list, by p-value, in which no more than LEVEL is false."""
-    true = np.cumsum(np.argsort(p) < N_DRIVERS)
+    true = np.cumsum(np.argsort(p, kind="stable") < N_DRIVERS)
     return true.max(where=true >= (1 - LEVEL) * np.arange(1, len(p) + 1), initial=0) / N_DRIVERS
-
-
-def reuse():
-    """Noise alone. The embedding is made from one half of the counts of one half of the genes."""
-    rng, shape = np.random.default_rng(0), (2000, N_GENES)
-    means = rng.lognormal(0, 1, N_GENES)
-    kinds = {
-        "Poisson": np.ones(shape),
-        "Overdispersed": rng.gamma(2, 1 / 2, shape),
-        "Poisson, uneven depth": rng.lognormal(0, 0.5, (shape[0], 1)),
-    }
-    for kind, factors in kinds.items():
-        used, spare = split_counts(sparse.csr_matrix(rng.poisson(means * factors)), rng)
-        parts = {"Same counts": used[:, ::2], "Held-out genes": used[:, 1::2], "Count splitting": spare[:, ::2]}
-        tested = {name: log_normalised(counts) for name, counts in parts.items()}
-        embeddings = embed(tested["Same counts"], ("umap",))
-        for basis in "pca", "umap":
-            results = {name: estimate(X, embeddings[basis][:, :2]) for name, X in tested.items()}
-            yield {"Noise": kind, "Embedding": basis} | {
-                name: f"{np.mean(result.p_values < LEVEL):.1%}, {np.mean(result.fdr < LEVEL):.1%}"
-                for name, result in results.items()
-            }
