@@ -71,7 +71,7 @@ def find_embedding(
     first = int(eigenvalues is not None or "diffmap" in name.lower())
     is_spatial = "spatial" in name.lower()
     if dims is None and use_z and is_spatial and stored.shape[1] == 3:
-        dims = 3
+        dims = 2 if isinstance(stored, pd.DataFrame) and stored.dtypes.iloc[2].kind not in "iuf" else 3
     columns = _columns(dims, first, stored.shape[1], key)
     if isinstance(stored, pd.DataFrame):
         coords, labels = _numbers(stored.iloc[:, columns], key), [str(label) for label in stored.columns[columns]]

@@ -71,7 +71,9 @@ def check_covariates(covariates: CovariateTable, n_cells: int) -> Covariates:
 def label_codes(labels: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's number among the sorted labels that occur, or -1 where it is missing; and those labels."""
     if hasattr(labels, "factorize"):  # pandas knows its own categoricals and missing values.
-        codes, names = labels.factorize(sort=True)
+        import pandas
+
+        codes, names = pandas.factorize(labels, sort=True)
         return codes, np.asarray(names)
     labels = to_host(labels)
     missing = (labels != labels) | (labels.dtype == object and np.equal(labels, None))  # type: ignore[call-overload]

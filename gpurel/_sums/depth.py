@@ -25,25 +25,29 @@ def typical_depth(matrix: Matrix, depth: Depth) -> float | None:
     """About how many genes a cell detects, for `Groups.typical_depth`; or None if depth is not to be fitted."""
     if not isinstance(depth, bool | np.bool_) and depth != "auto":
         raise ValueError(f'depth must be True, False or "auto", not {depth!r}. Other measures of it are covariates.')
-    n_columns, whole = matrix.n_columns, matrix.storage.whole
-    if not depth or (depth == "auto" and n_columns < _FEWEST_GENES):
+    if not depth or (depth == "auto" and matrix.n_columns < _FEWEST_GENES):
         return None
-    if whole is not None and len(whole.values) < _FULLEST * matrix.n_cells * n_columns:
-        return max(len(whole.values) / matrix.n_cells, 1)
+    filled = _detected_share(matrix)
+    if depth == "auto" and filled >= _FULLEST:
+        return None
+    # Only rounding depends on this number. As a power of two, it is the same for all containers.
+    return 2.0 ** round(np.log2(max(filled * matrix.n_columns, 1)))
 
+
+def _detected_share(matrix: Matrix) -> float:
+    """Roughly, of all values. For a scaled matrix, this also counts each cell's."""
+    storage = matrix.storage
+    if storage.sparse and storage.exact_offsets:
+        n_stored = storage.offsets[-1] if storage.whole is None else len(storage.whole.values)
+        if (filled := n_stored / matrix.n_cells / matrix.n_columns) < _FULLEST:
+            return filled
     rows = matrix.sample.matrix()
-    n_values = rows.shape[0] * rows.shape[1]
-    filled = np.count_nonzero(matrix.sample.values) / n_values
-    if matrix.by_gene and matrix.storage.sparse:  # The sample holds the fullest genes.
-        filled = min(filled, matrix.storage.offsets[-1] / matrix.n_cells / n_columns)
-    if filled < _FULLEST:
-        return max(filled * n_columns, 1)
     rows = rows.toarray() if is_sparse(rows) else rows
-    filled = (rows > rows.min(axis=0)).mean()
-    if len(rows) >= _FEWEST_ROWS and rows.min() < 0 and filled < 0.7:
+    above = (rows > rows.min(axis=0)).mean()
+    if (filled := (rows != 0).mean()) >= _FULLEST and len(rows) >= _FEWEST_ROWS and rows.min() < 0 and above < 0.7:
         matrix.count_as_detected(_above_floors(matrix))
-        return max(filled * n_columns, 1)
-    return None if depth == "auto" else n_columns
+        return above
+    return filled
 
 
 def _above_floors(matrix: Matrix) -> np.ndarray:

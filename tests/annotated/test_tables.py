@@ -14,19 +14,21 @@ from gpurel._arrays import to_host
 def test_groups_are_counted_as_in_equation_4(analysed):
     analysed.obs["third"] = np.arange(600) % 3
     table = get.relevance(analysed, "third", n_genes=4)
-    assert list(table) == ["group", "gene", "relevance", "pvalue", "fdr", "n_cells"]
+    overall = [f"overall_{name}" for name in ("pvalue", "fdr", "explained", "n_expressing")]
+    assert list(table) == ["group", "gene", "relevance", "level", "mean_here", "mean_elsewhere", *overall, "n_cells"]
     assert table["group"].tolist() == [0] * 4 + [1] * 4 + [2] * 4
     for group, rows in table.groupby("group", observed=True):
         ranks = analysed.obsm["relevance_top_genes"][group::3].tolist()
         shares = pd.Series([np.mean([gene in row for row in ranks]) for gene in range(60)], analysed.var_names)
         assert rows["gene"].tolist() == shares.nlargest(4).index.tolist()
         assert_allclose(rows["relevance"], shares.nlargest(4))
-        assert_array_equal(rows["fdr"], analysed.var["relevance_fdr"][rows["gene"]])
+        assert_array_equal(rows["overall_fdr"], analysed.var["relevance_fdr"][rows["gene"]])
 
 
 def test_every_way_to_select_cells_agrees(analysed):
     analysed.obs["late"] = late = analysed.obs["time"] > 0.7
-    table = get.relevance(analysed[late])
+    table = get.relevance(analysed, cells=late)
+    assert_frame_equal(table[["gene", "relevance"]], get.relevance(analysed[late])[["gene", "relevance"]])
     for cells in ("late", late, late[::-1], late.astype("boolean"), np.flatnonzero(late), analysed.obs_names[late]):
         assert_frame_equal(get.relevance(analysed, cells=cells), table)
     assert_frame_equal(get.relevance(analysed, "late", cells="late")[list(table)], table)
