@@ -89,6 +89,7 @@ def _annotated(case):
     yield _called(tl.path_ranking, adata, case.path)
     yield _called(tl.compare_conditions, adata, "half")
     yield _called(get.relevance, adata, "branch")
+    yield _called(get.condition_map, adata, 0)
     yield _called(get.markers, adata, "branch")
     yield _called(get.derivatives, adata, adata.var_names[case.data.drivers[0]])
     for function in (get.relevance_map, get.compare_conditions, get.overlap, get.path, get.path_cells):

@@ -1,8 +1,9 @@
 """Finds inputs in an AnnData and stores outputs there. The mathematics is all at the array level."""
 
 from .cells import find_cells, find_covariates, find_groups, find_regions, find_sections, section_column
-from .conditions import StoredConditions, find_conditions, load_conditions, store_conditions
+from .conditions import StoredConditions, load_conditions, store_conditions
 from .embedding import Embedding, basis_key, find_embedding
+from .experiment import Experiment, find_conditions, find_experiment, is_crossed
 from .expression import Expression, find_expression
 from .genes import find_genes
 from .graph import find_component_neighbors, find_graph
@@ -17,6 +18,7 @@ from .writing import StaleError, check_writable, read_result, result_keys, write
 
 __all__ = [
     "Embedding",
+    "Experiment",
     "Expression",
     "Markers",
     "StaleError",
@@ -33,6 +35,7 @@ __all__ = [
     "find_conditions",
     "find_covariates",
     "find_embedding",
+    "find_experiment",
     "find_expression",
     "find_genes",
     "find_graph",
@@ -43,6 +46,7 @@ __all__ = [
     "find_samples",
     "find_sections",
     "host_array",
+    "is_crossed",
     "load_conditions",
     "load_path_ranking",
     "load_relevance",

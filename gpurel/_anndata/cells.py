@@ -41,7 +41,9 @@ def find_groups(adata: AnnData, groupby: str) -> pd.Categorical:
     if not isinstance(groupby, str):
         raise TypeError(f"Name one column of adata.obs to group by, not a {type(groupby).__name__}.")
     labels = column(adata.obs, groupby, "adata.obs")
-    groups = pd.Categorical(labels).remove_unused_categories()
+    groups = pd.Categorical(labels)
+    if not np.bincount(groups.codes.astype(np.intp) + 1, minlength=len(groups.categories) + 1)[1:].all():
+        groups = groups.remove_unused_categories()  # It sorts all cells, even if there is nothing to remove.
     n_groups, where = len(groups.categories), f"adata.obs[{groupby!r}]"
     if not n_groups:
         raise ValueError(f"{where} holds no labels. Fill it, or choose another column.")

@@ -30,6 +30,14 @@ class HexBins:
         angles = np.pi / 6 + np.arange(6) * np.pi / 3
         return self.centres[:, None] + self.width / np.sqrt(3) * np.column_stack([np.cos(angles), np.sin(angles)])
 
+    def outline(self, chosen: np.ndarray) -> np.ndarray:
+        """Sides × 2 × 2: the ends of those sides of the `chosen` bins (a mask) that no two of them share."""
+        corners = self.corners()[chosen]
+        sides = np.stack([corners, np.roll(corners, 1, axis=1)], axis=2).reshape(-1, 2, 2)
+        middles = np.rint((sides.mean(axis=1) - self.centres[0]) / self.width * [4, 2 / _ROW_SPACING])
+        _, first, counts = np.unique(middles, axis=0, return_index=True, return_counts=True)
+        return sides[first[counts == 1]]
+
     def counts(self, cells: Any = slice(None)) -> np.ndarray:
         """Per bin: how many of these cells (a mask or indices; by default all) it holds."""
         return np.bincount(self.of_cell[cells], minlength=len(self))

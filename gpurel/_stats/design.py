@@ -38,19 +38,22 @@ class Samples(NamedTuple):
         own, others = self.labels[self.conditions == condition], self.labels[self.conditions == 0]
         return 2 * (np.isin(own, others).sum() + np.isin(others, own).sum()) > len(own) + len(others)
 
-    def design(self, condition: int, covariates: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def design(
+        self, condition: int, covariates: Mapping[str, np.ndarray], are_replicates: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The samples of a condition and of the reference (condition 0), and their design for `SampleModel`.
 
         `covariates` have a value per sample: floats are numbers, and all else labels. Samples that `are_paired` get
         a term for each pair. A design that cannot be tested is refused.
+        Unless the samples `are_replicates`, it need leave no residual.
         """
         chosen = np.flatnonzero(np.isin(self.conditions, [0, condition]))
         treated, labels = self.conditions[chosen] == condition, self.labels[chosen]
         terms = [np.ones((len(chosen), 1))]
-        if self.are_paired(condition) and len(chosen) > 3:
+        if are_replicates and self.are_paired(condition) and len(chosen) > 3:
             terms.append(_columns(labels))
         model = SampleModel(np.column_stack([*terms, treated]), np.ones(len(chosen)))
-        is_replicated = model.dof > 0
+        is_replicated = are_replicates and model.dof > 0
         for name, values in covariates.items():
             terms.append(_columns(values[chosen]))
             model = SampleModel(np.column_stack([*terms, treated]), np.ones(len(chosen)))

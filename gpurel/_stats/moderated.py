@@ -12,6 +12,8 @@ from scipy import special
 _RIDGE = 1e-10
 """Lets one factorisation serve designs that lose a column where some samples have no cells."""
 _MOST_PRIOR_DOF = 100
+_BIOLOGICAL_PRIOR_DOF = 4
+"""Usual for variances between individuals. A few samples can suggest far more, as their genes are correlated."""
 _GENES_PER_PRIOR_DOF = 4
 """A few genes say little about the variance of another."""
 _FEWEST_GENES_FOR_A_TREND = 50
@@ -61,13 +63,21 @@ class Moderated(NamedTuple):
 
 
 def shrink_variances(
-    variances: np.ndarray, dof: np.ndarray, levels: np.ndarray | None = None, usable: np.ndarray | None = None
+    variances: np.ndarray,
+    dof: np.ndarray,
+    levels: np.ndarray | None = None,
+    usable: np.ndarray | None = None,
+    *,
+    relative: bool = False,
 ) -> Moderated:
     """Shrink residual variances s² with d degrees of freedom towards those of other genes: (d₀s₀² + d s²) / (d₀ + d).
 
     The prior's s₀² and d₀ match the mean and variance of log s² (Smyth 2004, section 6.2) among the `usable` genes.
     With `levels`, such as log mean expression, log s₀² is a parabola in those (as in Law et al. 2014). A gene that
     varies far more than the prior allows, as XIST does between donors, keeps its own variance (as in Love et al. 2014).
+
+    `relative` variances are multiples of the noise that the sampling of cells causes. That part is known, and the rest
+    differs much from gene to gene, so d₀ is at most what Satterthwaite's (1946) rule gives for the two.
     """
     dof = np.maximum(dof, 1)[..., None]
     usable = variances > 0 if usable is None else usable & (variances > 0)
@@ -83,6 +93,8 @@ def shrink_variances(
     prior = np.exp(centre + (_log_bias(prior_dof) - _log_bias(dof)).astype(logs.dtype))
     is_outlier = variances > prior * special.fdtri(dof, prior_dof, 1 - _OUTLIER_LEVEL)
     own, borrowed = dof.astype(logs.dtype), prior_dof.astype(logs.dtype) * ~is_outlier
+    if relative:
+        borrowed = np.minimum(borrowed, _BIOLOGICAL_PRIOR_DOF / np.square(1 - 1 / prior.clip(1.01)))
     return Moderated((borrowed * prior + own * variances) / (borrowed + own), borrowed + own)
 
 
@@ -141,7 +153,7 @@ def moderated_test(
     if noise is None:
         variances, dof = shrink_variances(variances, model.dof, levels)
     else:
-        ratios, dof = shrink_variances(variances / np.where(noise > 0, noise, np.inf), model.dof, levels)
+        ratios, dof = shrink_variances(variances / np.where(noise > 0, noise, np.inf), model.dof, levels, relative=True)
         variances = np.where(noise > 0, noise * np.maximum(ratios, 1), variances)
     errors = np.sqrt(variances) * model.scale[..., None]
     is_tested = (model.is_estimable & (model.dof > 0))[..., None] & (errors > 0)

@@ -1,12 +1,13 @@
 """Stored results as tidy tables, best first."""
 
-from ._comparison import compare_conditions, overlap
+from ._comparison import compare_conditions, condition_map, overlap
 from ._markers import markers
 from ._path import path, path_cells, path_profiles
 from ._relevance import derivatives, relevance, relevance_map
 
 __all__ = [
     "compare_conditions",
+    "condition_map",
     "derivatives",
     "markers",
     "overlap",

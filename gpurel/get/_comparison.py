@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from .._relevance.overlap import rank_biased_overlap
 def compare_conditions(
     adata: AnnData, *, key: str = "conditions", n_genes: int | None = None, gene_symbols: str | None = None
 ) -> pd.DataFrame:
-    """The genes whose gradients differ most between each condition and the reference, where both have cells.
+    """The genes that differ between each condition and the reference: whether overall or locally, and where.
 
     Parameters
     ----------
@@ -30,32 +31,85 @@ def compare_conditions(
 
     Returns
     -------
-    A row per condition and gene: the significant genes by falling effect, then the others by p-value.
+    A row per condition and gene: the significant genes by the size of their difference, then the others by p-value.
+    Differences are the condition less the reference, among cells at the same place, in units of the matrix.
 
-    relevance, reference_relevance, difference
-        Over pairs of neighbouring cells, one from each condition. They describe, and are not tested: a smaller
-        condition has noisier ranks.
-    shift
-        The mean of condition less reference, in units of the matrix. A shift alone changes no gradient.
+    change
+        "local" if the gene differs in one region and hardly at all in some other part, "overall" if it is significant
+        otherwise, and else "none".
+    shift, shift_fdr
+        The mean difference over the embedding, and the FDR of its test.
+    local_shift, local_fdr
+        The difference in the region that stands out, and the FDR of the test that it is the same everywhere.
+    region_UMAP1, region_UMAP2, region_share
+        That region's centre, named after the axes, and its share of the cells. With `groupby` or sections, `region` has
+        its label. They are empty, as `local_shift` is, where no region stands out.
     effect
-        The standard deviation of that difference over the embedding, with noise taken off.
+        The standard deviation of the difference over the embedding, with the noise of the cells taken off.
+    relevance, reference_relevance, difference
+        Over as many cells of each condition at each place. They describe, and are not tested.
     pvalue, fdr, significant
-        That the difference is the same everywhere; significant at an FDR below 0.05. Cells count as independent, so
-        this speaks of these samples, not of other donors.
+        That the gene differs nowhere; significant at an FDR below 0.05.
+    unit
+        What was counted as independent. With "cells", the p-values speak of these samples, not of other donors.
 
     Examples
     --------
     >>> import gpurel
     >>> adata = gpurel.datasets.branching(1000, 100).to_anndata()
-    >>> adata.obs["batch"] = ["a", "b"] * 500
-    >>> gpurel.tl.compare_conditions(adata, "batch")
-    >>> gpurel.get.compare_conditions(adata, n_genes=2)["condition"].tolist()
-    ['b', 'b']
+    >>> adata.obs["treatment"] = ["control", "drug"] * 500
+    >>> gpurel.tl.compare_conditions(adata, "treatment")
+    >>> gpurel.get.compare_conditions(adata, n_genes=1)[["condition", "change", "unit"]]
+      condition change   unit
+    0      drug   none  cells
     """
     table = _anndata.load_conditions(adata, key, gene_symbols=gene_symbols).table
     if n_genes is not None:
         table = table.groupby("condition").head(check_count("n_genes", n_genes, 1))
     return table.reset_index(drop=True)
+
+
+@doc_params(**SHARED)
+def condition_map(
+    adata: AnnData, gene: str | int, condition: Any = None, *, key: str = "conditions", gene_symbols: str | None = None
+) -> pd.DataFrame:
+    """Where a gene differs between a condition and the reference, cell by cell. It needs no X.
+
+    Parameters
+    ----------
+    adata
+        After `gpurel.tl.compare_conditions`.
+    gene
+        By name or position.
+    condition
+        By default, the first that was compared with the reference.
+    {key, gene_symbols}
+
+    Returns
+    -------
+    A row per cell. The numbers are those of the cell's tile, and NaN where the two conditions do not meet.
+
+    reference
+        The gene's mean in the reference.
+    difference
+        The condition less the reference.
+    in_region
+        Whether the cell lies in the region that `gpurel.get.compare_conditions` gives for the gene.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 100).to_anndata()
+    >>> adata.obs["treatment"] = ["control", "drug"] * 500
+    >>> gpurel.tl.compare_conditions(adata, "treatment")
+    >>> list(gpurel.get.condition_map(adata, adata.var_names[0]))
+    ['reference', 'difference', 'in_region']
+    """
+    stored = _anndata.load_conditions(adata, key, gene_symbols=gene_symbols)
+    if len(genes := stored.find_genes(gene)) != 1:
+        raise ValueError(f"A map is of one gene, but got {len(genes)}. Call it for each.")
+    found = stored.gene_map(int(genes[0]), stored.conditions.categories[1] if condition is None else condition)
+    return pd.DataFrame(found._asdict(), adata.obs_names)
 
 
 @doc_params(**SHARED)

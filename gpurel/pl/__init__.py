@@ -1,9 +1,9 @@
 """Plots of what `gpurel.tl` stored. They follow scanpy's conventions, and never write to the AnnData."""
 
 from ._colors import distinct_colors as distinct_colors
-from ._comparison import compare_conditions as compare_conditions
 from ._comparison import overlap as overlap
 from ._comparison import regions as regions
+from ._conditions import compare_conditions as compare_conditions
 from ._overview import overview as overview
 from ._path import path as path
 from ._path import path_heatmap as path_heatmap

@@ -1,6 +1,5 @@
-"""Relevance between regions, conditions and runs."""
+"""Relevance between regions, and between runs."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,15 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from .. import get
-from .._anndata import StoredConditions, find_regions, load_conditions, load_relevance
+from .._anndata import find_regions, load_relevance
 from .._checks import check_count
 from ._charts import draw_heat_map, mark_rows
 from ._colors import group_colors
 from ._docs import doc_plot
-from ._figure import INK, NORMAL, VERBATIM, PlotResult, panel_axes, percent, set_title, show_or_return, top_right
+from ._figure import PlotResult, percent, set_title, show_or_return
 from ._genes import named_genes
-from ._hexagons import Hexagons
-from ._panels import check_panels, plane_of
 
 _MAX_COLUMNS = 300
 
@@ -87,76 +84,6 @@ def regions(
 
 
 @doc_plot
-def compare_conditions(
-    adata: AnnData,
-    genes: Any = None,
-    *,
-    n_genes: int = 4,
-    gridsize: int | None = None,
-    key: str = "conditions",
-    gene_symbols: str | None = None,
-    dimensions: Sequence[int] | None = None,
-    cmap: Any = None,
-    vmax: float = 1,
-    ax: Any = None,
-    show: bool | None = None,
-    return_fig: bool = False,
-) -> PlotResult:
-    """Draw local relevance with shared bins and colours: a row for each condition, a column for each gene.
-
-    Bins that hold only other conditions' cells are outlined.
-
-    Parameters
-    ----------
-    adata
-        After `gpurel.tl.compare_conditions`.
-    genes
-        The genes to show. By default the first `n_genes` of `gpurel.get.compare_conditions`; titles then mark those
-        that are not significant.
-    {n_genes}
-    gridsize
-        The number of hexagons along the longer side. By default, that of the comparison.
-    {key, gene_symbols, dimensions, cmap, vmax, ax, show, return_fig}
-
-    Returns
-    -------
-    The figure with `return_fig`, None if it was shown, and otherwise a list of the axes, row by row.
-
-    Examples
-    --------
-    >>> import gpurel
-    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
-    >>> adata.obs["condition"] = ["control", "treated"] * 500
-    >>> gpurel.tl.compare_conditions(adata, "condition")
-    >>> control, treated = gpurel.pl.compare_conditions(adata, adata.var["driver"].idxmax(), show=False)
-    """
-    stored = load_conditions(adata, key, gene_symbols=gene_symbols)
-    if genes is None:
-        chosen, titles = _most_different(stored, check_count("n_genes", n_genes, 1))
-    else:
-        chosen = named_genes(stored, genes)
-        titles = list(stored.names[chosen])
-    plane, conditions = plane_of(stored, dimensions), stored.conditions.remove_unused_categories()
-    names = conditions.categories
-    if not len(names):
-        raise ValueError("None of these cells took part in the comparison. Pass the whole AnnData.")
-    check_panels(len(chosen) * len(names))
-    hexagons = Hexagons(plane, int(stored.params["gridsize"]) if gridsize is None else gridsize, cmap, vmax, len(names))
-    axes = panel_axes(ax, len(chosen) * len(names), len(chosen), plane.size(2.5), margin=1.5)
-    for column, gene in enumerate(chosen):
-        relevant = stored.is_relevant(gene)
-        for code, panel in enumerate(axes[column :: len(chosen)]):
-            hexagons.draw(panel, relevant, conditions.codes == code)
-        set_title(axes[column], titles[column])
-    colors = group_colors(adata, str(stored.params["condition"]), names)
-    for panel, name, color in zip(axes[:: len(chosen)], names, colors, strict=True):
-        panel.set_ylabel(name, fontsize=NORMAL + 1, color=INK, labelpad=6, **VERBATIM)
-        panel.spines["left"].set(color=color, linewidth=3, capstyle="butt")
-    hexagons.draw_legend(top_right(axes))
-    return show_or_return(axes, show, return_fig)
-
-
-@doc_plot
 def overlap(
     adata: AnnData,
     keys: Sequence[str] | None = None,
@@ -207,17 +134,3 @@ def _top_genes_per_group(shares: np.ndarray, n_genes: int) -> np.ndarray:
     if not taken:
         raise ValueError("No gene is relevant in these cells. Select others, or name the genes to show.")
     return np.array(taken)
-
-
-def _most_different(stored: StoredConditions, n_genes: int) -> tuple[np.ndarray, list[str]]:
-    """The genes to show and their titles. Significant genes come first, and each condition adds one in turn."""
-    table = stored.table
-    table = table.assign(turn=table.groupby("condition").cumcount().to_numpy())
-    table = table.sort_values(["significant", "turn"], ascending=[False, True], kind="stable")
-    table = table[~table.index.duplicated()][:n_genes]
-    if table.empty:
-        raise ValueError("No gene could be compared, as none varies where the conditions meet. Name the genes to show.")
-    if not table["significant"].any():
-        warnings.warn("No gene differs significantly between the conditions. The closest are shown.", stacklevel=3)
-    titles = table["gene"].where(table["significant"], table["gene"] + " (not significant)")
-    return table.index.to_numpy(), list(titles)

@@ -1,5 +1,8 @@
 """What each plot shows, against what was planted."""
 
+from pathlib import Path
+
+import anndata
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -199,15 +202,21 @@ def test_regions_take_a_selection(square):
     np.testing.assert_allclose(drawn.heat(ax), [[0, 1]], atol=0.02)
 
 
-def test_conditions_share_bins_and_colours(square):
-    control, treated = pl.compare_conditions(square, n_genes=1, cmap="gray", show=False)
-    assert (control.get_title(), control.get_ylabel(), treated.get_ylabel()) == ("_induced", "control", "treated")
-    assert drawn.hexagons(control)[1][:, 0].mean() < 0.05
-    assert drawn.hexagons(treated)[1][:, 0].mean() > 0.95
-    first, second = (
-        {path.vertices.tobytes() for bins in ax.collections for path in bins.get_paths()} for ax in (control, treated)
-    )
-    assert first == second
+def test_conditions_show_the_difference_that_is_tested(square):
+    control, treated = pl.compare_conditions(square, n_genes=1, vmax=5, show=False)
+    assert (control.get_title(), control.get_ylabel()) == ("_induced", "control")
+    assert treated.get_ylabel() == "treated − control"
+    heights = drawn.hexagons(treated)[0][:, 1]
+    np.testing.assert_allclose(control.collections[0].get_array(), 0, atol=0.1)
+    np.testing.assert_allclose(treated.collections[0].get_array(), 4 * heights.clip(0, 1), atol=0.7)
+    assert treated.collections[0].get_clim() == (-5, 5)
+    assert np.mean(treated.collections[1].get_segments(), axis=(0, 1))[1] > 0.6
+
+
+def test_conditions_of_format_1_show_their_relevance():
+    adata = anndata.read_h5ad(Path(__file__).parents[1] / "annotated" / "format_1.h5ad")
+    axes = pl.compare_conditions(adata, ["up", "flat"], cmap="gray", show=False)
+    assert [round(drawn.hexagons(ax)[1][:, 0].mean()) for ax in axes] == [1, 0, 1, 0]
 
 
 def test_conditions_that_do_not_differ_say_so(square):

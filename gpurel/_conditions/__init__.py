@@ -1,0 +1,18 @@
+"""Comparing conditions on one embedding: which genes differ, overall or locally, and where."""
+
+from .compute import Comparison, compare
+from .contrast import FEWEST_CELLS
+from .regions import Regions, lay_regions
+from .relevance import rank_conditions
+from .verdicts import SIGNIFICANT_FDR, Verdicts
+
+__all__ = [
+    "FEWEST_CELLS",
+    "SIGNIFICANT_FDR",
+    "Comparison",
+    "Regions",
+    "Verdicts",
+    "compare",
+    "lay_regions",
+    "rank_conditions",
+]

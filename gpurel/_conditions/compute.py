@@ -1,0 +1,90 @@
+"""From a matrix, its samples and its regions to the comparison of each condition with the reference."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from .._arrays import move, slices, to_host
+from .._data import Matrix
+from .._kernels.interface import padded
+from .._stats.design import Samples
+from .._sums import Groups, sum_groups
+from .contrast import Contrast, Estimates, TileMeans
+from .regions import Regions
+from .verdicts import Verdicts, judge
+
+_PANEL_BYTES = 2**30
+"""Where the sums of all genes would take more, some genes are summed at a time."""
+
+
+class Comparison(NamedTuple):
+    """A condition against the reference."""
+
+    n_shared: int
+    """How many cells of each can be matched with one of the other in the same tile."""
+    overlap: float
+    """That, as a share of the smaller condition: about 0.8 or more if they are well mixed."""
+    verdicts: Verdicts
+    """NaN if the conditions have too little in common."""
+    tile_weights: np.ndarray
+    reference_levels: np.ndarray
+    """Tiles × genes, as `differences` are."""
+    differences: np.ndarray
+    """Their weighted mean is the shift that was tested."""
+
+
+# These products are small, and already run side by side. Threads within them would take twenty times as long.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
+def compare(
+    matrix: Matrix,
+    samples: Samples,
+    designs: Sequence[tuple[np.ndarray, np.ndarray]],
+    on_samples: bool,
+    regions: Regions,
+    covariates: np.ndarray,
+    typical_depth: float | None,
+    progress: bool | None,
+) -> list[Comparison]:
+    """Sum X once per tile and sample, and test each of the `designs`. `covariates` are cells × regressors."""
+    backend, n_samples = matrix.backend, len(samples.labels)
+    labels = np.where(
+        (regions.tiles < 0) | (samples.of_cell < 0), -1, regions.tiles * np.int32(n_samples) + samples.of_cell
+    )
+    regressors = np.hstack([regions.positions, covariates]) if covariates.size else regions.positions
+    groups = Groups(
+        move(labels, backend.xp), regions.n_tiles * n_samples, move(regressors, backend.xp, np.float32), typical_depth
+    )
+    n_panels = -(-matrix.n_genes * groups.n_groups * 4 * (4 + groups.n_regressors) // _PANEL_BYTES)
+    contrasts: list[Contrast] = []
+    panels = []
+    for genes in slices(matrix.n_genes, padded(-(-matrix.n_genes // n_panels))):
+        (sums,) = sum_groups(matrix.of_genes(genes), [groups], progress)
+        moments = to_host(sums.moments).reshape(regions.n_tiles, n_samples, *sums.moments.shape[1:])
+        contrasts = contrasts or [Contrast(moments, *design, regions.members, on_samples) for design in designs]
+        panels.append([contrast.estimate(sums, backend) for contrast in contrasts])
+        del sums  # One panel's sums are freed before the next are made.
+    return [
+        _conclude(contrast, parts, matrix.n_genes, regions) for contrast, *parts in zip(contrasts, *panels, strict=True)
+    ]
+
+
+def _conclude(
+    contrast: Contrast, panels: Sequence[tuple[Estimates, TileMeans]], n_genes: int, regions: Regions
+) -> Comparison:
+    estimates, means = (
+        [np.hstack(part)[:, :n_genes] for part in zip(*kind, strict=True)] for kind in zip(*panels, strict=True)
+    )
+    tiles, weights, n_shared = TileMeans(*means), contrast.tile_weights, int(contrast.n_shared.sum())
+    if contrast.is_testable:
+        verdicts = judge(contrast, Estimates(*estimates), tiles, regions)
+    else:
+        verdicts = Verdicts._make(
+            [*np.full((7, n_genes), np.nan), np.zeros(n_genes, bool), np.full(n_genes, -1, np.int32)]
+        )
+    differences = tiles.differences + (verdicts.shift - weights @ tiles.differences / max(weights.sum(), 1))
+    overlap = n_shared / max(contrast.n_cells.sum(axis=0).min(), 1)
+    return Comparison(
+        n_shared, overlap, verdicts, weights, tiles.levels - tiles.differences / 2, differences.astype(np.float32)
+    )
