@@ -90,9 +90,9 @@ def pen_to_table_ms(driver):
     return np.percentile(driver.page.evaluate("() => latencies"), [50, 95])
 
 
-def lasso_to_table_ms(driver, repeats=7):
-    """Each lasso has 60 corners and holds about half of the cells. The first, which computes relevance, is left out."""
-    angles = np.linspace(0, 2 * np.pi, 60)
+def lasso_to_table_ms(driver, repeats=5):
+    """Each lasso has 30 corners and holds about half of the cells. The first, which computes relevance, is left out."""
+    angles = np.linspace(0, 2 * np.pi, 30)
     driver.click("Lasso")
     for turn in range(repeats + 1):
         if turn == 1:
