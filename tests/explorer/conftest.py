@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import gpurel
@@ -66,7 +68,7 @@ def visit(context):
         return driver
 
     yield visit
-    assert not [fault for fault in faults if "net::ERR_" not in fault]  # Tests cut connections on purpose.
+    assert not [fault for fault in faults if not re.search("net::ERR_|status of 403", fault)]  # Tests cause those.
 
 
 @pytest.fixture

@@ -59,12 +59,12 @@ def test_closing_the_open_dialog_cancels_it(visit, serve, adata):
 
 
 def test_a_view_and_a_path_outlast_their_server(visit, serve, adata):
-    driver = visit(serve(adata))
+    driver = visit(server := serve(adata))
     driver.press("l")
     driver.drag(driver.at(*RIGHT_HALF), steps=1)
     driver.press("d")
     shown, state = work(driver), driver.state()
-    driver.page.route("**/message", lambda route: route.abort())
+    server.token = "that of a later run"
     driver.search("x")
     assert not driver.genes()
     assert "does not answer" in driver.texts("[role=alert]")[0]

@@ -122,6 +122,12 @@ def test_two_copies_of_the_widget_in_jupyterlab(context, notebook_url, tmp_path)
         page.keyboard.press("Control+s")
     assert (tmp_path / "test.ipynb").read_text() != unsaved
 
+    page.locator(".jp-Cell .cm-content").nth(1).click()
+    other.button("Lasso").click()
+    page.keyboard.press("Shift+Enter")
+    page.locator(".jp-InputPrompt", has_text="[3]").wait_for()
+    other.settle()
+
     run_cell(page, 2)
     printed = page.locator(".jp-OutputArea-output pre", has_text="STATE").inner_text()
     state, ranking, selection = json.loads(printed.removeprefix("STATE"))

@@ -13,11 +13,10 @@ async function send(message, buffers) {
   const length = new DataView(new ArrayBuffer(4));
   length.setUint32(0, header.length, true);
   const body = await new Blob([length, header, ...buffers]).arrayBuffer();
-  let response, frame;
-  try {
-    response = await fetch("message", { method: "POST", body });
-    frame = await response.arrayBuffer();
-  } catch {
+  const response = await fetch("message", { method: "POST", body }).catch(() => null);
+  const frame = await response?.arrayBuffer().catch(() => null);
+  // A later run on the same port refuses this page's token.
+  if (!frame || response.status === 403) {
     addEventListener("beforeunload", askBeforeLeaving);
     throw new ConnectionError(NO_ANSWER);
   }

@@ -5,8 +5,8 @@ import { createScene } from "./scene.js";
 import { html, useLayoutEffect, useRef, useSignal } from "./vendor.js";
 
 export const TOOLS = {
-  draw: { name: "Draw", key: "d", hint: "Drag across the cells to draw a path · Shift adds to it" },
-  lasso: { name: "Lasso", key: "l", hint: "Drag around some cells to see the genes that matter there" },
+  draw: { name: "Draw", key: "d", hint: "Drag to draw a path · Shift adds to it" },
+  lasso: { name: "Lasso", key: "l", hint: "Drag around cells for their genes" },
   pan: { name: "Pan", key: "p", hint: "Drag to move the view" },
 };
 
