@@ -7,8 +7,9 @@ import numpy as np
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-# Only the cells need WebGL. Laying the whole page together with it too takes twice the time.
-SOFTWARE_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-gpu-compositing"]
+SOFTWARE_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+# Only the cells need WebGL. Painting the rest of the page with it too takes twice the time.
+SOFTWARE_WEBGL += ["--disable-gpu-compositing", "--disable-gpu-rasterization", "--disable-accelerated-2d-canvas"]
 WINDOW = {"width": 1280, "height": 800}
 # Places as shares of the plot.
 STROKE = (0.3, 0.7), (0.5, 0.5), (0.6, 0.3), (0.75, 0.4)
@@ -94,15 +95,15 @@ class Driver:
         box = self.box()
         return np.round(np.array(shares) * (box["width"], box["height"]))
 
-    def move(self, place, steps=1):
-        box = self.box()
+    def move(self, place, steps=1, box=None):
+        box = box or self.box()
         self.page.mouse.move(box["x"] + place[0], box["y"] + place[1], steps=steps)
 
     def drag(self, places, steps=4, button="left", lift=True):
-        self.move(places[0])
+        self.move(places[0], box=(box := self.box()))
         self.page.mouse.down(button=button)
         for place in places[1:]:
-            self.move(place, steps)
+            self.move(place, steps, box)
         if lift:
             self.page.mouse.up(button=button)
         self.settle()

@@ -4,7 +4,7 @@ import pytest
 
 import gpurel
 from gpurel.explorer import Server, Session
-from tests.explorer.browser import CHROMIUM, QUIET, SOFTWARE_WEBGL, WINDOW, Driver
+from tests.explorer.browser import CHROMIUM, QUIET, SOFTWARE_WEBGL, Driver
 
 
 @pytest.fixture
@@ -24,21 +24,24 @@ def path(adata):
 
 @pytest.fixture(scope="package")
 def chromium():
+    """One window for all tests. The explorer keeps nothing in it that outlasts a tab."""
     playwright = pytest.importorskip("playwright.sync_api", reason="browser tests need playwright, of the dev extra")
     if CHROMIUM is None:
         pytest.skip("browser tests need chromium on the PATH")
     with playwright.sync_playwright() as tool:
         browser = tool.chromium.launch(executable_path=CHROMIUM, args=QUIET + SOFTWARE_WEBGL)
-        yield browser
+        window = browser.new_context(viewport={"width": 1100, "height": 700})
+        window.set_default_timeout(60_000)  # The first test may have to compile the kernels.
+        window.new_page()  # Keeps it open.
+        yield window
         browser.close()
 
 
 @pytest.fixture
 def context(chromium):
-    context = chromium.new_context(viewport=WINDOW)
-    context.set_default_timeout(40_000)  # The first test may have to compile the kernels.
-    yield context
-    context.close()
+    yield chromium
+    for page in chromium.pages[1:]:
+        page.close()
 
 
 @pytest.fixture

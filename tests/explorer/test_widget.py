@@ -98,7 +98,7 @@ def run_cell(page, number):
 
 def test_two_copies_of_the_widget_in_jupyterlab(context, notebook_url, tmp_path):
     adata, page = gpurel.datasets.branching(1500, 120).to_anndata(), context.new_page()
-    page.set_viewport_size({"width": 1280, "height": 2000})
+    page.set_viewport_size({"width": 1000, "height": 1800})
     page.goto(notebook_url)
     page.get_by_text("(ipykernel) | Idle").wait_for()
     one, other = Driver(page, 0), Driver(page, 1)
