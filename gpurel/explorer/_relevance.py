@@ -38,8 +38,8 @@ class Relevance:
         table = get.relevance(self._adata, cells=cells, key=self.key, gene_symbols=self._gene_symbols)
         if self.result.names.is_unique:
             return GeneTable(table, pd.Index(table["gene"]))
-        # Genes of one name are listed in the order of their relevance.
-        order = np.argsort(-self.result.local_relevance(cells), kind="stable")
+        # Genes of one name are listed by their relevance, and then by how much the embedding explains.
+        order = np.lexsort([-self.result.table["explained"], -self.result.local_relevance(cells)])
         places = distinct(self.result.names[order]).get_indexer(distinct(table["gene"]))
         return GeneTable(table, self.genes[order[places]])
 

@@ -37,4 +37,5 @@ def top(table, count=50):
 
 
 def assert_csv_holds(content, table):
+    table = table.astype(dict.fromkeys(table.select_dtypes("category"), str))  # CSV has no categories.
     pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(content)), table, check_dtype=False, rtol=1e-4, atol=1e-6)

@@ -283,6 +283,8 @@ def test_data_of_every_kind_give_the_same_answers(adata, path, tmp_path, how):
         assert found.pop("version") == ask(sessions[0], "describe")["version"]
         del expected["version"]
         assert set(found.pop("columns", ())) == set(expected.pop("columns", ()))  # A lazy obs has another order.
+        # Sums over other blocks round in another way.
+        pd.testing.assert_frame_equal(*(pd.DataFrame(one.pop("rows", [])) for one in (found, expected)), rtol=1e-4)
         np.testing.assert_equal(found, expected)
     assert other.is_view == (how == "view")
     assert not other.uns
