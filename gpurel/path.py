@@ -1,9 +1,12 @@
-"""Paths: making, saving and loading them, and ranking genes along many of them."""
+"""Paths: making, saving and loading them, ranking genes along many of them, and comparing two."""
 
 from ._path import (
+    PathComparison,
     PathRanker,
     PathRanking,
     SavedPath,
+    TrendRanking,
+    compare_paths,
     from_slowmoman,
     load_path,
     parse_path,
@@ -14,9 +17,12 @@ from ._path import (
 )
 
 __all__ = [
+    "PathComparison",
     "PathRanker",
     "PathRanking",
     "SavedPath",
+    "TrendRanking",
+    "compare_paths",
     "from_slowmoman",
     "load_path",
     "parse_path",

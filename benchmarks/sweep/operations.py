@@ -66,8 +66,11 @@ def _paths(case):
     data, path, paths = case.data, case.path, gpurel.path
     rank = partial(gpurel.path_ranking, data.X, data.coords, path, backend="cpu")
     yield Operation("path_ranking", rank)
+    yield Operation("path_ranking, pseudotime", partial(gpurel.path_ranking, data.X, data.time, backend="cpu"))
+    yield Operation("path_ranking, fft", partial(rank, "fft"))
     yield Operation("path_ranking, autocorrelation", partial(rank, "autocorrelation"))
-    yield Operation("path_ranking, width", partial(rank, width=0.5))
+    yield Operation("path_ranking, fft, width", partial(rank, "fft", width=0.5))
+    yield _called(paths.compare_paths, data.X, data.time, condition=data.branch, groups=[0, 1], backend="cpu")
     ranking = rank()
     yield Operation("PathRanking.profiles, 10 genes", partial(ranking.profiles, slice(10)))
     yield Operation("PathRanking.trends", ranking.trends)
@@ -95,12 +98,16 @@ def _annotated(case):
     for function in (get.relevance_map, get.compare_conditions, get.overlap, get.path, get.path_cells):
         yield _called(function, adata)
     yield _called(get.path_profiles, adata)
+    yield _called(get.path_curves, adata)
+    yield _called(tl.compare_paths, adata, case.path, condition="half")
+    yield _called(get.compare_paths, adata)
 
 
 def _plots(case):
     yield _called(pl.distinct_colors, 20)
     plots = [pl.global_relevance, pl.relevance_map, pl.local_relevance, pl.differential_map, pl.overview, pl.regions]
     plots += [pl.compare_conditions, pl.overlap, pl.path, pl.path_profiles, pl.path_heatmap, pl.path_overview]
+    plots += [pl.compare_paths]
     for plot in plots:
         draw = partial(drawn, plot, case.adata, *["branch"] * (plot is pl.regions))
         yield Operation(f"pl.{plot.__name__}", draw, "scanpy's panels", lambda draw=draw: draw() * case.scanpy_panel)

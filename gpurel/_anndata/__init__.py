@@ -6,10 +6,12 @@ from .embedding import Embedding, basis_key, find_embedding
 from .experiment import Experiment, find_conditions, find_experiment, is_crossed
 from .expression import Expression, find_expression
 from .genes import find_genes
+from .given_path import Fitting, GivenPath, find_path
 from .graph import find_component_neighbors, find_graph
 from .loading import column, host_array
 from .markers import Markers, find_markers
-from .path import StoredPath, find_path, load_path_ranking, rank_path, store_path
+from .path import StoredPath, load_path_ranking, store_path
+from .path_comparison import StoredPathComparison, store_path_comparison
 from .ranks import StoredRanks
 from .relevance import StoredRelevance, load_relevance, store_relevance
 from .samples import find_samples
@@ -20,10 +22,13 @@ __all__ = [
     "Embedding",
     "Experiment",
     "Expression",
+    "Fitting",
+    "GivenPath",
     "Markers",
     "StaleError",
     "StoredConditions",
     "StoredPath",
+    "StoredPathComparison",
     "StoredRanks",
     "StoredRelevance",
     "StoredResult",
@@ -50,12 +55,12 @@ __all__ = [
     "load_conditions",
     "load_path_ranking",
     "load_relevance",
-    "rank_path",
     "read_result",
     "result_keys",
     "section_column",
     "store_conditions",
     "store_path",
+    "store_path_comparison",
     "store_relevance",
     "write_result",
 ]

@@ -9,9 +9,11 @@ from .._checks import suggest
 from .loading import check_anndata
 
 FORMAT_VERSION = 2
+_ALONG_A_PATH = [("obs", "_position"), *(("var", end) for end in ("_effect", "_onset", "_peak", "_pvalue", "_fdr"))]
 _COLUMNS = {
     "gene_relevance": [("var", ""), ("var", "_pvalue"), ("var", "_fdr"), ("var", "_explained")],
-    "path_ranking": [("var", "_score"), ("var", "_direction"), ("var", "_peak"), ("obs", "_position")],
+    "path_ranking": [("var", "_score"), ("var", "_direction"), *_ALONG_A_PATH],
+    "compare_paths": [("obs", "_group"), *_ALONG_A_PATH],
 }
 """What each tool adds to its key for the columns whose names users might have taken."""
 

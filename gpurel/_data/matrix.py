@@ -122,6 +122,16 @@ class Matrix:
         columns = (np.arange(self.n_genes) if self.genes is None else self.genes)[genes]
         return self if len(columns) == self.n_genes else self._view(genes=columns, n_genes=len(columns))
 
+    def parts(self, cells: np.ndarray) -> Iterator[tuple[slice, Self]]:
+        """The rows of these ascending cells, some at a time, as matrices in memory; each with its span of `cells`."""
+        storage, normalize, n_detected, first = self.storage, self.total or False, self._findings.n_detected, 0
+        pieces = storage.pieces_of(cells, self.block_sizes.usual)
+        for piece, block in zip(pieces, storage.map(copy.copy, pieces), strict=True):
+            rows = MemoryStorage(block.checked(self.name).matrix(), self.name)
+            found = _Findings(n_detected=None if n_detected is None else n_detected[piece])
+            part = self._view(storage=rows, n_cells=len(piece), normalize=normalize, _findings=found)
+            yield slice(first, first := first + len(piece)), part
+
     def indexed_by_cell(self) -> Self:
         """The same values, with a CSR copy in place of a CSC matrix in memory."""
         whole = self.storage.whole

@@ -6,16 +6,22 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .._arrays import move, to_host
-from .._checks import as_array, check_coords, suggest
+from .axis import Axis
+from .corridor import project
+from .labels import Labels, as_text
+from .line import arc_lengths, check_corners
+from .sheet import Sheet
 
 SAMPLE_CELLS = 1000
+_BODY = 3
+"""A cluster's body reaches this many median distances from its centre. What lies beyond is a stray or a far part."""
+_EDGE_QUANTILE = 0.98
 
 
 def path_through(coords: Any, labels: Any, names: Sequence[Any]) -> np.ndarray:
-    """Make a path that visits the centres of clusters in turn.
+    """Make a path through the centres of clusters, from the far edge of the first to the far edge of the last.
 
-    A centre is always one of the cluster's cells, even if the cluster is curved. If it is split, the centre lies in
+    A corner is always one of its cluster's cells, even if the cluster is curved. If it is split, the corner lies in
     its larger part.
 
     Parameters
@@ -34,22 +40,71 @@ def path_through(coords: Any, labels: Any, names: Sequence[Any]) -> np.ndarray:
     Examples
     --------
     >>> import gpurel
-    >>> coords = [[0, 0], [1, 0], [2, 0], [5, 4], [5, 5], [5, 6]]
+    >>> coords = [[0, 0], [1, 0], [2, 0], [5, 0], [6, 0], [7, 0]]
     >>> gpurel.path.path_through(coords, ["stem"] * 3 + ["T"] * 3, ["stem", "T"]).tolist()
-    [[1.0, 0.0], [5.0, 5.0]]
+    [[0.0, 0.0], [7.0, 0.0]]
     """
-    coords, labels = as_array(coords), to_host(labels).astype(str)
-    if labels.shape != coords.shape[:1]:
-        raise ValueError(f"labels needs one entry for each of {len(coords):,} cells, but its shape is {labels.shape}.")
-    if np.ndim(names) != 1 or len(wanted := dict.fromkeys(map(str, names))) < 2:
+    sheet = Sheet.of(coords, len(coords), None)
+    clusters = Labels.of(labels, len(coords), "labels")
+    return Route(sheet.host_coords, clusters.codes[sheet.cells], visits(clusters, names), clusters.names).corners
+
+
+def visits(clusters: Labels, names: Sequence[Any]) -> list[int]:
+    """The codes of the clusters that a path names, in turn."""
+    if np.ndim(names) != 1 or len(set(map(as_text, names))) < 2:
         raise ValueError(f"A path through clusters needs a list of at least two different ones, not {names!r}.")
-    centres = {}
-    for name in wanted:
-        cells = np.flatnonzero(labels == name)
-        if not len(cells):
-            raise ValueError(f"No cell is in a cluster {name!r}. {suggest(name, np.unique(labels))}")
-        centres[name] = _medoid(check_coords(move(coords[cells], np), len(cells), np).T)
-    return np.array([centres[str(name)] for name in names])
+    return [clusters.code(name, "cluster") for name in names]
+
+
+class Route:
+    """The path through the clusters `visited`, among cells with these `coords` (dims × cells) and cluster `codes`."""
+
+    def __init__(self, coords: np.ndarray, codes: np.ndarray, visited: list[int], names: list[str]) -> None:
+        self._coords, self._visited = coords, visited
+        self._members = {code: np.flatnonzero(codes == code) for code in visited}
+        if empty := [names[code] for code, cells in self._members.items() if not len(cells)]:
+            raise ValueError(
+                f"The cluster {empty[0]!r} has no cell that is chosen and has coordinates. Leave it out of the path."
+            )
+        places = {code: coords[:, cells].T for code, cells in self._members.items()}
+        medoids = {code: _medoid(some) for code, some in places.items()}
+        self._centres = centres = check_corners([medoids[code] for code in visited])
+        self.corners = centres.copy()
+        self.corners[0], before = _far_edge(places[visited[0]], centres[0], -_heading(centres, 0))
+        self.corners[-1], after = _far_edge(places[visited[-1]], centres[-1], _heading(centres, len(centres) - 1))
+        between = before + arc_lengths(centres)
+        self._stations = np.concatenate([[0], between, [between[-1] + after]])
+
+    def axis(self, cells: np.ndarray, width: float | None) -> Axis:
+        """Each cell stands at its cluster's centre, moved by as much as it lies before or after that centre.
+
+        It never passes the next centre. Unlike the nearest point of the line, this piles no cells up at the corners.
+        """
+        stations, positions = self._stations, np.full(len(cells), np.nan)
+        for code, members in self._members.items():
+            visit = self._visited.index(code)
+            offsets = _heading(self._centres, visit) @ (self._coords[:, members] - self._centres[visit][:, None])
+            before, own, after = stations[visit : visit + 3]
+            is_outward = ((offsets < 0) & (visit == 0)) | ((offsets > 0) & (visit == len(self._visited) - 1))
+            room = np.where(offsets < 0, own - before, after - own)
+            shares = offsets / np.where(room > 0, room, np.inf)
+            positions[members] = own + room * np.where(is_outward, shares, np.tanh(shares))
+        inside = np.flatnonzero(~np.isnan(positions))
+        if width is not None:
+            inside = inside[project(self._coords[:, inside], self.corners).distances <= width]
+        return Axis(cells[inside], (positions[inside] / stations[-1]).clip(0, 1), self.corners, width)
+
+
+def _heading(centres: np.ndarray, visit: int) -> np.ndarray:
+    """The path's direction at a centre: midway between the way in and the way out, or the way in if it turns back."""
+    steps = np.diff(centres, axis=0)
+    ways = [
+        step / np.linalg.norm(step)
+        for some in (steps[:visit][::-1], steps[visit:])
+        for step in some[some.any(axis=1)][:1]
+    ]
+    midway = np.sum(ways, axis=0)
+    return midway / size if (size := np.linalg.norm(midway)) > 1e-6 else ways[0]
 
 
 def _medoid(coords: np.ndarray) -> np.ndarray:
@@ -57,5 +112,16 @@ def _medoid(coords: np.ndarray) -> np.ndarray:
     sample = coords[np.lexsort(coords.T)[:: -(-len(coords) // SAMPLE_CELLS)]]
     distances = cdist(sample, sample)
     # Capping the distances keeps a far part of the cluster from pulling the centre to the near part's edge.
-    cap = 3 * np.median(distances, axis=1).min()
+    cap = _BODY * np.median(distances, axis=1).min()
     return sample[np.minimum(distances, cap).sum(axis=1).argmin() if cap else np.median(distances, axis=1).argmin()]
+
+
+def _far_edge(coords: np.ndarray, centre: np.ndarray, outward: np.ndarray) -> tuple[np.ndarray, float]:
+    """The cell where a line from the `centre` of these cells leaves them, and how long the line is up to there."""
+    offsets = coords - centre
+    distances = np.linalg.norm(offsets, axis=1)
+    body = offsets[distances <= _BODY * np.median(distances)]
+    reach = max(np.quantile(body @ outward, _EDGE_QUANTILE, method="higher"), 0)
+    distances = np.linalg.norm(offsets - reach * outward, axis=1)
+    nearest = coords[distances == distances.min()]
+    return nearest[np.lexsort(nearest.T)[0]], reach

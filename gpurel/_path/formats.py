@@ -3,20 +3,26 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import column_bounds
+from .._arrays import column_bounds, to_host
 from .._checks import as_array
 from .._docs import doc_params
 from .line import check_corners
+from .settings import Score, Settings
 
-FORMAT, FORMAT_VERSION = "gpurel-path", 1
+FORMAT, FORMAT_VERSION = "gpurel-path", 2
 CANVAS_PIXELS, CANVAS_STRETCH = 700, 1.1
 OLD_HEADING, OLD_CANVAS_PIXELS = "Copy Path Coordinates Below:", 512
 """SlowMoMan's first version exports this line, then a pixel per line."""
+
+N_WITNESSES = 64
+"""A saved path records where so many cells lie. Some are still there after subsetting, and none in a new embedding."""
 
 _SVG_START = re.compile(r"\s*M\s*[-+.\d]+(?:[eE][-+]?\d+)?\s*,")
 _NUMBER = r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)\s*"
@@ -30,16 +36,50 @@ _doc_format = doc_params(
 
 
 class SavedPath(NamedTuple):
-    """A path, and the embedding that it was drawn on, where that is known."""
+    """A path, with the embedding that it was drawn on and the settings that it was ranked by, where known."""
 
     points: np.ndarray
     basis: str | None = None
     dims: tuple[int, ...] | None = None
     """The columns of the basis, from 0."""
+    settings: Mapping[str, Any] = MappingProxyType({})
+    """Those of score, n_points, lag and width that were saved."""
+    witnesses: np.ndarray | None = None
+    """A few cells × dims: where they lay in the embedding."""
+
+    def check_embedding(self, coords: Any) -> None:
+        """Refuse an embedding, cells × dims, in which no cell lies where one did when the path was saved."""
+        if self.witnesses is None:
+            return
+        coords = _rows(coords)
+        # That allows for float32, and for a table written with six digits.
+        tolerance = 5e-6 * np.abs(self.witnesses).max()
+        if coords.shape[1] == self.witnesses.shape[1]:
+            first = np.ascontiguousarray(coords[:, 0])
+            near = (np.abs(coords[np.abs(first - cell[0]) <= tolerance] - cell) for cell in self.witnesses)
+            found = sum(bool((offsets <= tolerance).all(axis=1).any()) for offsets in near)
+            # Among very many cells, a few lie in those places by chance.
+            if found > min(len(coords) // 500_000, len(self.witnesses) // 2):
+                return
+        raise ValueError(
+            "The path was saved on another embedding: no cell lies where its cells did. The embedding was computed "
+            "again, or is that of other cells. Draw the path anew, or to use it as it is, pass "
+            "gpurel.path.load_path(path).points."
+        )
 
 
 @_doc_format
-def path_to_json(path: Any, basis: str | None = None, dims: Any = None) -> str:
+def path_to_json(
+    path: Any,
+    basis: str | None = None,
+    dims: Any = None,
+    *,
+    coords: Any = None,
+    score: Score | None = None,
+    n_points: int | None = None,
+    lag: int | None = None,
+    width: float | None = None,
+) -> str:
     """Write a path as JSON, which `load_path` reads back exactly.
 
     Parameters
@@ -49,6 +89,10 @@ def path_to_json(path: Any, basis: str | None = None, dims: Any = None) -> str:
         The name of the embedding that it was drawn on, to be saved with it.
     dims
         The columns of that embedding, counted from 0.
+    coords
+        That embedding, cells × dimensions. A few cells' places are saved, by which another embedding is refused.
+    score, n_points, lag, width
+        The settings of `gpurel.path_ranking` to save. They become its defaults for this path.
 
     Returns
     -------
@@ -57,13 +101,18 @@ def path_to_json(path: Any, basis: str | None = None, dims: Any = None) -> str:
     Examples
     --------
     >>> import gpurel
-    >>> text = gpurel.path.path_to_json([[0, 0], [1, 2]], "X_pca", dims=[0, 2])
-    >>> gpurel.path.parse_path(text).dims
-    (0, 2)
+    >>> text = gpurel.path.path_to_json([[0, 0], [1, 2]], "X_pca", dims=[0, 2], width=0.5)
+    >>> saved = gpurel.path.parse_path(text)
+    >>> saved.dims, saved.settings
+    ((0, 2), {'width': 0.5})
     """
     dims = None if dims is None else [int(dim) for dim in dims]
-    points = check_corners(path, None if dims is None else len(dims)).tolist()
-    return json.dumps({"format": FORMAT, "version": FORMAT_VERSION, "basis": basis, "dims": dims, "points": points})
+    points = check_corners(path, None if dims is None else len(dims))
+    saved = {"format": FORMAT, "version": FORMAT_VERSION, "basis": basis, "dims": dims, "points": points.tolist()}
+    saved["settings"] = _checked({"score": score, "n_points": n_points, "lag": lag, "width": width})
+    if coords is not None:
+        saved["witnesses"] = _witnesses(_rows(coords), points.shape[1]).tolist()
+    return json.dumps(saved)
 
 
 def is_path_text(text: str) -> bool:
@@ -83,7 +132,7 @@ def parse_path(text: str, coords: Any = None) -> SavedPath:
 
     Returns
     -------
-    A `SavedPath`: the corners as `points`, and the `basis` and `dims` that they were drawn on, or None if unknown.
+    A `SavedPath`: the corners as `points`; the `basis` and `dims` that they were drawn on, or None; and `settings`.
 
     Examples
     --------
@@ -112,7 +161,7 @@ def load_path(source: str | os.PathLike[str], coords: Any = None) -> SavedPath:
 
     Returns
     -------
-    A `SavedPath`: the corners as `points`, and the `basis` and `dims` that they were drawn on, or None if unknown.
+    A `SavedPath`: the corners as `points`; the `basis` and `dims` that they were drawn on, or None; and `settings`.
 
     Examples
     --------
@@ -210,8 +259,11 @@ def _extent(coords: Any) -> tuple[np.ndarray, np.ndarray]:
     coords = as_array(coords() if callable(coords) else coords)
     if coords.ndim != 2 or coords.shape[1] != 2:
         raise ValueError("SlowMoMan's paths are for embeddings of two dimensions. Choose the two that it shows.")
-    low, high = column_bounds(coords)
-    if not (np.isfinite(high - low) & (high > low)).all():
+    coords = to_host(coords)
+    low, high = (
+        column_bounds(coords[np.isfinite(coords).all(axis=1)]) if np.isfinite(coords).any() else np.zeros((2, 2))
+    )
+    if not (high > low).all():
         raise ValueError("SlowMoMan's canvas needs finite coordinates that vary along both axes. Check coords.")
     return low, high
 
@@ -223,9 +275,9 @@ def _from_json(text: str) -> SavedPath:
         raise ValueError(f"The saved path is damaged or cut short ({error}). Save it again.") from error
     if saved.get("format") != FORMAT:
         raise ValueError(f'This JSON is not a path saved by gpurel: it lacks "format": "{FORMAT}".')
-    if saved.get("version") != FORMAT_VERSION:
+    if saved.get("version") not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
-            f"The path was saved in version {saved.get('version')!r} of the format, and this gpurel reads version "
+            f"The path was saved in version {saved.get('version')!r} of the format, and this gpurel reads up to "
             f"{FORMAT_VERSION}. Upgrade gpurel."
         )
     basis, dims = saved.get("basis"), saved.get("dims")
@@ -233,4 +285,27 @@ def _from_json(text: str) -> SavedPath:
     if not isinstance(basis, str | None) or not (dims is None or has_dims):
         raise ValueError('The saved path is damaged: "basis" must be a name, and "dims" a list of column numbers.')
     points = check_corners(saved.get("points"), len(dims) if has_dims else None)
-    return SavedPath(points, basis, tuple(dims) if has_dims else None)
+    try:
+        settings, witnesses = _checked(saved.get("settings", {})), saved.get("witnesses")
+        witnesses = None if witnesses is None else _witnesses(np.array(witnesses, np.float64), points.shape[1])
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ValueError(f'The saved path has damaged "settings" or "witnesses" ({error}). Save it again.') from error
+    return SavedPath(points, basis, tuple(dims) if has_dims else None, settings, witnesses)
+
+
+def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are given, as plain numbers and text."""
+    given = {name: value for name, value in settings.items() if name in Settings._fields and value is not None}
+    return {name: value for name, value in Settings().updated(**given)._asdict().items() if name in given}
+
+
+def _rows(coords: Any) -> np.ndarray:
+    coords = to_host(as_array(coords))
+    return coords[:, None] if coords.ndim == 1 else coords
+
+
+def _witnesses(coords: np.ndarray, n_dims: int) -> np.ndarray:
+    if coords.ndim != 2 or coords.shape[1] != n_dims or not np.isfinite(coords).all(axis=1).any():
+        raise ValueError(f"coords must be cells × the path's {n_dims} dimensions, and not all NaN.")
+    coords = coords[np.isfinite(coords).all(axis=1)]
+    return coords[:: -(-len(coords) // N_WITNESSES)].astype(np.float64)

@@ -79,7 +79,9 @@ def of_groups(matrix: Matrix, cells: Array, points: Array, n_points: int) -> Pro
         return sum_groups(Matrix.of(block.matrix(), False, matrix.backend_name), [groups])[0]
 
     # Only these rows are read. A cell may be listed for several points.
-    means = reduce(merge_sums, map(sums_of, cell_blocks(matrix, to_host(cells)))).mean[:, : matrix.n_genes]
+    means = reduce(merge_sums, map(sums_of, cell_blocks(matrix, to_host(cells.astype(np.int32))))).mean[
+        :, : matrix.n_genes
+    ]
     low, high = means.min(axis=0), means.max(axis=0)
     # The means of a constant differ by rounding, which must not be scored.
     constant = xp.flatnonzero(high - low < 4 * np.finfo(means.dtype).eps * xp.abs(high))

@@ -1,14 +1,9 @@
-"""What is measured of a profile. Each function takes points × genes, float32, with every gene starting at 0."""
-
-from typing import Literal, TypeAlias, get_args
+"""What SlowMoMan measures of a profile. Each function takes points × genes, float32, with every gene starting at 0."""
 
 import numpy as np
 import scipy.fft
 
 from .._arrays import Array, namespace
-
-Score: TypeAlias = Literal["fft", "autocorrelation"]
-SCORES: tuple[Score, ...] = get_args(Score)
 
 PEAK_STATIONS = 101
 PEAK_SMOOTHING = 0.04
@@ -36,6 +31,11 @@ def autocorrelation(profiles: Array, lag: int) -> Array:
     return namespace(profiles).stack([_ratio((profiles[:-lag] * profiles[lag:]).sum(axis=0), squares), squares > 0])
 
 
+def spans(profiles: Array) -> Array:
+    """The highest value less the lowest."""
+    return (profiles.max(axis=0) - profiles.min(axis=0))[None]
+
+
 def smoothing_windows(n_points: int) -> np.ndarray:
     """Stations × points: the weights that smooth a profile at even stations along the path."""
     offsets = np.linspace(0, 1, PEAK_STATIONS)[:, None] - np.linspace(0, 1, n_points)
@@ -44,13 +44,13 @@ def smoothing_windows(n_points: int) -> np.ndarray:
     return windows / windows.sum(axis=1, keepdims=True)
 
 
-def trend_weights(n_points: int) -> np.ndarray:
+def course_weights(n_points: int) -> np.ndarray:
     """A rising line of unit norm, above the smoothing windows."""
     line = np.linspace(-1, 1, n_points)
     return np.vstack([line / np.linalg.norm(line), smoothing_windows(n_points)]).astype(np.float32)
 
 
-def trend(profiles: Array, weights: Array) -> Array:
+def course(profiles: Array, weights: Array) -> Array:
     """The correlations with the position along the path, and the positions of the peaks."""
     xp = namespace(profiles)
     norms = xp.sqrt(_standardise(profiles))

@@ -101,7 +101,7 @@ def _add_path(parser: ArgumentParser) -> None:
     given("--through", metavar="CLUSTER", nargs="+", help="the clusters to pass through, with --groupby")
     add = group.add_argument
     add("--groupby", metavar="COLUMN", help="the column of obs that holds the clusters")
-    add("--score", default="fft", help="fft (the default) or autocorrelation")
-    add("--n-points", type=int, default=512, help="along the path (default: 512)")
-    add("--lag", type=int, default=22, help="of the autocorrelation (default: 22)")
-    add("--width", type=float, help="average all cells within this distance, instead of taking one a point")
+    add("--score", help="trend (the default), fft or autocorrelation")
+    add("--n-points", type=int, help="along the path (default: 512)")
+    add("--lag", type=int, help="of the autocorrelation (default: 22)")
+    add("--width", type=float, help="use the cells within this distance of the path (a trend chooses its own)")

@@ -59,7 +59,7 @@ def path(arguments: Namespace) -> None:
         tl.path_ranking(adata, given, basis, **matrix_options(arguments), **options)
 
         table, cells = get.path(adata, gene_symbols=arguments.gene_symbols), get.path_cells(adata)
-        show(f"The genes that vary most slowly along the path, of {len(table):,} in {len(cells):,} cells:", table)
+        show(f"The genes that follow the path most closely, of {len(table):,} in {len(cells):,} cells:", table)
         folder.table("path.csv", table)
         folder.table("path_cells.csv", cells)
         looks = {"color": arguments.groupby, "gene_symbols": arguments.gene_symbols, "backend": arguments.backend}

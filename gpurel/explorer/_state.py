@@ -50,7 +50,7 @@ class State(Sketch):
     other_sketches: list[Sketch] = Field(default_factory=list)
     """Of the embeddings that were shown before, the latest first."""
 
-    score: Score = "fft"
+    score: Score = "trend"
     n_points: Annotated[int, Field(ge=4, le=MAX_POINTS)] = 512
     lag: Annotated[int, Field(ge=1, lt=MAX_POINTS)] = 22
     plotted: Annotated[list[Name], Field(max_length=MAX_PLOTTED)] | None = None

@@ -119,9 +119,7 @@ class View:
         """The columns of `get.path`, for the genes with these numbers; by default all, best first."""
         ranking = self.rank()
         genes = to_host(ranking.order) if genes is None else genes
-        directions, peaks = map(to_host, ranking.trends(genes))
-        scores = to_host(ranking.scores)[genes]
-        return pd.DataFrame({"gene": self.data.names[genes], "score": scores, "direction": directions, "peak": peaks})
+        return pd.DataFrame({"gene": self.data.names[genes], **ranking.columns(genes)})
 
     def profiles(self) -> Profiles:
         """Of the plotted genes. There are none without a ranking."""

@@ -2,17 +2,19 @@
 
 from ._comparison import compare_conditions, condition_map, overlap
 from ._markers import markers
-from ._path import path, path_cells, path_profiles
+from ._path import compare_paths, path, path_cells, path_curves, path_profiles
 from ._relevance import derivatives, relevance, relevance_map
 
 __all__ = [
     "compare_conditions",
+    "compare_paths",
     "condition_map",
     "derivatives",
     "markers",
     "overlap",
     "path",
     "path_cells",
+    "path_curves",
     "path_profiles",
     "relevance",
     "relevance_map",

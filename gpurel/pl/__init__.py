@@ -5,6 +5,7 @@ from ._comparison import overlap as overlap
 from ._comparison import regions as regions
 from ._conditions import compare_conditions as compare_conditions
 from ._overview import overview as overview
+from ._path import compare_paths as compare_paths
 from ._path import path as path
 from ._path import path_heatmap as path_heatmap
 from ._path import path_overview as path_overview

@@ -1,21 +1,21 @@
-"""Plots of a path ranking."""
+"""Plots of a path ranking, and of a comparison of two paths."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from .._anndata import StoredPath, load_path_ranking
+from .._anndata import StoredPathComparison, load_path_ranking
 from .._checks import check_count
 from .._kernels import BackendName
 from ._charts import text_width
-from ._colors import cell_labels
+from ._colors import cell_colors
 from ._docs import doc_plot
 from ._figure import PlotResult, axes_or_new, new_figure, one_or_all, panel_axes, set_title, show_or_return
 from ._panels import check_panels, plane_of
-from ._path_panels import MAX_NAMED_ROWS, ProfilePanels, draw_path
+from ._path_curves import MAX_NAMED_ROWS, ComparedCurves, GenePanels, HeatMap
+from ._path_panels import draw_arms, draw_stored_path
 
 _ROW_INCHES = 0.16
 
@@ -33,7 +33,7 @@ def path(
     show: bool | None = None,
     return_fig: bool = False,
 ) -> PlotResult:
-    """Draw the path on the embedding, from a dot to an arrowhead, and outline up to 1,500 of its cells.
+    """Draw the path on the embedding, from a dot to an arrowhead, with its corridor and the cells that were used.
 
     Parameters
     ----------
@@ -53,10 +53,10 @@ def path(
     >>> ax = gpurel.pl.path(adata, color="branch", show=False)
     """
     stored = load_path_ranking(adata, key)
-    plane, labelled = plane_of(stored, dimensions), None if color is None else cell_labels(adata, color)
+    plane, colored = plane_of(stored, dimensions), None if color is None else cell_colors(stored, color)
     width, height = plane.size(4.2)
     ax = axes_or_new(ax, (width + (0.9 if color is None else 2), height))
-    draw_path(ax, plane, stored.points, stored.members, labelled, size)
+    draw_stored_path(ax, plane, stored, colored, size)
     set_title(ax, title)
     return show_or_return(ax, show, return_fig)
 
@@ -75,7 +75,9 @@ def path_profiles(
     show: bool | None = None,
     return_fig: bool = False,
 ) -> PlotResult:
-    """Draw genes' values along the path, in grey as they were scored and in blue smoothed. Titles give the scores.
+    """Draw each gene's curve and its 95% band over the cells' values, with a mark at its onset. Titles give the scores.
+
+    For SlowMoMan's scores, the values that were scored are drawn in grey, and smoothed in blue.
 
     Parameters
     ----------
@@ -97,9 +99,9 @@ def path_profiles(
     stored = load_path_ranking(adata, key, gene_symbols=gene_symbols, backend=backend)
     chosen = stored.choose_genes(genes, n_genes)
     check_panels(len(chosen))
-    profiles = _profiles(stored, chosen)
+    panels = GenePanels(stored, chosen)
     axes = panel_axes(ax, len(chosen), ncols, (2.5, 1.8), margin=0.2)
-    profiles.draw_lines(axes)
+    panels.draw(axes)
     return show_or_return(one_or_all(axes), show, return_fig)
 
 
@@ -112,15 +114,16 @@ def path_heatmap(
     key: str = "path",
     gene_symbols: str | None = None,
     cmap: Any = "magma",
-    title: str = "Genes by their peak",
+    title: str | None = None,
     backend: BackendName = "auto",
     ax: Axes | None = None,
     show: bool | None = None,
     return_fig: bool = False,
 ) -> PlotResult:
-    """Draw genes' smoothed profiles as rows, each scaled to its own range, in the order of their peaks.
+    """Draw genes' curves as rows, each scaled to its own range, in the order of their onsets.
 
-    With more than 100 genes, the rows are not named.
+    Genes that are switched off come first, and then those that are switched on. SlowMoMan's scores have no onsets, so
+    their genes go by peak. With more than 100 genes, the rows are not named.
 
     Parameters
     ----------
@@ -141,10 +144,10 @@ def path_heatmap(
     """
     stored = load_path_ranking(adata, key, gene_symbols=gene_symbols, backend=backend)
     chosen = stored.choose_genes(genes, n_genes)
-    profiles = _profiles(stored, chosen)
+    heat_map = HeatMap(stored, chosen)
     ax = axes_or_new(ax, (5 + text_width(stored.names[chosen]), _heat_map_height(len(chosen))))
-    profiles.draw_heat_map(ax, cmap)
-    set_title(ax, title)
+    heat_map.draw(ax, cmap)
+    set_title(ax, heat_map.title if title is None else title)
     return show_or_return(ax, show, return_fig)
 
 
@@ -164,7 +167,7 @@ def path_overview(
     show: bool | None = None,
     return_fig: bool = False,
 ) -> PlotResult:
-    """Draw the path, the heat map and the first genes' profiles together.
+    """Draw the path, the heat map and the first genes' curves together.
 
     Parameters
     ----------
@@ -189,24 +192,74 @@ def path_overview(
     stored = load_path_ranking(adata, key, gene_symbols=gene_symbols, backend=backend)
     chosen = stored.choose_genes(genes, n_genes)
     n_panels = min(check_count("n_panels", n_panels, 1, 6), len(chosen))
-    plane, labelled = plane_of(stored, dimensions), None if color is None else cell_labels(adata, color)
-    profiles = _profiles(stored, chosen)
+    plane = plane_of(stored, dimensions) if "basis" in stored.params else None
+    colored = None if color is None else cell_colors(stored, color)
+    heat_map, panels = HeatMap(stored, chosen), GenePanels(stored, chosen[:n_panels])
 
     heights = [max(_heat_map_height(len(chosen)), 4), 2]
     figure: Any = new_figure((11 if color is None else 12.5, sum(heights)))
     top, bottom = figure.subfigures(2, 1, height_ratios=heights)
-    left, right = (part.add_subplot() for part in top.subfigures(1, 2, width_ratios=[1.2 if color is None else 1.5, 1]))
-    lines = list(bottom.subplots(1, n_panels, squeeze=False)[0])
-    draw_path(left, plane, stored.points, stored.members, labelled)
-    set_title(left, "Path")
-    profiles.draw_heat_map(right, cmap)
-    set_title(right, "Genes by their peak")
-    profiles.draw_lines(lines)
-    return show_or_return([left, right, *lines], show, return_fig)
+    parts = [top] if plane is None else top.subfigures(1, 2, width_ratios=[1.2 if color is None else 1.5, 1])
+    above, lines = [part.add_subplot() for part in parts], list(bottom.subplots(1, n_panels, squeeze=False)[0])
+    if plane is not None:
+        draw_stored_path(above[0], plane, stored, colored)
+        set_title(above[0], "Path")
+    heat_map.draw(above[-1], cmap)
+    set_title(above[-1], heat_map.title)
+    panels.draw(lines)
+    return show_or_return([*above, *lines], show, return_fig)
 
 
-def _profiles(stored: StoredPath, genes: np.ndarray) -> ProfilePanels:
-    return ProfilePanels(stored.table.iloc[genes], stored.profiles(genes).to_numpy())
+@doc_plot
+def compare_paths(
+    adata: AnnData,
+    genes: Any = None,
+    *,
+    n_genes: int = 6,
+    ncols: int = 3,
+    key: str = "path_comparison",
+    gene_symbols: str | None = None,
+    dimensions: Sequence[int] | None = None,
+    ax: Any = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> PlotResult:
+    """Draw both groups' curves and 95% bands for each gene, with a mark where they part. Titles give the FDR.
+
+    A new figure also shows the two groups' cells on the embedding. The bands count cells, also if samples were tested.
+
+    Parameters
+    ----------
+    adata
+        After `gpurel.tl.compare_paths`.
+    {genes, n_genes, ncols, key, gene_symbols, dimensions, ax, show, return_fig}
+
+    Returns
+    -------
+    The figure with `return_fig`, None if it was shown, and otherwise the genes' axes: a list if there are several.
+
+    Examples
+    --------
+    >>> import gpurel
+    >>> adata = gpurel.datasets.branching(1000, 200).to_anndata()
+    >>> gpurel.tl.compare_paths(adata, "time", condition="branch", groups=["branch0", "branch1"])
+    >>> best, second = gpurel.pl.compare_paths(adata, n_genes=2, show=False)
+    """
+    stored = StoredPathComparison(adata, key, gene_symbols)
+    chosen = stored.choose_genes(genes, n_genes)
+    check_panels(len(chosen))
+    panels = ComparedCurves(stored, chosen)
+    if ax is None and "basis" in stored.params:
+        plane, ncols = plane_of(stored, dimensions), min(check_count("ncols", ncols, 1), len(chosen))
+        nrows, widths = -(-len(chosen) // ncols), [3.6, 2.5 * ncols + 1.2]
+        figure: Any = new_figure((sum(widths), max(1.9 * nrows, 3)))
+        left, right = figure.subfigures(1, 2, width_ratios=widths)
+        draw_arms(left.add_subplot(), plane, stored, panels.colors)
+        grid = right.add_gridspec(nrows, ncols)
+        ax = [right.add_subplot(grid[panel]) for panel in range(len(chosen))]
+    axes = panel_axes(ax, len(chosen), ncols, (2.5, 1.8), margin=1.2)
+    panels.draw(axes)
+    return show_or_return(one_or_all(axes), show, return_fig)
 
 
 def _heat_map_height(n_genes: int) -> float:

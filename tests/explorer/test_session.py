@@ -28,7 +28,8 @@ def test_ranking_is_the_librarys(adata, path, scoring):
 def test_a_path_that_trails_off_gets_a_caution(adata, path):
     session = Session(adata)
     assert ask(session, "rank", path=path)["problem"] is None
-    assert "One cell" in ask(session, "rank", path=[*path, (np.array(path[-1]) * 1.8).tolist()])["problem"]
+    trailing = [*path, (np.array(path[-1]) * 1.8).tolist()]
+    assert "One cell" in ask(session, "rank", path=trailing, score="fft")["problem"]
 
 
 def test_search_lists_the_name_itself_first_and_keeps_each_genes_rank(adata, path):
@@ -258,7 +259,7 @@ def test_only_the_needed_rows_and_columns_are_read(adata, path, monkeypatch):
     session = Session(adata, normalize=False)
     ask(session, "describe")
     assert X.n_read == 0
-    n_cells = len(set(ask(session, "rank", path=path)["cells"]))
+    n_cells = len(set(ask(session, "rank", path=path, score="fft")["cells"]))
     ask(session, "colors", color_by="gene", gene=adata.var_names[5])
     assert X.n_read == n_cells * 120 + 1500
 
@@ -275,7 +276,7 @@ def test_data_of_every_kind_give_the_same_answers(adata, path, tmp_path, how):
     else:
         other = adata[np.arange(1500)] if how == "view" else anndata.read_h5ad(file, backed="r")
     sessions = Session(other), Session(adata)
-    state = {"path": path, "color_by": "gene", "gene": adata.var_names[3], "column": "branch"}
+    state = {"path": path, "score": "fft", "color_by": "gene", "gene": adata.var_names[3], "column": "branch"}
     messages = [{"type": kind} for kind in ("describe", "rank", "colors", "relevance", "code")]
     for message in [*messages, {"type": "cell", "point": path[0], "radius": 1}]:
         found, expected = (send(session, message | {"state": state}) for session in sessions)

@@ -16,7 +16,7 @@ X, COORDS, PATH = plain.scene()
 
 @pytest.fixture(params=[None, 0.08])
 def ranked(request, adata):
-    gpurel.tl.path_ranking(adata, PATH, n_points=64, width=request.param, backend="cpu")
+    gpurel.tl.path_ranking(adata, PATH, score="fft", n_points=64, width=request.param, backend="cpu")
     return adata
 
 
@@ -32,7 +32,7 @@ def assert_same_tables(first, second):
 
 
 def test_tables_show_the_ranking(adata, backend):
-    assert gpurel.tl.path_ranking(adata, PATH, n_points=64, backend=backend) is None
+    assert gpurel.tl.path_ranking(adata, PATH, score="fft", n_points=64, backend=backend) is None
     profiles = plain.profiles(X, COORDS, plain.resample(PATH, 64))
     np.testing.assert_allclose(adata.var["path_score"], [plain.fft_score(v) for v in profiles.T], rtol=1e-5)
     assert adata.uns["path"]["format_version"] == 2
@@ -53,7 +53,11 @@ def test_tables_show_the_ranking(adata, backend):
 
 def test_forms_of_a_path(adata, tmp_path):
     def scores(path, **options):
-        return gpurel.tl.path_ranking(adata, path, copy=True, backend="cpu", **options).var["path_score"].tolist()
+        return (
+            gpurel.tl.path_ranking(adata, path, score="fft", copy=True, backend="cpu", **options)
+            .var["path_score"]
+            .tolist()
+        )
 
     assert scores(to_slowmoman(PATH, COORDS)) == scores(pd.DataFrame(PATH)) == scores(PATH)
     names = ["left", "right"]
@@ -72,12 +76,14 @@ def test_forms_of_a_path(adata, tmp_path):
 
 
 def test_layers_raw_and_masks(adata):
-    expected = gpurel.path_ranking(X, COORDS, PATH, backend="cpu").scores
+    expected = gpurel.path_ranking(X, COORDS, PATH, "fft", backend="cpu").scores
     adata.raw = adata
     adata = adata[:, 3:9].copy()
     adata.layers["holes"] = np.where(np.arange(6) == 0, np.nan, X[:, 3:9])
-    gpurel.tl.path_ranking(adata, PATH, backend="cpu")
-    gpurel.tl.path_ranking(adata, PATH, layer="holes", mask_var=np.arange(6) > 0, key_added="other", backend="cpu")
+    gpurel.tl.path_ranking(adata, PATH, score="fft", backend="cpu")
+    gpurel.tl.path_ranking(
+        adata, PATH, score="fft", layer="holes", mask_var=np.arange(6) > 0, key_added="other", backend="cpu"
+    )
     np.testing.assert_array_equal(adata.var["path_score"], expected[3:9])
     np.testing.assert_allclose(adata.var["other_score"], [np.nan, *expected[4:9]], rtol=1e-5)
     assert gpurel.get.path(adata)["gene"][0] == "g0"
@@ -95,7 +101,9 @@ def test_results_survive_a_file(ranked, store, tmp_path):
     ranked.write_zarr(file) if store == "zarr" else ranked.write_h5ad(file)
     read = anndata.read_zarr(file) if store == "zarr" else anndata.read_h5ad(file, "r" if store == "backed" else None)
     assert_same_tables(read, ranked)
-    gpurel.tl.path_ranking(read, PATH, n_points=64, width=ranked.uns["path"]["params"].get("width"), backend="cpu")
+    gpurel.tl.path_ranking(
+        read, PATH, score="fft", n_points=64, width=ranked.uns["path"]["params"].get("width"), backend="cpu"
+    )
     assert_same_tables(read, ranked)
 
 
@@ -142,12 +150,12 @@ def test_other_entries_are_not_overwritten(adata):
 def test_a_path_that_trails_off_warns_when_it_is_ranked():
     adata = gpurel.datasets.branching(300, 20).to_anndata()
     coords = adata.obsm["X_umap"] = np.column_stack([np.linspace(0, 1, 300), np.zeros(300)])
-    assert gpurel.path_ranking(adata.X, coords, [[0, 0], [1.3, 0]]).caution is None  # 0.3 / 1.3 is 23%.
+    assert gpurel.path_ranking(adata.X, coords, [[0, 0], [1.3, 0]], "fft").caution is None  # 0.3 / 1.3 is 23%.
     trailing = [[0, 0], [1.5, 0]]
     with pytest.warns(UserWarning, match="One cell is nearest to 3[34]% of the path"):
-        gpurel.path_ranking(adata.X, coords, trailing)
+        gpurel.path_ranking(adata.X, coords, trailing, "fft")
     with pytest.warns(UserWarning, match="One cell"):
-        gpurel.tl.path_ranking(adata, trailing)
+        gpurel.tl.path_ranking(adata, trailing, score="fft")
     assert gpurel.get.path_profiles(adata, n_genes=2).shape == (512, 2)
 
 
@@ -156,10 +164,10 @@ def test_a_path_through_empty_space_warns_and_says_how_much(backend):
     strips = np.array([(x, y) for x in (-1, 1) for y in np.linspace(0, 10, 400)])
     X, far = rng.random((800, 3)), 0.04 * np.hypot(2, 10)
     with pytest.warns(UserWarning, match="^9[5-7]% of the path is far from any cell.*Keep the path on the cells"):
-        gpurel.path_ranking(X, strips, [[-1, 0], [0, 0], [0, 10]], n_points=64, backend=backend)
+        gpurel.path_ranking(X, strips, [[-1, 0], [0, 0], [0, 10]], "fft", n_points=64, backend=backend)
     share = 1 - far  # The distance to the nearer strip falls evenly from 1 to 0.
     with pytest.warns(UserWarning, match=f"^{share:.0%} of the path is far"):
-        gpurel.path_ranking(X, strips, [[-1, 0], [1, 10]], backend="cpu")
+        gpurel.path_ranking(X, strips, [[-1, 0], [1, 10]], "fft", backend="cpu")
 
 
 @pytest.mark.parametrize("n_cells", [100, 700, 1_000_000])
@@ -167,4 +175,5 @@ def test_a_path_through_empty_space_warns_and_says_how_much(backend):
 def test_a_path_within_the_cells_gets_no_caution(n_cells, n_dims):
     coords = np.random.default_rng(0).random((n_cells, n_dims), np.float32)[: n_cells if n_dims == 2 else 5000]
     ranker = gpurel.path.PathRanker(coords, coords, "cpu", index=False)
-    assert "far from" not in (ranker.rank([[0.05] * n_dims, [0.95] * n_dims]).caution or "")
+    for score in ("trend", "fft"):
+        assert "far from" not in (ranker.rank([[0.05] * n_dims, [0.95] * n_dims], score).caution or "")

@@ -63,7 +63,7 @@ def _saved(**changes):
         ('{"points": [[0, 0], [1, 1]]}', "not a path saved by gpurel"),
         (_saved()[:-5], "cut short"),
         pytest.param('{"a":' * 100_000, "damaged", id="deep"),
-        (_saved(version=2), "Upgrade gpurel"),
+        (_saved(version=3), "Upgrade gpurel"),
         (_saved(basis=3), "must be a name"),
         (_saved(dims=[0, 1, 2]), "2 coordinates"),
         (_saved(points=None), "rows of numbers"),
@@ -112,11 +112,14 @@ def test_centres_lie_on_curved_and_split_clusters():
     arc = 5 * np.column_stack([np.cos(angles), np.sin(angles)])
     split = rng.normal(size=(1000, 2)) + np.repeat([[20, 0], [60, 0]], [550, 450], axis=0)
     coords, labels = np.vstack([arc, split]), np.repeat([7, 8], [2500, 1000])
-    path = path_through(coords, labels, [7, "8", 7])
-    np.testing.assert_allclose(path[[0, 2]], arc[[1250, 1250]], atol=0.1)
+    path = path_through(coords, labels, [7, "8", 7, 8])
+    np.testing.assert_allclose(path[2], arc[1250], atol=0.1)
     np.testing.assert_allclose(path[1], [20, 0], atol=0.4)
+    assert np.linalg.norm(path[0]) == pytest.approx(5)
+    assert path[0, 0] < arc[1250, 0] - 1
+    assert 21.5 < path[3, 0] < 23
     shuffled = rng.permutation(3500)
-    np.testing.assert_array_equal(path_through(coords[shuffled], labels[shuffled], [7, 8, 7]), path)
+    np.testing.assert_array_equal(path_through(coords[shuffled], labels[shuffled], [7, 8, 7, 8]), path)
 
 
 @pytest.mark.parametrize(

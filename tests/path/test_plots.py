@@ -14,7 +14,7 @@ PLOTS = [gpurel.pl.path, gpurel.pl.path_profiles, gpurel.pl.path_heatmap, gpurel
 
 @pytest.fixture
 def ranked(adata):
-    gpurel.tl.path_ranking(adata, PATH, n_points=64, backend="cpu")
+    gpurel.tl.path_ranking(adata, PATH, score="fft", n_points=64, backend="cpu")
     yield adata
     plt.close("all")
 
@@ -44,15 +44,15 @@ def test_the_heat_map_is_ordered_by_peak(ranked):
     assert not rows[-2:].any()
     peaks = ranked.var["path_peak"][names[:-2]]
     assert peaks.is_monotonic_increasing
-    np.testing.assert_allclose(rows[:-2].argmax(axis=1) / 100, peaks, atol=0.021)
+    np.testing.assert_allclose(rows[:-2].argmax(axis=1) / (rows.shape[1] - 1), peaks, atol=0.021)
 
 
-@pytest.mark.parametrize("n_dims", [1, 3])
+@pytest.mark.parametrize(("n_dims", "score"), [(1, "fft"), (1, "trend"), (3, "trend")])
 @pytest.mark.parametrize("plot", PLOTS)
-def test_any_dimensions_and_odd_names_render(adata, plot, n_dims):
+def test_any_dimensions_and_odd_names_render(adata, plot, n_dims, score):
     _, adata.obsm["X_umap"], path = plain.scene(n_dims=n_dims)
     adata.var_names = [rf"$\oops{gene}$" for gene in range(adata.n_vars)]
-    gpurel.tl.path_ranking(adata, path, dims=n_dims, width=0.2, backend="cpu")
+    gpurel.tl.path_ranking(adata, path, dims=n_dims, score=score, width=0.2, backend="cpu")
     picture = io.BytesIO()
     plot(adata, return_fig=True).savefig(picture, dpi=30, format="raw")
     plt.close("all")

@@ -26,18 +26,18 @@ def test_the_papers_erythroid_genes(real_data):
     exported = "\n".join(["Copy Path Coordinates Below:", *lines])
     placed = parse_path(exported, adata.obsm["X_umap_slowmoman"]).points
     np.testing.assert_allclose(placed, adata.uns["slowmoman_path_umap"], atol=1e-4)
-    gpurel.tl.path_ranking(adata, exported, "umap_slowmoman")
+    gpurel.tl.path_ranking(adata, exported, "umap_slowmoman", score="fft")
     rank = ranks(adata)
     assert max(rank["Apoe"], rank["Cpox"], rank["Hba-a2"]) <= 20
     assert rank["Car2"] <= 35
     assert abs(rank["Cited4"] - 76) <= 10
 
 
-@pytest.mark.parametrize("width", [None, 150])
-def test_a_path_back_and_forth_over_two_cortex_layers_finds_their_markers(real_data, width):
+@pytest.mark.parametrize(("score", "width"), [("fft", None), ("fft", 150), ("trend", 150)])
+def test_a_path_back_and_forth_over_two_cortex_layers_finds_their_markers(real_data, score, width):
     adata = log_normalised(real_data / "visium_dlpfc_151510.h5ad")
     zigzag = [[100, 5900], [600, 4900], [600, 6400], [1400, 5400], [1300, 6600], [2500, 6100]]
-    gpurel.tl.path_ranking(adata, zigzag, "spatial", width=width)
+    gpurel.tl.path_ranking(adata, zigzag, "spatial", score=score, width=width)
     layers = adata.obs["layer"][gpurel.get.path_cells(adata)["cell"]]
     assert layers.isin(["WM", "Layer6"]).mean() > 0.8
     myelin = {"MBP", "PLP1", "MOBP", "CNP", "TF", "MAG", "CLDN11"}

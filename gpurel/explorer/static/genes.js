@@ -8,7 +8,7 @@ import { html } from "./vendor.js";
 
 const MAX_PLOTTED = 10;
 const TABS = { path: ["Along the path", PathGenes], relevance: ["Gene relevance", RelevantGenes] };
-const SCORE_NAMES = { fft: "FFT", autocorrelation: "Autocorrelation" };
+const SCORE_NAMES = { trend: "Trend", fft: "FFT", autocorrelation: "Autocorrelation" };
 /** The fields for the state's numbers, and what each says of an entry that it refuses. */
 const SETTINGS = {
   n_points: {
@@ -96,7 +96,7 @@ function Scoring({ store }) {
   return html`<div class="scoring">
     <${Select}
       label="Score"
-      title="FFT favours slow change at any scale. Autocorrelation compares points that lie Lag apart."
+      title="Trend fits a curve through the cells near the path. FFT favours slow change at any scale. Autocorrelation compares points that lie Lag apart."
       value=${state.score}
       options=${store.cells.value.scores.map((score) => [score, SCORE_NAMES[score] ?? score])}
       onChange=${(score) => store.change({ score })}

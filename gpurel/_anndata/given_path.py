@@ -1,0 +1,131 @@
+"""A path in any of its forms, in an AnnData's terms."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._checks import suggest
+from .._kernels import BackendName
+from .._path import PathRanker, SavedPath, load_path
+from .._path.formats import is_path_text
+from .._path.labels import as_text
+from .._sums import Depth
+from .cells import find_cells, find_covariates, find_sections, section_column
+from .embedding import Embedding, basis_key, find_embedding
+from .expression import Expression
+from .loading import check_anndata, column
+
+
+class GivenPath(NamedTuple):
+    """What the array level takes of a path."""
+
+    path: Any
+    """None for a pseudotime."""
+    embedding: Embedding
+    """For a pseudotime, that as one dimension, with its column's name as the key."""
+    clusters: pd.Series | None = None
+
+    @property
+    def is_pseudotime(self) -> bool:
+        return self.path is None
+
+
+def find_path(
+    adata: AnnData, path: Any, basis: str | None, dims: int | Sequence[int] | None, groupby: str | None
+) -> GivenPath:
+    """A name is that of a column of `obs` if there is one, and otherwise that of a file."""
+    check_anndata(adata)
+    default = "umap" if basis is None else basis
+    if path is None:
+        raise ValueError("Give a path: its corners, a saved one, clusters with groupby, or a pseudotime in adata.obs.")
+    if groupby is not None:
+        return GivenPath(path, find_embedding(adata, default, dims), column(adata.obs, groupby, "adata.obs"))
+    if isinstance(path, str) and path in adata.obs.columns:
+        return GivenPath(None, find_pseudotime(adata, path))
+    if isinstance(path, str) and not is_path_text(path) and not os.path.isfile(path):  # noqa: PTH113  It may be long.
+        raise FileNotFoundError(
+            f"The path {path[:200]!r} is neither a file, nor a column of adata.obs, nor a string exported by "
+            f"SlowMoMan. {suggest(path[:200], adata.obs.columns)}"
+        )
+    if isinstance(path, str | os.PathLike):
+        path = load_path(path, lambda: find_embedding(adata, default, dims).coords)
+    if not isinstance(path, SavedPath):
+        if isinstance(path, Sequence) and any(isinstance(step, str) for step in path):
+            raise ValueError("For a path through clusters, name the column of adata.obs that holds them in groupby.")
+        if isinstance(path, pd.Series | np.ndarray) and path.shape == (adata.n_obs,):
+            raise ValueError("path has one value for each cell. Store a pseudotime in adata.obs, and pass its name.")
+        return GivenPath(path, find_embedding(adata, default, dims))
+    embedding = find_embedding(
+        adata, (path.basis or default) if basis is None else basis, path.dims if dims is None else dims
+    )
+    other_basis = path.basis is not None and basis_key(adata, path.basis) != embedding.key
+    if other_basis or path.dims not in (None, tuple(embedding.columns)):
+        raise ValueError(
+            f"The path was drawn on the basis {path.basis!r} with dims={path.dims}, not on {embedding.key!r} with "
+            f"dims={tuple(embedding.columns.tolist())}. Leave basis and dims out, or pass its coordinates: "
+            "gpurel.path.load_path(path).points."
+        )
+    return GivenPath(path, embedding)
+
+
+def find_pseudotime(adata: AnnData, name: str) -> Embedding:
+    """A numeric column of `obs` as an embedding of one dimension. Infinite values become NaN."""
+    values = column(adata.obs, name, "adata.obs")
+    kind = values.dtype.categories.dtype if isinstance(values.dtype, pd.CategoricalDtype) else values.dtype
+    if not pd.api.types.is_numeric_dtype(kind):
+        raise TypeError(
+            f"adata.obs[{name!r}] holds labels, and a pseudotime needs numbers. For a path through clusters, list "
+            f"them in path, with groupby={name!r}."
+        )
+    times = values.astype("Float64" if values.dtype is not kind else kind).to_numpy(np.float64, na_value=np.nan)
+    return Embedding(
+        name, np.zeros(1, np.int64), np.where(np.isinf(times), np.nan, times)[:, None], None, [name], False
+    )
+
+
+class Fitting(NamedTuple):
+    """The arguments of `tl.path_ranking` and `tl.compare_paths` that say how the cells are chosen and fitted."""
+
+    cells: Any
+    covariates: str | Sequence[str] | None
+    depth: Depth
+    independent: bool | None
+    library_key: str | None
+
+    def ranker(self, expression: Expression, given: GivenPath, backend: BackendName) -> PathRanker:
+        adata, embedding = expression.adata, given.embedding
+        return PathRanker(
+            expression.matrix,
+            embedding.coords,
+            backend,
+            index=False,
+            cells=None if self.cells is None else find_cells(adata, self.cells),
+            covariates=find_covariates(adata, self.covariates),
+            depth=self.depth,
+            independent=self._is_independent(given),
+            library_key=find_sections(adata, self.library_key, embedding),
+        )
+
+    def params(self, adata: AnnData, given: GivenPath, basis: str | None, dims: Any) -> dict[str, Any]:
+        """What to store of these and of the path's form. `basis` and `dims` say where a pseudotime is drawn."""
+        covariates = [self.covariates] if isinstance(self.covariates, str) else self.covariates
+        params: dict[str, Any] = {
+            "covariates": None if covariates is None or not len(covariates) else np.array(covariates, object),
+            "depth": self.depth,
+            "independent": self._is_independent(given),
+            "library_key": section_column(adata, self.library_key, given.embedding),
+            "chosen_cells": self.cells is not None,
+        }
+        if given.clusters is not None:
+            params |= {"groupby": given.clusters.name, "clusters": np.array([as_text(n) for n in given.path], object)}
+        if given.is_pseudotime:
+            shown = find_embedding(adata, basis or "umap", dims) if basis or basis_key(adata, "umap") else None
+            params |= {"basis": shown and shown.key, "dims": shown and shown.columns, "pseudotime": given.embedding.key}
+        return params
+
+    def _is_independent(self, given: GivenPath) -> bool:
+        return given.embedding.is_spatial if self.independent is None else bool(self.independent)

@@ -1,0 +1,71 @@
+"""Comparing two arms with samples as the unit.
+
+Each sample's mean is taken in a few segments of the path, and over all of it. A moderated t-test compares the arms in
+each of those (Smyth 2004), and Simes's rule joins the tests. A sample that is in both arms is its own control.
+"""
+
+import numpy as np
+
+from .._stats.design import Samples
+from .._stats.moderated import moderated_test, simes
+from .._sums import Covariates
+from .arms import Arms
+from .labels import Labels
+from .means import GroupMeans, cross_table
+
+N_SEGMENTS = 5
+MOST_UNITS = 1000
+_FEWEST_CELLS = 3
+"""With fewer in a segment, a sample is left out there."""
+
+
+class SampleDesign:
+    """The units, each a sample's cells in one arm, and the model that compares them."""
+
+    def __init__(self, arms: Arms, stretches: np.ndarray, samples: Labels, covariates: Covariates) -> None:
+        units = Samples.of(samples.codes[arms.cells], arms.arms)
+        self._n_stretches, self._n_units = int(stretches.max()) + 1, len(units.labels)
+        if self._n_units > MOST_UNITS:
+            raise ValueError(f"sample_key names over {MOST_UNITS:,} samples. It must label samples, and not cells.")
+        if self._n_units < 3:
+            raise ValueError(
+                "Each group has only one sample on the path, so nothing tells how samples vary. Pass sample_key=None "
+                "to test on cells, which speaks of these samples only."
+            )
+        segments = stretches.astype(np.intp) * N_SEGMENTS // self._n_stretches
+        self.grouping = segments * self._n_units + units.of_cell, N_SEGMENTS * self._n_units
+        self._composition = cross_table(*self.grouping, stretches, self._n_stretches)
+
+        # What is the same for all cells of a sample belongs in the model of the samples.
+        names = [name.strip("'") for name in covariates.names]
+        names = [
+            f"{name}, level {names[:i].count(name) + 1}" if name in names[:i] else name for i, name in enumerate(names)
+        ]
+        columns = dict(zip(names, covariates.columns[arms.cells].T.astype(np.float64), strict=True))
+        if covariates.levels is not None:
+            columns[covariates.levels_name.replace("'", "")] = covariates.levels[arms.cells]
+        per_unit = {name: units.constant_values(values) for name, values in columns.items()}
+        self._design = units.design(1, {name: values for name, values in per_unit.items() if values is not None})[1]
+
+    def p_values(self, by_unit: GroupMeans, by_stretch: GroupMeans) -> np.ndarray:
+        """Per gene. `by_unit` is for `grouping`, and `by_stretch` for each arm's stretches."""
+        # A sample whose cells lie early in a segment must not seem to differ in every gene that rises.
+        counts = by_stretch.counts.reshape(2, -1, 1)
+        common = (counts * by_stretch.beside_all.means.reshape(2, self._n_stretches, -1)).sum(axis=0) / counts.sum(
+            axis=0
+        )
+        sums = by_unit.counts[:, None] * by_unit.beside_all.means - self._composition @ common
+        squares = by_unit.variances(by_unit.beside_all) * by_unit.counts[:, None]
+        sums, squares, n_cells = (self._with_whole(part) for part in (sums, squares, by_unit.counts[:, None]))
+
+        # Beyond the usual number of cells, a sample's own departure outweighs the noise of its cells.
+        usual = np.array([np.median(some[some > 0]) if some.any() else 1 for some in n_cells])[:, None]
+        weights = np.minimum(n_cells[..., 0] / usual, 1) * (n_cells[..., 0] >= _FEWEST_CELLS)
+        noise = squares.sum(axis=1) / np.maximum(n_cells.sum(axis=1), 1) / usual
+        found = moderated_test(sums / np.maximum(n_cells, 1), self._design, weights, noise * (by_unit.unit > 0))
+        return np.where(by_unit.unit > 0, simes(found.p_values), 1)
+
+    def _with_whole(self, sums: np.ndarray) -> np.ndarray:
+        """Segments × units × columns, and the whole path as one more segment."""
+        sums = sums.reshape(N_SEGMENTS, self._n_units, -1)
+        return np.concatenate([sums, sums.sum(axis=0, keepdims=True)])

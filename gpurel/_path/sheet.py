@@ -1,0 +1,104 @@
+"""The cells that a path may run through."""
+
+from functools import cached_property
+from types import ModuleType
+from typing import Any, Self
+
+import numpy as np
+
+from .._arrays import Array, move, to_host
+from .._checks import as_array, check_coords, check_selection, placed_cells
+from .._kernels import Backend
+from .._messages import say
+from .corridor import Corridors
+from .locate import FAR_SHARE, Locator
+
+_STRAYS = 0.001
+"""This share of the cells on each side, and at least two, do not count for the size of the embedding."""
+
+
+class Sheet:
+    """Some `cells`, ascending and on the host, with their `coords`: dims × cells, wherever the user has them."""
+
+    def __init__(self, cells: np.ndarray, coords: Array) -> None:
+        self.cells, self.coords = cells, coords
+        self._locator: Locator | None = None
+
+    @classmethod
+    def of(cls, coords: Any, n_cells: int, chosen: Any, xp: ModuleType = np) -> Self:
+        """The `chosen` cells, less those without coordinates and those that lie absurdly far from the rest."""
+        coords = as_array(coords)
+        if coords.dtype.kind == "f" and coords.size == n_cells:  # A pseudotime is infinite off the root's island.
+            coords = move(coords, xp)
+            coords = xp.where(xp.isinf(coords), np.nan, coords)
+        coords = check_coords(move(coords, xp), n_cells, xp, missing_ok=True)
+        is_placed = placed_cells(coords.T)
+        is_used, n_chosen = np.ones(n_cells, bool) if is_placed.all() else to_host(is_placed), n_cells
+        if chosen is not None:
+            is_chosen = np.zeros(n_cells, bool)
+            is_chosen[check_selection(chosen, n_cells, "cells", np)] = True
+            is_used, n_chosen = is_used & is_chosen, int(np.count_nonzero(is_chosen))
+        if not len(cells := np.flatnonzero(is_used)):
+            raise ValueError("None of the chosen cells has coordinates or a pseudotime. Choose other cells.")
+        if len(cells) < n_chosen:
+            say(f"Left out of the path: {n_chosen - len(cells):,} cells with no position, or one far from all others.")
+        return cls(cells, coords if len(cells) == n_cells else coords.take(move(cells, xp), axis=1))
+
+    def where(self, mask: np.ndarray) -> Self:
+        return type(self)(self.cells[mask], self.host_coords.compress(mask, axis=1))
+
+    @property
+    def n_dims(self) -> int:
+        return len(self.coords)
+
+    @cached_property
+    def host_coords(self) -> np.ndarray:
+        return to_host(self.coords)
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """2 × dims: the lowest and the highest coordinates, but for a few strays."""
+        last = len(self.cells) - 1
+        n_strays = max(2, int(_STRAYS * last)) if last >= 50 else 0
+        return np.sort(self.host_coords, axis=1)[:, [n_strays, last - n_strays]].T
+
+    @cached_property
+    def diagonal(self) -> float:
+        if not (diagonal := float(np.linalg.norm(self.bounds[1] - self.bounds[0]))):
+            raise ValueError("All cells lie at one point of the embedding, so no path runs through them. Check coords.")
+        return diagonal
+
+    @property
+    def spacing(self) -> float:
+        """About how far apart evenly spread cells would be, as a share of the diagonal."""
+        return len(self.cells) ** (-1 / self.n_dims)
+
+    @property
+    def far(self) -> float:
+        """A point with no cell within this distance lies in empty space."""
+        return max(FAR_SHARE, self.spacing) * self.diagonal
+
+    @cached_property
+    def corridors(self) -> Corridors:
+        return Corridors(self.cells, self.host_coords, self.diagonal)
+
+    def locator(self, backend: Backend, index: bool) -> Locator:
+        """It numbers the cells from 0, as `coords` does."""
+        self._locator = self._locator or Locator(move(self.coords, backend.xp), backend, index)
+        return self._locator
+
+
+def require_near(distances: np.ndarray, extent: Sheet | Locator) -> None:
+    """Refuse a path whose points, at these `distances` from the cells, never come near them or are mostly far off."""
+    shares = distances / extent.diagonal
+    if shares.min() > max(0.05, extent.spacing / 2) or np.median(shares) > 0.5 or shares.max() > 1e6:
+        spans = " × ".join(f"[{low:.6g}, {high:.6g}]" for low, high in extent.bounds.T)
+        raise ValueError(
+            f"The path lies far from the cells, which span {spans}. Draw it through them, or check that it was "
+            "made for this embedding."
+        )
+
+
+def require_within(points: np.ndarray, extent: Sheet | Locator) -> None:
+    """The same by the bounding box alone, before any search."""
+    require_near(np.linalg.norm(points - points.clip(*extent.bounds), axis=1), extent)
