@@ -44,6 +44,13 @@ def as_array(values: Any) -> Array:
 
 def check_coords(coords: Any, n_cells: int, xp: ModuleType, missing_ok: bool = False) -> Array:
     """An embedding as a float64 copy in `xp`, laid out dims × cells. If `missing_ok`, it may hold NaN."""
+    coords = convert_coords(coords, n_cells, xp)
+    check_finite(coords, missing_ok)
+    return coords
+
+
+def convert_coords(coords: Any, n_cells: int, xp: ModuleType) -> Array:
+    """`check_coords` for a caller who looks at the values anyway."""
     coords = as_array(coords)
     if coords.dtype.kind not in "iuf":
         raise TypeError(f"coords must hold real numbers, not {coords.dtype}. Drop any text columns.")
@@ -58,18 +65,22 @@ def check_coords(coords: Any, n_cells: int, xp: ModuleType, missing_ok: bool = F
         raise ValueError(
             f"coords has {coords.shape[1]} dimensions, and 1 to {MAX_DIMS} work. Choose some, as in coords[:, :2]."
         )
-    coords = move(coords, xp).T.astype(np.float64, order="C")
+    return move(coords, xp).T.astype(np.float64, order="C")
+
+
+def check_finite(coords: Array, missing_ok: bool) -> None:
+    """For dims × cells."""
+    xp = namespace(coords)
     if xp.isfinite(coords).all():
-        return coords
+        return
     bad = xp.flatnonzero(~xp.isfinite(coords).all(axis=0))
-    if missing_ok and len(bad) < n_cells:
+    if missing_ok and len(bad) < coords.shape[1]:
         bad = xp.flatnonzero(xp.isinf(coords).any(axis=0))
     if len(bad):
         raise ValueError(
             f"coords holds NaN or infinity for {len(bad):,} cells, first for cell {int(bad[0])}. "
             "Leave those cells out of both X and coords."
         )
-    return coords
 
 
 def placed_cells(coords: Array) -> Array:

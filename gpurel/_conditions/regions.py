@@ -61,7 +61,7 @@ def lay_regions(coords: np.ndarray, conditions: np.ndarray, n_samples: int, sect
         coords = _side_by_side(coords, np.where(conditions >= 0, sections.codes, -1))
     chosen = coords if len(cells) == len(coords) else coords[cells]
     n_tiles, chosen = _count_tiles(np.bincount(conditions[cells]), n_samples), chosen.T.astype(np.float64, order="C")
-    positions = Frame.around(chosen, n_tiles).positions(chosen).astype(np.float32)
+    positions = Frame.around(chosen, n_tiles).positions(chosen)[0]
     landmarks = choose_landmarks(positions, order_along_slant(positions), n_tiles).positions
     tiles = to_host(backend.nearest_landmarks(move(positions, backend.xp), move(landmarks, backend.xp), 1)[0])[:, 0]
     distances = cdist(landmarks.T, landmarks.T)

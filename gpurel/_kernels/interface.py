@@ -19,6 +19,8 @@ GENE_PADDING = 16
 MAX_COVARIATES = 14
 CELLS_PER_RUN = 4096
 """Sums in float32 are merged into the result after this many cells, so that rounding does not pile up."""
+MEMBERS = 16
+"""The most nodes in a window. Larger windows are made of merged tiles."""
 N_WAVES = 7
 """They match destiny's Gaussian window to 1e-7."""
 
@@ -63,6 +65,15 @@ class Scan(NamedTuple):
     ordered: bool  # Indices ascend strictly along each line.
     has_negatives: bool
     largest_total: float  # NaN or infinity if the block holds one.
+
+
+class Extent(NamedTuple):
+    """Per dimension of some coordinates, on the host. If any is NaN or infinite, so is its dimension's mean."""
+
+    low: np.ndarray
+    high: np.ndarray
+    mean: np.ndarray
+    sample: np.ndarray  # dims × some evenly spaced cells
 
 
 class Members(NamedTuple):
@@ -114,6 +125,27 @@ class Tree(NamedTuple):
     covariances: Array  # nodes × regressors × regressors: of z, float64
 
 
+class WindowPlan(NamedTuple):
+    """What a tree's windows are made of, on the host. A window has the nodes nearest to its landmark, from one cut."""
+
+    landmarks: np.ndarray  # dims × tiles, float32
+    nodes: np.ndarray  # int32: window w chooses among `nodes[starts[w]:starts[w + 1]]`
+    starts: np.ndarray
+    n_members: np.ndarray  # Per window, up to MEMBERS
+    edges: np.ndarray  # Per window: the squared distance where the weight is 0, over that of the farthest member
+    least_errors: np.ndarray  # Per dimension: the standard errors that a slope's component must exceed
+    is_rescaled: np.ndarray  # Per dimension
+    chi_squares: np.ndarray  # The critical values for 1, 2, … dimensions
+    spread_floor: float
+    agreement: float
+
+    def layouts(self, n_covariates: int) -> list[tuple[tuple[int, ...], DTypeLike]]:
+        """The shapes and types of the `Windows`."""
+        (n_dims, n_tiles), size = self.landmarks.shape, len(self.landmarks) + n_covariates
+        shapes = (MEMBERS,), (MEMBERS, 2 + size), (n_covariates, size), (n_dims, n_dims), (3 + n_dims,)
+        return [((n_tiles, len(self.edges), *shape), np.float32 if i else np.int32) for i, shape in enumerate(shapes)]
+
+
 class Windows(NamedTuple):
     """Each landmark's windows, smallest first, as the float32 coefficients that turn nodes' sums into a fit.
 
@@ -124,7 +156,7 @@ class Windows(NamedTuple):
     terms: Array  # tiles × windows × members × (2 + regressors): weight, leverage, weight × (z − the window's mean)
     sweeps: Array  # tiles × windows × covariates × regressors: the Cholesky factor that takes the covariates out
     inverse: Array  # tiles × windows × dims × dims: of the floored covariance that the positions have left
-    limits: Array  # tiles × windows × (3 + dims): see `_relevance.windows._fill_limits`
+    limits: Array  # tiles × windows × (3 + dims): see `cpu.windows._fill_limits`
 
 
 class Summary(NamedTuple):
@@ -139,6 +171,7 @@ class Summary(NamedTuple):
     skew: Array  # Σ over tiles of Σ r × Σ r²
     peak: Array  # The highest score of a node's mean, scaled to a Gaussian's tail by the gene's skewness or kurtosis
     peak_cells: Array  # The cells in that node
+    n_expressing: Array
     covariance: Array  # dims × genes: of x with the coordinates
 
     @classmethod
@@ -218,6 +251,33 @@ class Backend(Protocol):
     def densify(self, block: Block, genes: Array) -> Array:
         """Cells × padded genes, for ascending, distinct int64 `genes`, in the block's type."""
 
+    def measure_extent(self, coords: Array, n_sampled: int) -> Extent:
+        """For dims × cells, float64."""
+
+    def place_cells(self, coords: Array, centre: np.ndarray, units: np.ndarray) -> tuple[Array, Array]:
+        """The positions (coords − centre) / units in float32: as dims × cells, and as cells × dims."""
+
+    def measure_along(self, positions: Array, direction: np.ndarray) -> Array:
+        """Per cell: the float64 sum of its float32 products with a direction."""
+
+    def sample_evenly(self, positions: Array, order: Array, size: int) -> np.ndarray:
+        """Dims × `size`, on the host: the middle cell of each of that many equal parts of `order`."""
+
+    def has_equal_rows(self, cells: CellStats, fewest_values: int) -> bool:
+        """Whether two of the cells that detect so many genes have one hash."""
+
+    def share_blends(self, nearest: Array, squares: Array) -> tuple[Array, Array]:
+        """From each cell's three nearest landmarks: the nearest, and in place of `squares`, their shares of 1 / square.
+
+        A cell on a landmark takes that one alone.
+        """
+
+    def append_depth(self, regressors: Array, n_detected: Array, typical: float) -> Array:
+        """Cells × regressors, with two more: d = log(`n_detected`, or 1 if that is more, / `typical`), and d²."""
+
+    def count_genes(self, top_genes: Array, cells: Array | None, n_genes: int) -> Array:
+        """Per gene, int64: how often these rows, or all, list it."""
+
     def nearest_landmarks(self, points: Array, landmarks: Array, k: int) -> tuple[Array, Array]:
         """Each point's `k` ≤ 16 nearest of a few thousand landmarks, and the squared distances; nearest first.
 
@@ -253,14 +313,24 @@ class Backend(Protocol):
         cells already, and `before` is what it held for the cells that these genes were summed over so far.
         """
 
-    def summarise(self, sums: Sums, tree: Tree, n_dims: int, precision: Array, weights: Array) -> Array:
-        """The rows of a `Summary`, by a reduction over the tree. The regressors after the dimensions are covariates.
+    def summarise(
+        self, sums: Sums, tree: Tree, n_dims: int, precisions: Array, weights: Array
+    ) -> tuple[Array, Array | None]:
+        """The rows of a `Summary` for each of the `precisions`, by a reduction over the tree; and a pyramid, or None.
 
-        `precision` (float32) is the inverse of their covariance over all cells. `weights` (3 × nodes, float32) are
-        those in `contrast` and `diagonal`, those in `between_regions`, and the factors on nodes' means in `peak`.
+        The regressors after the dimensions are covariates. A precision (float32) is the inverse of their covariance
+        over all cells. `weights` (3 × nodes, float32) are those in `contrast` and `diagonal`, those in
+        `between_regions`, and the factors on nodes' means in `peak`. The pyramid holds the sums of all nodes, and
+        spares `fit_slopes` that work while the sums stay as they are.
         """
 
-    def fit_slopes(self, sums: Sums, tree: Tree, windows: Windows, strictness: Array) -> Array:
+    def lay_windows(self, tree: Tree, plan: WindowPlan, n_covariates: int) -> Windows:
+        """The first `n_covariates` regressors after the dimensions are fitted within each window."""
+
+    def quantise(self, table: Array, columns: Array) -> tuple[Array, Array]:
+        """These int64 columns as uint8, in 256 steps from each one's lowest to its highest; and those two as rows."""
+
+    def fit_slopes(self, sums: Sums, tree: Tree, pyramid: Array | None, windows: Windows, strictness: Array) -> Array:
         """Overwrite the dimensions' rows of `sums.cross` with each gene's slope at each landmark.
 
         `strictness` (padded genes, float32) multiplies the windows' critical values. Returns which genes have a slope.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, is_sparse, move, namespace, slices, sparse_namespace
+from .._arrays import Array, is_sparse, move, namespace, slices, sparse_namespace, to_host_together
 from .._checks import as_array
 from .._kernels.block import Block
 from .._kernels.networks import MAX_NEIGHBORS
@@ -47,7 +47,7 @@ def check_graph(graph: Any, n_cells: int) -> Callable[[ModuleType], Array]:
 
 
 def _check_range(indices: Array, lowest: int, n_cells: int) -> None:
-    for index in (int(indices.min()), int(indices.max())) if indices.size else ():
+    for index in map(int, to_host_together(indices.min(), indices.max())) if indices.size else ():
         if not lowest <= index < n_cells:
             raise ValueError(
                 f"neighbors holds the index {index}, out of range for cells numbered 0 to {n_cells - 1}. "
@@ -56,9 +56,8 @@ def _check_range(indices: Array, lowest: int, n_cells: int) -> None:
 
 
 def _from_indices(indices: Array, xp: ModuleType) -> Array:
-    indices = move(indices, xp).astype(np.int32)
-    indices[indices == xp.arange(len(indices), dtype=np.int32)[:, None]] = -1
-    return indices
+    indices = move(indices, xp).astype(np.int32, copy=False)
+    return xp.where(indices == xp.arange(len(indices), dtype=np.int32)[:, None], np.int32(-1), indices)
 
 
 def _from_dense(distances: Array, xp: ModuleType) -> Array:
@@ -75,8 +74,11 @@ def _from_dense(distances: Array, xp: ModuleType) -> Array:
 def _from_sparse(rows: Block, xp: ModuleType) -> Array:
     """Stored zeros count: identical cells are true neighbours. Rows past the limit keep their nearest."""
     here = namespace(rows.indptr)
+    assert rows.indices is not None
     lengths = here.diff(rows.indptr)
     longest = int(lengths.max())
+    if 0 < longest <= MAX_NEIGHBORS and len(rows.values) == longest * rows.n_cells:
+        return _from_indices(rows.indices.reshape(-1, longest), xp)
     neighbors = here.full((rows.n_cells, max(1, min(longest, MAX_NEIGHBORS))), -1, np.int32)
     for some in slices(rows.n_cells, 2**22 // longest) if longest else ():
         part = rows.lines(some.start, some.stop)

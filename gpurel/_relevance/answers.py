@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, move, to_host
+from .._arrays import Array, move, move_together, to_host
 from .._data import Matrix
 from .._kernels import Backend
 from .._kernels.interface import Summary, Tree, Windows
@@ -19,7 +19,7 @@ from .regression import LandmarkMeans, LocalFit, Slopes, exactly_linear, strictn
 from .sections import Sections
 from .significance import Evidence, ShuffleTest, is_varying
 from .tiles import Section, Tiles, lay_tiles, measure_tree
-from .windows import lay_windows
+from .windows import plan_windows
 
 _PATTERN_LEVEL = 0.01
 """A gene with a p-value below this keeps its means at the landmarks, as one with a slope does."""
@@ -152,7 +152,7 @@ class _Model:
     """All that the tiles and the covariates settle without any gene."""
 
     def __init__(self, matrix: Matrix, tiles: Tiles, design: Design, groups: Groups, moments: np.ndarray) -> None:
-        self._xp, self._n_dims = matrix.backend.xp, tiles.positions.shape[1]
+        self._backend, self._xp, self._n_dims = matrix.backend, matrix.backend.xp, tiles.positions.shape[1]
         self.unit = max(section.frame.unit for section in tiles.sections)
         has_depth = design.typical_depth is not None
         self._sections = [_SectionModel(one, moments[one.tiles], has_depth, matrix.backend) for one in tiles.sections]
@@ -171,7 +171,9 @@ class _Model:
         xp, adjusted, own = self._xp, sums, slice(genes.stop - genes.start)
         if self._levels is not None and by_level is not None:
             adjusted, means, variances = self._levels.remove(sums, by_level)
-        tested = [section.test(adjusted) for section in self._sections]
+        # Many pyramids would take much memory, and a refit of the levels outdates them.
+        keeps_pyramid = with_slopes and len(self._sections) == 1 and self._levels is None
+        tested = [section.test(adjusted, keeps_pyramid) for section in self._sections]
         summaries = [summary for summary, _, _ in tested]
         evidence = Evidence.stack([part for _, part, _ in tested])
         p_values = evidence.p_values()
@@ -193,14 +195,15 @@ class _Model:
             for section, summary, p in zip(self._sections, summaries, p_values, strict=True):
                 sloped |= section.fit(adjusted, summary, p)
         sloped, patterned = np.flatnonzero(sloped), np.flatnonzero(sloped | patterned)
+        on_backend = move_together(xp, sloped, patterned)
         return _Panel(
             _Measured._make(part[:, own] for part in measured),
             Evidence._make(part[..., own] for part in evidence),
             to_host(means)[own],
             to_host(variances)[own],
-            to_host(sums.n_expressing.sum(axis=0))[own],
-            Slopes(genes.start + sloped, self._slopes(sums, move(sloped, xp))),
-            LandmarkMeans.of(genes.start + patterned, xp.take(sums.mean, move(patterned, xp), axis=1)),
+            np.sum([summary.n_expressing for summary in summaries], axis=0)[own],
+            Slopes(genes.start + sloped, self._slopes(sums, on_backend[0])),
+            LandmarkMeans(genes.start + patterned, *self._backend.quantise(sums.mean, on_backend[1])),
         )
 
     def _slopes(self, sums: Sums, genes: Array) -> Array:
@@ -219,30 +222,30 @@ class _SectionModel:
     def __init__(self, section: Section, moments: np.ndarray, has_depth: bool, backend: Backend) -> None:
         self._section, self._backend, self._n_dims = section, backend, len(section.frame.centre)
         self._tree = measure_tree(section.landmarks, moments)
-        self._tree_on_backend = Tree._make(move(part, backend.xp) for part in self._tree)
         self._test = ShuffleTest(self._tree)
-        self._weights = move(self._test.weights, backend.xp)
         covariance = self._tree.covariances[-1, self._n_dims :, self._n_dims :]
         self._n_in_windows = len(covariance) - has_depth  # Within a window, depth acts linearly.
         # A gene's own values are part of its cell's depth, so adjusting can also make a pattern.
         # So a pattern must show both with depth and without.
         fitted = [len(covariance), len(covariance) - N_DEPTH_REGRESSORS][: 1 + has_depth]
-        self._precisions = [move(_precision(covariance, count), backend.xp, np.float32) for count in fitted]
+        precisions = np.array([_precision(covariance, count) for count in fitted], np.float32)
+        self._precisions, self._weights, *tree = move_together(backend.xp, precisions, self._test.weights, *self._tree)
+        self._tree_on_backend = Tree._make(tree)
+        self._pyramid: Array | None = None
 
-    def test(self, sums: Sums) -> tuple[Summary, Evidence, np.ndarray]:
+    def test(self, sums: Sums, keeps_pyramid: bool) -> tuple[Summary, Evidence, np.ndarray]:
         """The summary with all covariates, the evidence with and without depth, and the explained variance."""
         arguments = sums.of_groups(self._section.tiles), self._tree_on_backend, self._n_dims
-        summaries = [
-            Summary.of_rows(to_host(self._backend.summarise(*arguments, precision, self._weights)))
-            for precision in self._precisions
-        ]
+        rows, pyramid = self._backend.summarise(*arguments, self._precisions, self._weights)
+        summaries, self._pyramid = list(map(Summary.of_rows, to_host(rows))), pyramid if keeps_pyramid else None
         evidence = Evidence.stack([self._test.evidence(summary) for summary in summaries], axis=0)
         return summaries[0], evidence, np.min([self._test.explained(summary) for summary in summaries], axis=0)
 
     def fit(self, sums: Sums, summary: Summary, p_values: np.ndarray) -> np.ndarray:
         """Put the slopes into `sums.cross`, and return which genes have any."""
         xp, sums = self._backend.xp, sums.of_groups(self._section.tiles)
-        found = self._backend.fit_slopes(sums, self._tree_on_backend, self._windows, move(strictness(p_values), xp))
+        arguments = self._tree_on_backend, self._pyramid, self._windows, move(strictness(p_values), xp)
+        found, self._pyramid = self._backend.fit_slopes(sums, *arguments), None
         linear, planes = exactly_linear(self._tree, summary, is_varying(summary, self._section.n_cells))
         if linear.any():
             sums.cross[:, : self._n_dims, move(np.flatnonzero(linear), xp)] = move(planes[:, linear], xp, np.float32)
@@ -250,13 +253,15 @@ class _SectionModel:
 
     @cached_property
     def _windows(self) -> Windows:
-        windows = lay_windows(self._section.landmarks, self._tree, self._n_in_windows, self._section.frame.stretch)
-        return Windows._make(move(part, self._backend.xp) for part in windows)
+        plan = plan_windows(self._section.landmarks, self._section.n_cells, self._section.frame.stretch)
+        return self._backend.lay_windows(self._tree_on_backend, plan, self._n_in_windows)
 
 
 def _precision(covariance: np.ndarray, count: int) -> np.ndarray:
     """The inverse for the first `count` covariates, and zeros for the others and for those that are level."""
     variances, precision = np.diag(covariance)[:count], np.zeros_like(covariance)
+    if not count:
+        return precision
     scales = np.divide(1, np.sqrt(np.abs(variances)), out=np.zeros(count), where=variances > 1e-8)
     outer = np.outer(scales, scales)
     precision[:count, :count] = np.linalg.pinv(covariance[:count, :count] * outer, 1e-4, hermitian=True) * outer

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import Array, Container, SparseMatrix, to_host
-from .._checks import check_choice, check_coords, check_count
+from .._checks import check_choice, check_count, convert_coords
 from .._data import Matrix, Normalize
 from .._docs import SHARED, doc_params
 from .._kernels import BackendName
@@ -118,7 +118,7 @@ def analyse(
     """Check the arguments of `gene_relevance`, and plan its memory. No heavy work is done yet."""
     check_choice("method", method, METHODS)
     n_tiles = check_count("n_tiles", n_tiles, 16, MAX_TILES)
-    coords = check_coords(coords, matrix.n_cells, matrix.backend.xp, missing_ok=True)
+    coords = convert_coords(coords, matrix.n_cells, matrix.backend.xp)
     read_graph = None if neighbors is None else check_graph(neighbors, matrix.n_cells)
     sections, checked = split_sections(coords, library_key), check_covariates(covariates, matrix.n_cells)
     if covariates is not None and not METHODS[method].fits_slopes:

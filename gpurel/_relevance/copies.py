@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._arrays import Array, namespace
+from .._kernels import backend_of
 from .._kernels.interface import CellStats
 
 _FEWEST_VALUES = 5
@@ -13,8 +14,7 @@ to 1, unless there are so many of them that they are a region of one value."""
 
 
 def has_equal_rows(cells: CellStats) -> bool:
-    hashes = namespace(cells.hashes).sort(cells.hashes[cells.n_detected >= _FEWEST_VALUES])
-    return bool((hashes[1:] == hashes[:-1]).any())
+    return backend_of(cells.hashes).has_equal_rows(cells, _FEWEST_VALUES)
 
 
 def find_copies(cells: CellStats | None, positions: Array, order: Array) -> Array:

@@ -7,12 +7,19 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._arrays import Array, move, namespace, to_host
+from .._arrays import Array, move, namespace
+from .._kernels import backend_of
+from .._kernels.interface import Extent
 
 _N_SAMPLED = 512
 _MOST_UNEQUAL = 30
 """An axis that is this many times shorter than the longest is stretched."""
 _MOST_LAYERS = 64
+
+
+def measure_extent(coords: Array) -> Extent:
+    """For dims × cells."""
+    return backend_of(coords).measure_extent(coords, _N_SAMPLED)
 
 
 class Frame(NamedTuple):
@@ -25,13 +32,10 @@ class Frame(NamedTuple):
     may_have_far_cells: bool
 
     @classmethod
-    def around(cls, coords: Array, n_tiles: int) -> Self:
-        """For dims × cells."""
-        xp, (n_dims, n_cells) = namespace(coords), coords.shape
-        picks = move(np.arange(_N_SAMPLED) * n_cells // _N_SAMPLED, xp)
-        summaries = xp.stack([coords.min(axis=1), coords.max(axis=1), coords.mean(axis=1)], axis=1)
-        found = to_host(xp.concatenate([summaries, coords[:, picks]], axis=1))
-        (low, high, centre), sample = found[:, :3].T, np.sort(found[:, 3:], axis=1)
+    def around(cls, coords: Array, n_tiles: int, extent: Extent | None = None) -> Self:
+        """For dims × cells, whose `extent` may have been measured already."""
+        (low, high, centre, sample), (n_dims, n_cells) = extent or measure_extent(coords), coords.shape
+        sample = np.sort(sample, axis=1)
         if (low == high).all():
             raise ValueError("All cells lie at one point of the embedding, so no gene can vary along it. Check coords.")
 
@@ -54,11 +58,14 @@ class Frame(NamedTuple):
             bool((high - low).max() > 4 * inner.max()),
         )
 
-    def positions(self, coords: Array, stretched: bool = True) -> Array:
+    def positions(self, coords: Array) -> tuple[Array, Array]:
+        """For dims × cells, in float32: as dims × cells, and as cells × dims."""
+        return backend_of(coords).place_cells(coords, self.centre, self.unit / self.stretch)
+
+    def unstretched(self, coords: Array) -> Array:
         """Dims × cells, float64."""
-        xp = namespace(coords)
-        shifted = coords - move(self.centre[:, None], xp)
-        shifted /= move(self.unit / self.stretch[:, None], xp) if stretched else self.unit
+        shifted = coords - move(self.centre[:, None], namespace(coords))
+        shifted /= self.unit
         return shifted
 
     def coordinates(self, positions: np.ndarray) -> np.ndarray:

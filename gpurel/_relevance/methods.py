@@ -68,9 +68,9 @@ def _regression(analysis: Analysis) -> Estimator:
 def _differences(analysis: Analysis) -> tuple[Matrix, Neighborhoods, float, int, bool | None]:
     """Cells are visited tile by tile, so that their neighbours' rows stay in cache."""
     matrix = analysis.matrix
-    tiles = lay_tiles(analysis.coords, Sections(), analysis.n_tiles, None, matrix.backend)
+    tiles = lay_tiles(analysis.coords, analysis.design.sections, analysis.n_tiles, None, matrix.backend)
     order, frame = Groups(tiles.labels, tiles.n_tiles, tiles.positions).members.order, tiles.sections[0].frame
-    neighborhoods = Neighborhoods(order, analysis.neighbors, frame.positions(analysis.coords, stretched=False))
+    neighborhoods = Neighborhoods(order, analysis.neighbors, frame.unstretched(analysis.coords))
     return matrix, neighborhoods, frame.unit, analysis.n_dense, analysis.progress
 
 

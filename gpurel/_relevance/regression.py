@@ -55,14 +55,9 @@ class LandmarkMeans(NamedTuple):
     bounds: Array  # 2 × genes
 
     @classmethod
-    def of(cls, genes: np.ndarray, means: Array) -> Self:
-        xp = namespace(means)
-        low, high = means.min(axis=0), means.max(axis=0)
-        steps = (means - low) * (255 / xp.where(high > low, high - low, 1)) + 0.5
-        return cls(genes, steps.astype(np.uint8), xp.stack([low, high]))
-
-    @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         genes, *arrays = zip(*parts, strict=True)
         return cls(np.concatenate(genes), *(namespace(part[0]).concatenate(part, axis=1) for part in arrays))
 

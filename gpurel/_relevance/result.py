@@ -1,14 +1,13 @@
 """What gene relevance returns."""
 
-import operator
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
-from .._arrays import Array, Selection, move, namespace, on_device, slices, to_host
+from .._arrays import Array, Selection, move, on_device, to_host
 from .._checks import check_count, check_selection
-from .._kernels import Backend
+from .._kernels import Backend, backend_of
 from .._kernels.interface import Ranks
 from .._stats import false_discovery_rates
 from .methods import Analysis, Estimator
@@ -177,12 +176,7 @@ class Relevance(Gradients):
 
 def share_of_cells(top_genes: Array, n_genes: int, cells: Array | None = None) -> Array:
     """Eq. 4 over these rows of `top_genes`, or all."""
-    xp, n_cells = namespace(top_genes), len(top_genes if cells is None else cells)
-
-    def count(part: slice) -> Array:
-        rows = top_genes[part] if cells is None else xp.take(top_genes, cells[part], axis=0)
-        return xp.bincount(rows.ravel() + 1, minlength=n_genes + 1)
-
+    n_cells = len(top_genes if cells is None else cells)
     if not n_cells:
         raise ValueError("None of the selected cells has a place on the embedding. Select others.")
-    return reduce(operator.add, map(count, slices(n_cells, 2**14 if xp is np else 2**22)))[1:] / n_cells
+    return backend_of(top_genes).count_genes(top_genes, cells, n_genes) / n_cells

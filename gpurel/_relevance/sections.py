@@ -5,8 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Array, namespace, to_host
+from .._checks import check_finite
+from .._kernels.interface import Extent
 from .._messages import say
 from .._sums import label_codes
+from .frame import measure_extent
 
 MAX_SECTIONS = 1000
 _FEWEST_CELLS = 4
@@ -19,6 +22,8 @@ class Sections(NamedTuple):
     """None if no sections were named."""
     of_cell: np.ndarray | None = None
     """Each cell's section, or -1. None if all cells lie in one."""
+    extent: Extent | None = None
+    """Of all cells, if they lie in one section and have been measured."""
 
     @property
     def members(self) -> list[np.ndarray]:
@@ -29,10 +34,12 @@ class Sections(NamedTuple):
 
 
 def split_sections(coords: Array, library_key: Any) -> Sections:
-    """For dims × cells, and each cell's label or None."""
-    n_cells, has_gaps = coords.shape[1], bool(namespace(coords).isnan(coords.sum()))
-    if library_key is None and not has_gaps:
-        return Sections()
+    """For dims × cells, which may hold NaN but no infinity, and each cell's label or None."""
+    n_cells, extent = coords.shape[1], measure_extent(coords)
+    if has_gaps := not np.isfinite(extent.mean).all():
+        check_finite(coords, missing_ok=True)
+    elif library_key is None:
+        return Sections(extent=extent)
     if library_key is not None and np.shape(library_key) != (n_cells,):
         raise ValueError(
             f"library_key must hold a label for each of {n_cells:,} cells, but has the shape {np.shape(library_key)}. "

@@ -7,7 +7,8 @@ import numpy as np
 from .._arrays import Array, move, namespace
 from .._checks import placed_cells
 from .._kernels import Backend
-from .._kernels.interface import CellStats, Tree
+from .._kernels.interface import CellStats, Extent, Tree
+from .._kernels.jit import kernel
 from .copies import find_copies
 from .frame import Frame
 from .landmarks import Landmarks, choose_landmarks, order_along_slant
@@ -69,15 +70,22 @@ def tiles_per_section(n_tiles: int, n_sections: int, n_cells: int) -> int:
 def lay_tiles(coords: Array, sections: Sections, n_tiles: int, cells: CellStats | None, backend: Backend) -> Tiles:
     """For dims × cells. Copies can be left out only if the statistics of the `cells` are given."""
     if sections.of_cell is None:
-        return _lay_section(coords, n_tiles, cells, backend)
+        return _lay_section(coords, n_tiles, cells, backend, sections.extent)
     members = [move(some, backend.xp) for some in sections.members]
     n_tiles = tiles_per_section(n_tiles, len(members), coords.shape[1])
     parts = [_lay_section(coords[:, some], n_tiles, _of_cells(cells, some), backend) for some in members]
     return _joined(parts, members, coords.shape[1])
 
 
-def _lay_section(coords: Array, n_tiles: int, cells: CellStats | None, backend: Backend, check: bool = True) -> Tiles:
-    xp, frame = backend.xp, Frame.around(coords, n_tiles)
+def _lay_section(
+    coords: Array,
+    n_tiles: int,
+    cells: CellStats | None,
+    backend: Backend,
+    extent: Extent | None = None,
+    check: bool = True,
+) -> Tiles:
+    xp, frame = backend.xp, Frame.around(coords, n_tiles, extent)
     if check and frame.may_have_far_cells:
         near = xp.flatnonzero(placed_cells(coords.T))
         if n_far := coords.shape[1] - len(near):
@@ -86,7 +94,7 @@ def _lay_section(coords: Array, n_tiles: int, cells: CellStats | None, backend: 
                 [tiles._replace(sections=[tiles.sections[0]._replace(n_far=n_far)])], [near], len(near) + n_far
             )
 
-    positions = frame.positions(coords).astype(np.float32, order="C")
+    positions, by_cell = frame.positions(coords)
     order = order_along_slant(positions)
     copies = find_copies(cells, positions, order)
     if len(copies):
@@ -97,10 +105,11 @@ def _lay_section(coords: Array, n_tiles: int, cells: CellStats | None, backend: 
     if n_blended < N_BLENDED:
         repeated = np.minimum(np.arange(N_BLENDED), n_blended - 1)
         nearest, squares = move(nearest[:, repeated], xp), move(squares[:, repeated], xp)
-    labels = nearest[:, 0].copy()
-    labels[copies] = -1
+    labels, shares = backend.share_blends(nearest, squares)
+    if len(copies):
+        labels[copies] = -1
     section = Section(frame, landmarks, len(order), len(copies))
-    return Tiles([section], xp.stack(list(positions), axis=1), labels, nearest, _shares(squares))
+    return Tiles([section], by_cell, labels, nearest, shares)
 
 
 def _of_cells(cells: CellStats | None, some: Array) -> CellStats | None:
@@ -122,17 +131,19 @@ def _joined(parts: list[Tiles], members: list[Array], n_cells: int) -> Tiles:
     return joined
 
 
-def _shares(squares: Array) -> Array:
-    # Relative to the nearest, so that a cell on a landmark takes that one's slope alone.
-    second, third = (squares[:, 0] / (squares[:, i] + np.float32(1e-37)) for i in (1, 2))
-    first = 1 / (1 + second + third)
-    return namespace(squares).stack([first, first * second, first * third], axis=1)
-
-
 def measure_tree(landmarks: Landmarks, moments: np.ndarray) -> Tree:
     """Every node's cells and regressors, on the host, from the tiles' `Sums.moments`."""
-    totals = np.add.reduceat(np.concatenate([moments, moments[:1]]), landmarks.spans.ravel())[::2]
+    totals = np.concatenate([moments, np.empty_like(moments[1:])])
+    _add_children(totals.reshape(len(totals), -1), landmarks.children)
     counts = totals[:, 0, 0].copy()
     centres = totals[:, 0, 1:] / counts[:, None]
     covariances = totals[:, 1:, 1:] / counts[:, None, None] - centres[:, :, None] * centres[:, None, :]
     return Tree(landmarks.children, counts, centres, covariances)
+
+
+@kernel
+def _add_children(totals: np.ndarray, children: np.ndarray) -> None:
+    for merge in range(len(children)):
+        node, left, right = len(children) + 1 + merge, children[merge, 0], children[merge, 1]
+        for entry in range(totals.shape[1]):
+            totals[node, entry] = totals[left, entry] + totals[right, entry]

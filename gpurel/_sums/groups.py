@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
 
-import numpy as np
-
 from .._arrays import Array, move, namespace
 from .._kernels import backend_of
 from .._kernels.interface import Members
@@ -42,9 +40,4 @@ class Groups:
         """Cells × `n_regressors`."""
         if self.typical_depth is None:
             return self.regressors
-        xp, n_given = namespace(self.labels), self.regressors.shape[1]
-        depth = xp.log(xp.maximum(n_detected, 1).astype(np.float32) / np.float32(self.typical_depth))
-        regressors = xp.empty((len(depth), self.n_regressors), np.float32)
-        for i, column in enumerate([*(self.regressors[:, i] for i in range(n_given)), depth, depth * depth]):
-            regressors[:, i] = column
-        return regressors
+        return backend_of(self.labels).append_depth(self.regressors, n_detected, self.typical_depth)

@@ -71,7 +71,8 @@ def test_graph_tensor_and_ranks_stay_on_the_device(cupy, method):
     fewer, more = copied(600), copied(1200)
     # Eq. 2 lays tiles twice: 512 cells for the frame, and 32 a tile for landmarks. Then a few numbers a tile and gene.
     layout = (512 * 16 + 16 * 32 * 8) * (1 if method == "regression" else 2)
-    assert 0 < fewer == more < layout + 8 * (16 * 10 + 16 * 14)
+    extents = 8 * 2 * 3 * 160  # Each block's lowest, highest and total.
+    assert 0 < fewer == more < layout + extents + 8 * (16 * 10 + 16 * 25)
 
 
 @pytest.mark.parametrize("method", METHODS)

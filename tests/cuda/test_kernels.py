@@ -5,10 +5,13 @@ import pytest
 from scipy import signal, sparse
 
 import gpurel
-from gpurel._arrays import move, to_host
+from gpurel._arrays import move, move_together, to_host
 from gpurel._kernels import select_backend
 from gpurel._kernels.block import Block
-from gpurel._kernels.interface import GENE_PADDING, N_WAVES, Ranks, Waves
+from gpurel._kernels.interface import GENE_PADDING, N_WAVES, CellStats, Ranks, Tree, Waves
+from gpurel._relevance.sections import Sections
+from gpurel._relevance.tiles import lay_tiles, measure_tree
+from gpurel._relevance.windows import plan_windows
 from tests import reference
 from tests.samples import assert_close, assert_ranks, sample, with_wide_indices
 
@@ -98,3 +101,55 @@ def test_an_indptr_must_rise_from_zero(backend, dtype, place, entry, last):
     indptr[place] = entry
     wide, found = kernels.widen_indptr(move(indptr, kernels.xp))
     assert (found, wide.dtype, wide.tolist()) == (last, np.int64, indptr.tolist())
+
+
+@pytest.mark.parametrize("n_cells", [1, 50_000])
+def test_the_extent_is_that_of_all_cells(backend, n_cells):
+    kernels, coords = (
+        select_backend(backend),
+        np.random.default_rng(0).normal([[9], [-9], [0], [0]], size=(4, n_cells)),
+    )
+    coords[2:, -1] = np.nan, np.inf
+    found = kernels.measure_extent(move(coords, kernels.xp), 5)
+    np.testing.assert_allclose(np.array(found[:3])[:, :2], [f(coords[:2], axis=1) for f in (np.min, np.max, np.mean)])
+    np.testing.assert_array_equal(found.sample, coords[:, ::10_000] * np.ones(5))
+    assert not np.isfinite(found.mean[2:]).any()
+
+
+@pytest.mark.parametrize(("twin_detects", "expected"), [(5, True), (4, False)])
+def test_equal_rows_are_found_among_many(backend, twin_detects, expected):
+    kernels, hashes = select_backend(backend), np.random.default_rng(0).permutation(5000).astype(np.uint64) << 40
+    hashes[-1], n_detected = hashes[17], np.r_[np.full(4999, 9), twin_detects].astype(np.int32)
+    assert kernels.has_equal_rows(CellStats(None, *move_together(kernels.xp, n_detected, hashes)), 5) == expected
+
+
+@pytest.mark.parametrize("cells", [None, np.array([5, 299, 5, 0])])
+def test_top_genes_are_counted_among_many_genes(backend, cells):
+    kernels, top_genes = select_backend(backend), np.random.default_rng(0).integers(-1, 20_000, (300, 7), np.int32)
+    top_genes[::5, :3] = -1, 8191, 8192
+    found = kernels.count_genes(move(top_genes, kernels.xp), None if cells is None else move(cells, kernels.xp), 20_000)
+    rows = top_genes if cells is None else top_genes[cells]
+    np.testing.assert_array_equal(to_host(found), np.bincount(rows[rows >= 0], minlength=20_000))
+
+
+def test_means_are_kept_in_256_steps(backend):
+    kernels, table = select_backend(backend), np.random.default_rng(0).normal(size=(70, 16)).astype(np.float32)
+    table[:, 9], columns = 3, np.array([0, 9, 15])
+    steps, (low, high) = map(to_host, kernels.quantise(*move_together(kernels.xp, table, columns)))
+    np.testing.assert_array_equal([low, high], [table[:, columns].min(axis=0), table[:, columns].max(axis=0)])
+    assert (np.abs(low + steps * (high - low) / 255 - table[:, columns]) <= (high - low) / 500).all()
+
+
+@pytest.mark.parametrize(("n_dims", "n_covariates", "n_tiles"), [(1, 0, 16), (2, 1, 90), (3, 4, 40), (10, 13, 20)])
+def test_both_backends_lay_the_same_windows(cupy, n_dims, n_covariates, n_tiles):
+    """The CPU's are tested against a plain statement of the regression. One axis is stretched, one covariate level."""
+    rng, stretch = np.random.default_rng(0), np.r_[np.ones(n_dims - 1), 2]
+    tiles = lay_tiles(rng.normal(size=(n_dims, 2000)), Sections(), n_tiles, None, select_backend("cpu"))
+    design = np.c_[np.ones(2000), tiles.positions, rng.normal(size=(2000, n_covariates + 1)) + tiles.positions[:, :1]]
+    design[:, n_dims + 2 : n_dims + 3] = 1
+    moments = np.array([design[tiles.labels == tile].T @ design[tiles.labels == tile] for tile in range(n_tiles)])
+    landmarks = tiles.sections[0].landmarks
+    tree, plan = measure_tree(landmarks, moments), plan_windows(landmarks, 2000, stretch)
+    found = select_backend("gpu").lay_windows(Tree._make(move_together(cupy, *tree)), plan, n_covariates)
+    for own, expected in zip(found, select_backend("cpu").lay_windows(tree, plan, n_covariates), strict=True):
+        np.testing.assert_allclose(own.get(), expected, rtol=1e-4, atol=1e-5)

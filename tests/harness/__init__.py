@@ -11,16 +11,17 @@ import pytest
 
 from .arrays import transfers
 from .build import CompileError
+from .device import costs
 from .kernels import launches
 from .modules import MODULES
 from .worker import KernelError
 
-__all__ = ["CompileError", "KernelError", "emulated_gpu", "launches", "transfers"]
+__all__ = ["CompileError", "KernelError", "costs", "emulated_gpu", "launches", "transfers"]
 
 
 @contextmanager
 def emulated_gpu():
-    """Make ``import cupy`` and ``import cupyx`` give the stand-ins, with `transfers` and `launches` at zero.
+    """Make ``import cupy`` and ``import cupyx`` give the stand-ins, with `transfers`, `costs` and `launches` at zero.
 
     Yields the stand-in ``cupy``. Skips the calling test where kernels cannot be built.
     """
@@ -29,6 +30,7 @@ def emulated_gpu():
     displaced = _remove_cupy()
     sys.modules.update(MODULES)
     transfers.reset()
+    costs.reset()
     launches.clear()
     try:
         yield MODULES["cupy"]

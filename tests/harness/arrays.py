@@ -8,13 +8,17 @@ from types import SimpleNamespace
 import numpy as np
 
 from .api import ATTRIBUTE, offered
-from .device import Device, get_current_stream
+from .device import Device, get_current_stream, queue_work
 
 SCALARS = (bool, int, float, complex, np.generic)
 # Parameters that CuPy wants as device arrays, where NumPy would also take a list.
 ARRAY_PARAMETERS = {"a", "b", "x", "y", "v", "ary", "arr", "array", "keys", "condition", "weights", "a_min", "a_max"}
 # Parameters that it wants as host integers: a device scalar has no __index__.
 SIZE_PARAMETERS = {"shape", "*shape", "newshape", "axis", "kth"}
+WITHOUT_WORK = {"empty", "empty_like", "view", "transpose", "swapaxes", "shape", "ndim"}
+COPYING_IF_NEEDED = {"reshape", "ravel", "astype", "asarray", "ascontiguousarray"}
+# CuPy waits for the device in these, to learn the size of the result.
+WAITING = {"nonzero", "flatnonzero", "argwhere", "unique", "bincount", "compress", "extract", "setdiff1d"}
 
 
 @dataclass
@@ -52,7 +56,8 @@ class ndarray:
 
     def get(self, stream=None, order="C", out=None, blocking=True):
         transfers.to_host += self.nbytes
-        get_current_stream().synchronize()
+        if blocking:
+            get_current_stream().synchronize()
         if out is None:
             return self._host.copy(order)
         self._check_twin(out)
@@ -89,10 +94,13 @@ class ndarray:
 
     def __getitem__(self, key):
         result = self._host[unwrap_index(key)]
+        if _gathers(key):
+            queue_work()
         # What CuPy gathers is C-contiguous; NumPy's layout depends on the index.
         return wrap(result if np.may_share_memory(result, self._host) else np.asarray(result, order="C"))
 
     def __setitem__(self, key, value):
+        queue_work()
         with np.errstate(all="ignore"):
             self._host[unwrap_index(key)] = operand(value)
 
@@ -159,6 +167,10 @@ def operand(value):
     raise TypeError(f"Unsupported type {type(value)}: expected a device array or a scalar")
 
 
+def _gathers(key):
+    return any(isinstance(part, ndarray | np.ndarray | list) for part in (key if isinstance(key, tuple) else [key]))
+
+
 def unwrap_index(key):
     """Unwrap an index, whose arrays may be on either side."""
     if isinstance(key, tuple):
@@ -167,14 +179,24 @@ def unwrap_index(key):
         return slice(*(int(end) if isinstance(end, ndarray) else end for end in (key.start, key.stop, key.step)))
     if isinstance(key, np.ndarray):
         transfers.to_device += key.nbytes
+    if isinstance(key, ndarray) and key.dtype == bool:
+        get_current_stream().synchronize()  # CuPy counts a mask first.
     return key._host if isinstance(key, ndarray) else key
+
+
+def _lies_in(result, arrays):
+    return any(isinstance(array, ndarray) and np.may_share_memory(result, array._host) for array in arrays)
 
 
 def run(function, args, kwargs, originals=()):
     """Call NumPy without floating-point warnings, as on a GPU. An array that it hands back keeps its identity."""
-    get_current_stream().done = False
     with np.errstate(all="ignore"):
         result = function(*args, **kwargs)
+    name = getattr(function, "__name__", "")
+    if name not in WITHOUT_WORK and not (name in COPYING_IF_NEEDED and _lies_in(result, originals)):
+        queue_work()
+    if name in WAITING:
+        get_current_stream().synchronize()
     for original in originals:
         if isinstance(original, ndarray) and original._host is result:
             return original

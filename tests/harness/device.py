@@ -70,6 +70,25 @@ class Event:
         pass
 
 
+@dataclass
+class Costs:
+    """What the host has asked of the device so far. An array operation counts as one launch."""
+
+    launches: int = 0
+    waits: int = 0
+
+    def reset(self):
+        self.launches = self.waits = 0
+
+
+costs = Costs()
+
+
+def queue_work():
+    costs.launches += 1
+    get_current_stream().done = False
+
+
 class _ThreadState(threading.local):
     allocator = None
     streams = ()
@@ -95,6 +114,7 @@ class Stream(_Synchronous):
         _state.streams = _state.streams[:-1]
 
     def synchronize(self):
+        costs.waits += 1
         self.done = True
 
     def record(self, event=None):

@@ -1,9 +1,11 @@
 """CuPy's functions, made from NumPy's and SciPy's. Only those that behave differently are written out."""
 
+from functools import wraps
+
 import numpy as np
 
 from .api import ATTRIBUTE, SHARED, UFUNC, offered
-from .arrays import lift, ndarray, operand, poisoned, run, stably, transfers, unwrap, unwrap_index
+from .arrays import lift, ndarray, operand, poisoned, run, stably, transfers, unwrap, unwrap_index, wrap
 
 
 class ufunc:
@@ -56,7 +58,7 @@ def array(obj, dtype=None, copy=True, order="K", ndmin=0, *, blocking=False):
         convert = np.array if copy else np.asarray
         result = run(convert, (unwrap(obj), dtype), {"order": order}, (obj,))
     else:
-        result = run(np.array, (obj, dtype), {"order": order})
+        result = wrap(np.array(obj, dtype, order=order))
         transfers.to_device += result.nbytes
     return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
 
@@ -70,7 +72,7 @@ def asnumpy(a, stream=None, order="C", out=None, *, blocking=True):
 
 
 def _then(function, finish):
-    return lambda *args, **kwargs: finish(function(*args, **kwargs))
+    return wraps(function)(lambda *args, **kwargs: finish(function(*args, **kwargs)))
 
 
 def _in_column_order(result):

@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import ndarray
 from .compiler import build_kernel
-from .device import get_current_stream
+from .device import queue_work
 from .nvrtc import compile_with_nvrtc, nvrtc_version
 from .worker import KernelError, Worker
 
@@ -81,7 +81,7 @@ class RawKernel:
         values = [self._checked(position, arg) for position, arg in enumerate(args)]
         buffers, arguments = _lay_out(values, [code[0] == "w" for code in self._parameters])
         launches.append(self.name)
-        get_current_stream().done = False
+        queue_work()
         _worker.launch(
             self.name,
             self._library,

@@ -20,13 +20,21 @@ _MEAN, _VARIANCE, _COVARIANCE = 0, LANES, 2 * LANES
 _WEIGHTLESS = 1e-9
 
 
-def summarise(sums: Sums, tree: Tree, n_dims: int, precision: Array, weights: Array) -> Array:
-    rows = np.empty((N_SUMMARY_ROWS + n_dims, sums.mean.shape[1]), np.float64)
-    run(_summarise, rows.shape[1] // LANES, sums, tree, precision, weights, rows, grain=4)
-    return rows
+def summarise(sums: Sums, tree: Tree, n_dims: int, precisions: Array, weights: Array) -> tuple[Array, None]:
+    found = np.empty((len(precisions), N_SUMMARY_ROWS + n_dims, sums.mean.shape[1]), np.float64)
+    for precision, rows in zip(precisions, found, strict=True):
+        run(_summarise, rows.shape[1] // LANES, sums, tree, precision, weights, rows, grain=4)
+    found[:, N_SUMMARY_ROWS - 1] = sums.n_expressing.sum(axis=0)
+    return found, None
 
 
-def fit_slopes(sums: Sums, tree: Tree, windows: Windows, strictness: Array) -> Array:
+def quantise(table: Array, columns: Array) -> tuple[Array, Array]:
+    chosen = table.take(columns, axis=1)
+    low, high = chosen.min(axis=0), chosen.max(axis=0)
+    return ((chosen - low) * (255 / np.where(high > low, high - low, 1)) + 0.5).astype(np.uint8), np.stack([low, high])
+
+
+def fit_slopes(sums: Sums, tree: Tree, pyramid: Array | None, windows: Windows, strictness: Array) -> Array:
     # A window's last members are padding, or mark its edge.
     counting = windows.terms[..., 0].max(axis=0) > _WEIGHTLESS
     n_members = counting.shape[1] - counting[:, ::-1].argmax(axis=1)

@@ -16,8 +16,12 @@ _POINTS_PER_LAUNCH = 2**20
 def nearest_landmarks(points: Array, landmarks: Array, k: int) -> tuple[Array, Array]:
     """Beyond the interface, this takes any number of landmarks, and `k` up to 144."""
     n_dims, n_points = points.shape
-    batches = cupy.full((n_dims, -(-landmarks.shape[1] // _BATCH) * _BATCH), np.inf, np.float32)
-    batches[:, : landmarks.shape[1]] = landmarks
+    batches: cupy.ndarray = landmarks
+    if n_missing := -landmarks.shape[1] % _BATCH:
+        batches = cupy.full((n_dims, landmarks.shape[1] + n_missing), np.inf, np.float32)
+        batches[:, :-n_missing] = landmarks
+    elif not batches.flags.c_contiguous or batches.data.ptr % 16:  # The kernel loads four at a time.
+        batches = landmarks.copy()
     nearest, squares = cupy.empty((n_points, k), np.int32), cupy.empty((n_points, k), np.float32)
     kept = next(size for size in _KEPT if size >= k)
     for some in slices(n_points, _POINTS_PER_LAUNCH):

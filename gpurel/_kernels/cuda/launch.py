@@ -1,8 +1,8 @@
 """Compiling and launching the kernels in this folder's .cu files."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -22,6 +22,9 @@ VALUE_TYPES, INDEX_TYPES = ("float", "double"), ("int", "long long")
 FLAGS = ("false", "true")
 DIMS = range(1, MAX_DIMS + 1)
 
+_PLAIN_KERNELS: dict[str, set[str]] = defaultdict(set)
+_FUNCTIONS: dict[tuple[object, ...], Any] = {}
+
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
@@ -32,6 +35,10 @@ class Kernel:
     domains: tuple[Sequence[object], ...] = ()
     selects_medians: bool = False
     """If so, the last template parameter is a number of slots, and the source gets the network for it."""
+
+    def __post_init__(self) -> None:
+        if not self.domains:
+            _PLAIN_KERNELS[self.file].add(self.name)
 
     def expression(self, parameters: Sequence[object]) -> str:
         return f"{self.name}<{', '.join(map(str, parameters))}>" if parameters else self.name
@@ -47,15 +54,18 @@ class Kernel:
         self, parameters: tuple[object, ...], grid: int | tuple[int, ...], *arguments: Any, shared_bytes: int = 0
     ) -> None:
         """Launch blocks of THREADS. Python's integers arrive as `long long`, and its floats as `double`."""
-        function = _compile(self, parameters, cupy.cuda.runtime.getDevice())
-        function(grid if isinstance(grid, tuple) else (grid,), (THREADS,), arguments, shared_mem=shared_bytes)
+        key = self.file, self.name, parameters, cupy.cuda.runtime.getDevice()
+        if key not in _FUNCTIONS:
+            self._compile(parameters, key[-1])
+        _FUNCTIONS[key](grid if isinstance(grid, tuple) else (grid,), (THREADS,), arguments, shared_mem=shared_bytes)
 
-
-@cache
-def _compile(kernel: Kernel, parameters: tuple[object, ...], device: int) -> Any:
-    expression = kernel.expression(parameters)
-    module = cupy.RawModule(code=kernel.source(parameters), options=OPTIONS, name_expressions=[expression])
-    return module.get_function(expression)
+    def _compile(self, parameters: tuple[object, ...], device: int) -> None:
+        """A file's kernels that are no templates are part of any module that is made from it."""
+        expressions = {(name, ()): name for name in sorted(_PLAIN_KERNELS[self.file])}
+        wanted = expressions | {(self.name, parameters): self.expression(parameters)}
+        module = cupy.RawModule(code=self.source(parameters), options=OPTIONS, name_expressions=list(wanted.values()))
+        for key, expression in wanted.items():
+            _FUNCTIONS[self.file, *key, device] = module.get_function(expression)
 
 
 def thread_each(count: int) -> int:

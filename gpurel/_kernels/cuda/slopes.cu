@@ -65,17 +65,19 @@ __device__ float sum_stripes(float value) {
     return sum;
 }
 
-// A block per GENES genes. `rows` are those of `Summary`. Sums are taken in units of the gene's deviation, so that
-// float32 holds their fourth powers.
+// A block per GENES genes and precision. `rows` are those of `Summary`. Sums are taken in units of the gene's deviation,
+// so that float32 holds their fourth powers.
 template <typename Sum, int COVARIATES>
 __global__ void summarise(const float* __restrict__ pyramid, i64 first_gene, i64 n_genes, const Sum* __restrict__ origin,
-                          i64 width, i64 n_dims, const int* __restrict__ children, const double* __restrict__ counts,
+                          const float* __restrict__ n_expressing, i64 width, i64 n_dims,
+                          const int* __restrict__ children, const double* __restrict__ counts,
                           const double* __restrict__ centres, const double* __restrict__ covariances,
                           const float* __restrict__ precision, const float* __restrict__ weights, i64 n_tiles,
                           double* __restrict__ rows) {
     const i64 column = blockIdx.x * GENES + threadIdx.x % GENES, n_z = n_dims + COVARIATES, root = 2 * n_tiles - 2;
     const int stripe = threadIdx.x / GENES;
     const auto at = [&](i64 node, i64 row) { return pyramid[(node * (2 + n_z) + row) * n_genes + column]; };
+    precision += blockIdx.y * COVARIATES * COVARIATES;
     const float deviation = at(root, 1) > 0 ? sqrtf(at(root, 1)) : 1, scale = 1 / deviation;
 
     // The residual is x − βᵀ(c − its mean), for the least-squares β over all cells.
@@ -100,11 +102,12 @@ __global__ void summarise(const float* __restrict__ pyramid, i64 first_gene, i64
     };
 
     const float mean = at(root, 0), variance = residual_variance(root) * scale * scale;
-    float contrast = 0, between = 0, diagonal = 0, skew = 0, fourth = 0;
+    float contrast = 0, between = 0, diagonal = 0, skew = 0, fourth = 0, expressing = 0;
 #pragma unroll 4
     for (i64 tile = stripe; tile < n_tiles; tile += STRIPES) {
         const float offset = (residual_mean(tile) - mean) * scale, count = counts[tile];
         const float squares = (residual_variance(tile) * scale * scale + offset * offset) * count;
+        expressing += n_expressing[tile * width + first_gene + column];
         diagonal += squares * weights[tile];
         skew += squares * offset * count;
         fourth += (squares - variance * count) * (squares - variance * count);
@@ -116,7 +119,7 @@ __global__ void summarise(const float* __restrict__ pyramid, i64 first_gene, i64
         between += gap * gap * weights[root + 1 + n_tiles + merge];
     }
     contrast = sum_stripes(contrast), between = sum_stripes(between), diagonal = sum_stripes(diagonal);
-    skew = sum_stripes(skew), fourth = sum_stripes(fourth);
+    skew = sum_stripes(skew), fourth = sum_stripes(fourth), expressing = sum_stripes(expressing);
 
     // A mean that is g deviations off scores as 2g / (1 + √(1 + 2 g skewness / 3)), after Bernstein's inequality.
     // A constant gene's scores are NaN, which is greater than nothing.
@@ -142,8 +145,9 @@ __global__ void summarise(const float* __restrict__ pyramid, i64 first_gene, i64
     const i64 gene = first_gene + column;
     const double square = double(deviation) * deviation;
     const double found[] = {double(mean) + origin[gene], at(root, 1), residual_variance(root), contrast * square, between * square,
-                            diagonal * square, skew * square * deviation, peak, peak > 0 ? counts[peak_node] : 0};
+                            diagonal * square, skew * square * deviation, peak, peak > 0 ? counts[peak_node] : 0, expressing};
     constexpr int N_FOUND = sizeof(found) / sizeof(double);
+    rows += blockIdx.y * (N_FOUND + n_dims) * width;
     for (int row = 0; row < N_FOUND; ++row) rows[row * width + gene] = found[row];
     for (i64 dim = 0; dim < n_dims; ++dim) rows[(N_FOUND + dim) * width + gene] = at(root, 2 + dim);
 }
@@ -236,4 +240,22 @@ __global__ void fit_slopes(const float* __restrict__ pyramid, i64 first_gene, i6
 #pragma unroll
     for (int dim = 0; dim < DIMS; ++dim) slopes[(tile * n_summed + dim) * width + gene] = best[dim];
     if (steepest > 0) has_slope[gene] = true;
+}
+
+// A warp per chosen column.
+template <typename Sum>
+__global__ void quantise(const Sum* __restrict__ table, i64 n_rows, i64 width, const i64* __restrict__ columns, i64 n_columns,
+                         unsigned char* __restrict__ steps, Sum* __restrict__ bounds) {
+    const i64 column = warp_number();
+    if (column >= n_columns) return;
+    const Sum* values = table + columns[column];
+    Sum low = values[0], high = low;
+#pragma unroll 8
+    for (i64 row = lane(); row < n_rows; row += WARP) low = min(low, values[row * width]), high = max(high, values[row * width]);
+    for (int gap = WARP / 2; gap; gap /= 2)
+        low = min(low, __shfl_xor_sync(ALL_LANES, low, gap)), high = max(high, __shfl_xor_sync(ALL_LANES, high, gap));
+    const Sum factor = 255 / max(high - low, Sum(1e-35));
+#pragma unroll 8
+    for (i64 row = lane(); row < n_rows; row += WARP) steps[row * n_columns + column] = (values[row * width] - low) * factor + Sum(0.5);
+    if (lane() == 0) bounds[column] = low, bounds[n_columns + column] = high;
 }
