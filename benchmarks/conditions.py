@@ -67,12 +67,12 @@ def by_pydeseq2(adata):
 
 
 def by_pylemur(adata):
-    """Its fit, alignment and predicted differences, as in its manual. It has no test, so it only ranks the genes."""
+    """Its fit, its alignment by the clusters, and its predicted differences. It has no test, so it only ranks the genes."""
     import pylemur
 
     model = pylemur.tl.LEMUR(anndata.AnnData(adata.layers["logged"].toarray(), adata.obs), "~ condition", copy=False)
     model.fit(verbose=False)
-    model.align_with_harmony(verbose=False)
+    model.align_with_grouping(adata.obs["leiden"], verbose=False)
     control, treated = (model.predict(new_condition=model.cond(condition=name)) for name in ("control", "treated"))
     return np.sqrt(np.square(treated - control).mean(axis=0))
 

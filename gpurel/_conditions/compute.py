@@ -17,6 +17,8 @@ from .verdicts import Verdicts, judge
 
 _PANEL_BYTES = 2**30
 """Where the sums of all genes would take more, some genes are summed at a time."""
+_MOST_FACTORS = 10**8
+"""Of regions × samples × tiles or terms, which `Contrast` holds several times over."""
 
 
 class Comparison(NamedTuple):
@@ -33,6 +35,15 @@ class Comparison(NamedTuple):
     """Tiles × genes, as `differences` are."""
     differences: np.ndarray
     """Their weighted mean is the shift that was tested."""
+
+
+def check_size(designs: Sequence[tuple[np.ndarray, np.ndarray]], regions: Regions) -> None:
+    for _, design in designs:
+        if len(regions.members) * len(design) * max(regions.n_tiles, design.shape[1]) > _MOST_FACTORS:
+            raise ValueError(
+                f"{len(design):,} samples in {len(regions.members):,} regions, with {design.shape[1]:,} terms in the "
+                "design, are too many to fit in memory. Pass fewer groups as groupby, or fewer covariates."
+            )
 
 
 # These products are small, and already run side by side. Threads within them would take twenty times as long.

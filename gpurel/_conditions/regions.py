@@ -84,7 +84,8 @@ def _count_tiles(n_cells: np.ndarray, n_samples: int) -> int:
     """From the cells of each condition."""
     affordable = min(_MOST_GROUPS, n_cells.sum() // _CELLS_PER_GROUP) // n_samples
     wanted = np.clip(min(n_cells.min() // _CELLS_PER_TILE, affordable), _FEWEST_TILES, _MOST_TILES)
-    return int(np.clip(n_cells.min() // _FEWEST_CELLS_PER_TILE, 1, wanted))
+    # Slopes are fitted within groups, so those need two cells on average.
+    return int(np.clip(min(n_cells.min() // _FEWEST_CELLS_PER_TILE, n_cells.sum() // (2 * n_samples)), 1, wanted))
 
 
 def _candidates(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import LinearSegmentedColormap
 
 from .._anndata import StoredConditions, load_conditions
 from .._checks import check_count
@@ -20,6 +21,9 @@ from ._genes import named_genes
 from ._hexagons import Hexagons
 from ._panels import check_panels, plane_of
 from ._plane import Plane
+
+_GREYS = LinearSegmentedColormap.from_list("reference", ["#f7f7f7", "#555555"])
+"""For expression, since blue and red stand for differences here."""
 
 
 @doc_plot
@@ -102,7 +106,7 @@ def _draw_differences(
         raise ValueError(f"vmax is the largest difference to tell apart, above 0, not {vmax!r}.")
     plane, names = plane_of(stored, dimensions), stored.conditions.categories[1:]
     cells = (stored.conditions.codes >= 0) & ~np.isnan(plane.xy[:, 0])
-    bins = hex_bins(plane.xy[cells], int(gridsize * plane.zoom))
+    bins = hex_bins(plane.xy[cells], int(gridsize * plane.zoom**2))
     cmap = color_scale(cmap or "RdBu_r", -1, 1).cmap
     width, height = plane.size(2.3)
     axes = panel_axes(ax, len(genes) * (1 + len(names)), len(genes), (width + 0.7, height), margin=0.3)
@@ -114,7 +118,7 @@ def _draw_differences(
         top, *below = axes[column :: len(genes)]
         maps = [stored.gene_map(gene, name) for name in names]
         level = np.ma.masked_invalid([means(found.reference) for found in maps]).mean(axis=0).filled(np.nan)
-        colors = color_scale("Greys", np.nanmin(level, initial=0), np.nanmax(level, initial=1e-9))
+        colors = color_scale(_GREYS, np.nanmin(level, initial=0), np.nanmax(level, initial=1e-9))
         _draw_hexagons(top, plane, bins, level, colors, "Expression")
         differences = [means(found.difference) for found in maps]
         limit = vmax or 1.15 * np.nanmax(np.abs(differences), initial=1e-9)

@@ -117,6 +117,7 @@ def compare_conditions(
     experiment = _anndata.find_experiment(adata, conditions, sample_key, _anndata.find_covariates(adata, covariates))
     matrix, codes = Matrix.of(expression.matrix, False, backend), experiment.conditions.codes
     regions = _find_regions(experiment, coords, labels, sections, matrix)
+    _conditions.check_size(experiment.designs, regions)
 
     def rank(rows: Any, cells: np.ndarray) -> np.ndarray:
         result = _relevance.gene_relevance(

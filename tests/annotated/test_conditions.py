@@ -103,6 +103,19 @@ def test_samples_that_differ_are_no_effect_of_the_condition():
     assert compared(adata, sample_key=None)["significant"].mean() > 0.5
 
 
+def test_many_samples_of_few_cells():
+    table = compared(with_changes(n_samples=400))
+    assert table["significant"].iloc[:2].all()
+    assert table["shift"].iloc[0] == pytest.approx(1, abs=0.1)
+
+
+def test_too_many_groups_and_samples_are_refused():
+    adata, *_ = square(6000, n_samples=1000)
+    adata.obs["clone"] = (np.arange(6000) % 499).astype(str)
+    with pytest.raises(ValueError, match=r"1,000 samples in 499 regions.*fewer groups"):
+        tl.compare_conditions(adata, "condition", groupby="clone")
+
+
 def test_pairs_uncover_what_donors_hide(caplog):
     adata, _, _, treated = square(donor_sd=0.02)
     adata.X += np.random.default_rng(1).normal(0, 1, (4, 24))[adata.obs["person"].astype(int)]
