@@ -32,14 +32,14 @@ SCENARIOS = {
 
 
 def prepared(**options):
-    """Simulated counts, with their logarithms in a layer and Leiden clusters."""
+    """Simulated counts, with their logarithms in a layer, and Leiden clusters that the changes play no part in."""
     adata = simulate(**options)
     logged = adata.copy()
     sc.pp.normalize_total(logged)
     sc.pp.log1p(logged)
-    sc.pp.pca(logged, 20)
+    sc.pp.pca(logged, 10, mask_var=logged.var["change"] == 0)
     sc.pp.neighbors(logged, transformer="sklearn")
-    sc.tl.leiden(logged, flavor="igraph", n_iterations=2, resolution=0.5)
+    sc.tl.leiden(logged, flavor="igraph", n_iterations=2, resolution=0.3)
     adata.layers["logged"], adata.obs["leiden"] = logged.X, logged.obs["leiden"]
     return adata
 
@@ -57,6 +57,8 @@ def by_pydeseq2(adata):
     p_values = []
     for cells in adata.obs.groupby("leiden", observed=True).indices.values():
         bulks = sc.get.aggregate(adata[cells], ["sample", "condition"], "sum")
+        if bulks.obs["condition"].value_counts().reindex(["control", "treated"], fill_value=0).min() < 2:
+            continue
         counts = pd.DataFrame(bulks.layers["sum"].astype(int), bulks.obs_names, bulks.var_names)
         model = DeseqDataSet(counts=counts, metadata=bulks.obs, design="~condition", quiet=True, n_cpus=1)
         model.deseq2()
@@ -67,12 +69,12 @@ def by_pydeseq2(adata):
 
 
 def by_pylemur(adata):
-    """Its fit, its alignment by the clusters, and its predicted differences. It has no test, so it only ranks the genes."""
+    """Its fit, its alignment by the true types, and its predicted differences. It has no test, so it only ranks."""
     import pylemur
 
     model = pylemur.tl.LEMUR(anndata.AnnData(adata.layers["logged"].toarray(), adata.obs), "~ condition", copy=False)
     model.fit(verbose=False)
-    model.align_with_grouping(adata.obs["leiden"], verbose=False)
+    model.align_with_grouping(adata.obs["cell_type"], verbose=False)
     control, treated = (model.predict(new_condition=model.cond(condition=name)) for name in ("control", "treated"))
     return np.sqrt(np.square(treated - control).mean(axis=0))
 
@@ -102,6 +104,7 @@ def speed():
         return time.process_time() - start
 
     adata = prepared(n_cells=20_000, n_genes=2000)
+    print(f"Leiden finds {adata.obs['leiden'].nunique()} clusters.")
     ours = np.median([spent(by_gpurel) for _ in range(6)][1:])
     peers = ((name, spent(method)) for name, method in [("pyLEMUR", by_pylemur), ("PyDESeq2", by_pydeseq2)])
     rows = ((name, f"{theirs:.1f}", f"{ours:.2f}", f"{theirs / ours:.0f}×") for name, theirs in peers)
