@@ -2,7 +2,8 @@
 
     python -m benchmarks.conditions power | speed | patients | scale
 
-The peers need `pip install pydeseq2 pylemur leidenalg`, and `patients` needs the folder named by GPUREL_DATA.
+The peers need `pip install pydeseq2 pylemur harmonypy==0.0.10 leidenalg`, and
+`patients` needs the folder named by GPUREL_DATA.
 """
 
 import itertools
@@ -11,6 +12,7 @@ import os
 import sys
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import anndata
@@ -68,13 +70,16 @@ def by_pydeseq2(adata):
     return (stats.false_discovery_control(p_values, axis=None).reshape(len(p_values), -1) < 0.05).any(axis=0)
 
 
-def by_pylemur(adata):
-    """Its fit, its alignment by the true types, and its predicted differences. It has no test, so it only ranks."""
+def by_pylemur(adata, harmony=False):
+    """Its fit, its alignment by Harmony or by the true types, and its predicted differences. It has no test."""
     import pylemur
 
     model = pylemur.tl.LEMUR(anndata.AnnData(adata.layers["logged"].toarray(), adata.obs), "~ condition", copy=False)
     model.fit(verbose=False)
-    model.align_with_grouping(adata.obs["cell_type"], verbose=False)
+    if harmony:
+        model.align_with_harmony(verbose=False)
+    else:
+        model.align_with_grouping(adata.obs["cell_type"], verbose=False)
     control, treated = (model.predict(new_condition=model.cond(condition=name)) for name in ("control", "treated"))
     return np.sqrt(np.square(treated - control).mean(axis=0))
 
@@ -106,7 +111,12 @@ def speed():
     adata = prepared(n_cells=20_000, n_genes=2000)
     print(f"Leiden finds {adata.obs['leiden'].nunique()} clusters.")
     ours = np.median([spent(by_gpurel) for _ in range(6)][1:])
-    peers = ((name, spent(method)) for name, method in [("pyLEMUR", by_pylemur), ("PyDESeq2", by_pydeseq2)])
+    methods = {
+        "pyLEMUR, aligned by Harmony": partial(by_pylemur, harmony=True),
+        "pyLEMUR, aligned by given cell types": by_pylemur,
+        "PyDESeq2, without the clustering": by_pydeseq2,
+    }
+    peers = ((name, spent(method)) for name, method in methods.items())
     rows = ((name, f"{theirs:.1f}", f"{ours:.2f}", f"{theirs / ours:.0f}×") for name, theirs in peers)
     print_table(["Peer", "Its seconds", "gpurel's", "Ratio"], rows)
 

@@ -121,7 +121,9 @@ def _draw_differences(
         colors = color_scale(_GREYS, np.nanmin(level, initial=0), np.nanmax(level, initial=1e-9))
         _draw_hexagons(top, plane, bins, level, colors, "Expression")
         differences = [means(found.difference) for found in maps]
-        limit = vmax or 1.15 * np.nanmax(np.abs(differences), initial=1e-9)
+        # Stretched over the whole scale, mere noise on a strong pattern would look like a difference.
+        pattern = np.nanmax(level, initial=-np.inf) - np.nanmin(level, initial=np.inf)
+        limit = vmax or max(1.15 * np.nanmax(np.abs(differences), initial=1e-9), pattern / 3)
         for panel, found, difference in zip(below, maps, differences, strict=True):
             _draw_hexagons(panel, plane, bins, difference, color_scale(cmap, -limit, limit), "Difference")
             panel.add_collection(
