@@ -1,7 +1,6 @@
 """Gene relevance within each condition. It describes, and is not tested."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,7 +12,7 @@ _MOST_PER_CONDITION, _MOST_IN_ALL = 10_000, 40_000
 
 
 def rank_conditions(
-    rank: Callable[[Any, np.ndarray], np.ndarray],
+    rank: Callable[[Matrix, np.ndarray], np.ndarray],
     matrix: Matrix,
     coords: np.ndarray,
     conditions: np.ndarray,
@@ -27,8 +26,7 @@ def rank_conditions(
     n_conditions = int(conditions.max()) + 1
     n_most = min(_MOST_PER_CONDITION, _MOST_IN_ALL // n_conditions)
     chosen = [_spread(np.flatnonzero(conditions == code), coords, n_most) for code in range(n_conditions)]
-    rows, ends = take_cells(matrix, np.concatenate(chosen)), np.cumsum([len(cells) for cells in chosen]).tolist()
-    ranks = [rank(rows.lines(end - len(cells), end).matrix(), cells) for cells, end in zip(chosen, ends, strict=True)]
+    ranks = list(map(rank, _rows_of(matrix, chosen), chosen))
     top_genes = np.full((len(conditions), ranks[0].shape[1]), -1, np.int32)
     top_genes[np.concatenate(chosen)] = np.concatenate(ranks)
     counts = [np.bincount(tiles[cells], minlength=tiles.max() + 1) for cells in chosen]
@@ -39,6 +37,22 @@ def rank_conditions(
         return np.bincount(ranks[own].ravel() + 1, weights, matrix.n_genes + 1)[1:] / max(shared.sum(), 1)
 
     return top_genes, np.array([(relevance(i, 0), relevance(0, i)) for i in range(1, n_conditions)]).transpose(1, 2, 0)
+
+
+def _rows_of(matrix: Matrix, chosen: list[np.ndarray]) -> Iterator[Matrix]:
+    """A matrix in memory for each set of cells, from one pass."""
+    # Counts are normalised far sooner as they are summed, but that takes all of a cell's genes.
+    total = matrix.total if matrix.genes is None else None
+    source = Matrix.of(Matrix(matrix.storage.container, matrix.name), False, matrix.backend_name) if total else matrix
+    rows, start = take_cells(source, np.concatenate(chosen)), 0
+    for cells in chosen:
+        yield Matrix(
+            rows.lines(start, start + len(cells)).matrix(),
+            matrix.name,
+            normalize=total or False,
+            n_embedded=matrix.n_embedded,
+        )
+        start += len(cells)
 
 
 def _spread(cells: np.ndarray, coords: np.ndarray, n_most: int) -> np.ndarray:

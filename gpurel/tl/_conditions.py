@@ -119,7 +119,7 @@ def compare_conditions(
     regions = _find_regions(experiment, coords, labels, sections, matrix)
     _conditions.check_size(experiment.designs, regions)
 
-    def rank(rows: Any, cells: np.ndarray) -> np.ndarray:
+    def rank(rows: Matrix, cells: np.ndarray) -> np.ndarray:
         result = _relevance.gene_relevance(
             rows,
             coords[cells],

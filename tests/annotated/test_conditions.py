@@ -8,6 +8,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from scipy import sparse, stats
@@ -271,6 +272,21 @@ def test_containers_and_orders_agree(how, tmp_path, monkeypatch):
         adata.X = on_disk(adata.X.asformat(how[:3]), tmp_path)
     assert wanted["significant"].sum() > 5
     assert_same(compared(adata), wanted)
+
+
+@pytest.mark.parametrize("mask_var", [None, np.arange(120) < 110])
+def test_counts_give_what_their_logarithms_give(mask_var):
+    counts = simulate(2000, 120, changed=0.2, fold=4)
+    logged = counts.copy()
+    sc.pp.normalize_total(logged)
+    sc.pp.log1p(logged)
+    found, wanted = (
+        get.compare_conditions(tl.compare_conditions(each, "condition", mask_var=mask_var, copy=True))
+        for each in (counts, logged)
+    )
+    assert_same(found, wanted)
+    assert wanted["relevance"].max() > 0.1
+    assert_allclose(found["relevance"], wanted["relevance"], atol=0.01)
 
 
 def test_each_condition_is_compared_as_if_alone_with_the_reference():
