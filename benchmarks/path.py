@@ -1,32 +1,30 @@
-"""Path ranking: its speed, and whether a corridor makes it more repeatable.
+"""The speed of path ranking. What its results are worth is in benchmarks/trends.py.
 
-python -m benchmarks.path speed [--backend gpu]
-GPUREL_DATA=FOLDER python -m benchmarks.path width
+python -m benchmarks.path pen | pseudotime | fft [--backend gpu]
 """
 
 import argparse
-import os
 from functools import partial
-from pathlib import Path
 
-import anndata
 import numpy as np
-import scanpy as sc
 from scipy import sparse
 
 import gpurel
-from benchmarks.common import seconds
-from gpurel._kernels import select_backend
-from gpurel._path.line import resample
-from gpurel.path import PathRanker, path_through
+from benchmarks.common import describe_cpu, print_table, seconds
+from gpurel._arrays import slices
+from gpurel._kernels.threads import on_threads
 
-WIDTHS = (None, 0.005, 0.01, 0.02, 0.04, 0.08)
-"""As shares of the diagonal of the embedding's bounding box."""
-N_TOP, N_TRIALS, JITTER = 20, 20, 0.01
+DISTINCT_CELLS = 20_000
+PEN_CELLS = 5000
 
 
-def milliseconds(work):
-    return 1e3 * seconds(work, repeats=15)
+def many_cells(n_cells, n_genes, values_per_cell):
+    """Simulated cells, repeated to that number with a little jitter, since drawing them all would take minutes."""
+    data, rng = gpurel.datasets.branching(DISTINCT_CELLS, n_genes, values_per_cell=values_per_cell), np.random.default_rng(0)
+    n_copies = n_cells // DISTINCT_CELLS
+    coords = np.tile(data.coords, (n_copies, 1)) + rng.normal(0, 0.05, (n_cells, 2)).astype(np.float32)
+    times = np.tile(data.time, n_copies) + rng.normal(0, 0.005, n_cells)
+    return sparse.vstack([data.X] * n_copies, "csr"), coords, times, along_a_branch(data)
 
 
 def along_a_branch(data):
@@ -35,110 +33,71 @@ def along_a_branch(data):
     return np.array([data.coords[stage].mean(axis=0) for stage in stages])
 
 
-def plain_fft(X, cells):
-    rows = X[cells]
-    return np.fft.fft(rows.toarray() if sparse.issparse(rows) else rows, axis=0)
+def on_backend(X, backend):
+    if backend == "cpu":
+        return X
+    from cupyx.scipy.sparse import csr_matrix
+
+    return csr_matrix(X)
 
 
-def against_numpy():
-    print("512 points × 20,000 genes, 10,000 cells. Goal: at most half of slicing the rows dense and numpy.fft.fft.")
-    print("| X | Slice and FFT, ms | path_ranking, ms | Ratio |\n| --- | --- | --- | --- |")
+def pen(backend):
+    """A prepared ranker on 1,000,000 cells × 20,000 genes, up to the 50 best rows and 5 curves. Goal: 100 ms."""
+    X, coords, _, path = many_cells(1_000_000, 20_000, 250)
+    ranker = gpurel.path.PathRanker(on_backend(X, backend), coords, backend)
+
+    def answer(line, **options):
+        ranking = ranker.rank(line, **options)
+        best = ranking.order[:50]
+        return ranking.columns(best), ranking.profiles(best[:5]), ranking.caution, ranking.members
+
+    def rows():
+        for name, options in {"sample": {"max_cells": PEN_CELLS}, "whole corridor": {}, "fft": {"score": "fft"}}.items():
+            for part, line in {"short": path[3:5], "whole branch": path}.items():
+                n_cells = len(answer(line, **options)[3].cells)
+                yield name, part, f"{n_cells:,}", f"{1e3 * seconds(partial(answer, line, **options), 7):.0f}"
+
+    print_table(("Ranking", "Path", "Cells", "ms"), rows())
+
+
+def pseudotime(backend):
+    """One call on 1,000,000 cells × 20,000 genes, up to every gene's FDR and onset. Goal: 3 reads of X."""
+
+    def rows():
+        for values_per_cell in (250, 750):
+            X, _, times, _ = many_cells(1_000_000, 20_000, values_per_cell)
+            parts = [array[part] for array in (X.data.view(np.int32), X.indices) for part in slices(X.nnz, 2**22)]
+            read, streamed = seconds(partial(X.T.dot, np.ones(len(times), X.dtype)), 3), seconds(partial(on_threads, np.max, parts), 3)
+            given = on_backend(X, backend)
+            took = seconds(lambda: gpurel.path_ranking(given, times, backend=backend).columns(), 3)  # noqa: B023
+            yield values_per_cell, f"{1e3 * took:.0f}", f"{took / read:.1f}", f"{took / streamed:.1f}"
+
+    print_table(("Values a cell", "Trend, ms", "Times `X.T @ ones`", "Times streaming X on all cores"), rows())
+
+
+def fft(backend):
+    """SlowMoMan's score at 512 points × 20,000 genes, beside slicing the rows dense and numpy.fft.fft. Goal: half."""
     data = gpurel.datasets.branching(10_000, 20_000, values_per_cell=2000)
-    path = along_a_branch(data)
-    for name, X in {"CSR, 10% stored": data.X, "dense": data.X.toarray()}.items():
-        rank = partial(gpurel.path_ranking, X, data.coords, path, backend="cpu")
-        plain, ours = milliseconds(partial(plain_fft, X, rank().cells)), milliseconds(rank)
-        print(f"| {name} | {plain:.1f} | {ours:.1f} | {ours / plain:.2f} |")
 
+    def plain(X, cells):
+        return np.fft.fft(X[cells].toarray() if sparse.issparse(X) else X[cells], axis=0)
 
-def with_more_cells(backend, n_genes, values_per_cell):
-    print(f"\n512 points × {n_genes:,} genes, {values_per_cell} values a cell. Goal: prepared, at most 1.5× as long.")
-    print("| Cells | Genes on the path | One call, ms | Prepared, ms | Prepared, with width, ms |")
-    print("| --- | --- | --- | --- | --- |")
-    xp, prepared = select_backend(backend).xp, []
-    for n_cells in (10_000, 1_000_000):
-        data = gpurel.datasets.branching(n_cells, n_genes, values_per_cell=values_per_cell)
-        X, coords, path = data.X, xp.asarray(data.coords), along_a_branch(data)
-        if backend == "gpu":
-            from cupyx.scipy.sparse import csr_matrix
+    def rows():
+        for name, X in {"CSR, 10% stored": data.X, "dense": data.X.toarray()}.items():
+            rank = partial(gpurel.path_ranking, X, data.coords, along_a_branch(data), "fft", backend=backend)
+            theirs, ours = seconds(partial(plain, X, rank(backend="cpu").cells)), seconds(rank)
+            yield name, f"{1e3 * theirs:.1f}", f"{1e3 * ours:.1f}", f"{ours / theirs:.2f}"
 
-            X = csr_matrix(X)
-        ranker, width = PathRanker(X, coords, backend), 0.01 * diagonal(data.coords)
-        once = partial(gpurel.path_ranking, X, coords, backend=backend)
-        # Reading the best gene waits for a GPU to finish.
-        times = [
-            milliseconds(lambda rank=rank, path=path: int(rank(path).order[0]))
-            for rank in (once, ranker.rank, partial(ranker.rank, width=width))
-        ]
-        prepared.append(times[1])
-        print(f"| {n_cells:,} | {int(ranker.rank(path).varies.sum()):,} |", *(f"{time:.1f} |" for time in times))
-    print(f"Ratio, prepared: {prepared[1] / prepared[0]:.2f}")
-
-
-def diagonal(coords):
-    return float(np.linalg.norm(np.ptp(coords, axis=0)))
-
-
-def published(folder):
-    """Each data set's name, counts, embedding and path."""
-    paul = anndata.read_h5ad(folder / "paul15.h5ad")
-    yield "Bone marrow", paul.X, paul.obsm["X_umap_slowmoman"], paul.uns["slowmoman_path_umap"]
-    cortex = anndata.read_h5ad(folder / "visium_dlpfc_151510.h5ad")
-    places = cortex.obsm["spatial"]
-    yield "Cortex", cortex.X, places, path_through(places, cortex.obs["layer"], ["Layer1", "Layer3", "Layer5", "WM"])
-
-
-def ranker_of(counts, coords):
-    adata = anndata.AnnData(counts.astype(np.float32))
-    sc.pp.normalize_total(adata)
-    sc.pp.log1p(adata)
-    return PathRanker(adata.X, coords, "cpu")
-
-
-def split(counts, rng):
-    """Two independent halves of Poisson counts."""
-    half = counts.copy()
-    half.data = rng.binomial(counts.data.astype(np.int64), 0.5).astype(counts.dtype)
-    return half, counts - half
-
-
-def jittered(path, spread, rng):
-    """The path as a second hand might draw it: displaced smoothly, through ten random knots."""
-    return resample(path, 200) + resample(rng.normal(0, spread, (10, path.shape[1])), 200)
-
-
-def shared(first, second):
-    return len(np.intersect1d(first.order[:N_TOP], second.order[:N_TOP]))
-
-
-def repeatability(folder):
-    print(f"Genes that two top {N_TOP}s share: the mean and its standard error over {N_TRIALS} trials.")
-    print("| Data | Width | Cells used | Split counts | Jittered paths | With no width |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    for name, counts, coords, path in published(folder):
-        rng, whole, span = np.random.default_rng(0), ranker_of(counts, coords), diagonal(coords)
-        halves = [[ranker_of(half, coords) for half in split(counts, rng)] for _ in range(N_TRIALS)]
-        redrawn = [[jittered(path, JITTER * span, rng) for _ in range(2)] for _ in range(N_TRIALS)]
-        for share in WIDTHS:
-            width = share and share * span
-            by_counts = [shared(*(half.rank(path, width=width) for half in pair)) for pair in halves]
-            by_hand = [shared(*(whole.rank(line, width=width) for line in pair)) for pair in redrawn]
-            means = [f"{np.mean(n):.1f} ± {np.std(n, ddof=1) / N_TRIALS**0.5:.1f}" for n in (by_counts, by_hand)]
-            ranking = whole.rank(path, width=width)
-            label, n_cells = f"{share:.1%}" if share else "none", len(ranking.members.cells)
-            print(f"| {name} | {label} | {n_cells:,} | {' | '.join(means)} | {shared(ranking, whole.rank(path))} |")
+    print_table(("X", "Slice and FFT, ms", "path_ranking, ms", "Ratio"), rows())
 
 
 if __name__ == "__main__":
+    jobs = {job.__name__: job for job in (pen, pseudotime, fft)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["speed", "width"])
+    parser.add_argument("what", choices=jobs, nargs="+")
     parser.add_argument("--backend", choices=["cpu", "gpu"], default="cpu")
     options = parser.parse_args()
-    if options.what == "speed":
-        against_numpy()
-        with_more_cells(options.backend, 2000, 200)
-        with_more_cells(options.backend, 30_000, 250)
-    elif os.environ.get("GPUREL_DATA"):
-        repeatability(Path(os.environ["GPUREL_DATA"]))
-    else:
-        print("Skipped: GPUREL_DATA does not name a folder with the published data sets.")
+    print(describe_cpu())
+    for name in options.what:
+        print(f"\n{jobs[name].__doc__}")
+        jobs[name](options.backend)

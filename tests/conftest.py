@@ -28,7 +28,7 @@ _ABOVE_ARRAYS = [
     "pl",
     "scale",
     "tables",
-    "path/test_[!r]*",
+    "path/test_[afps]*",
     "test_cli.py",
     "test_docs.py",
 ]
