@@ -20,7 +20,10 @@ PEN_CELLS = 5000
 
 def many_cells(n_cells, n_genes, values_per_cell):
     """Simulated cells, repeated to that number with a little jitter, since drawing them all would take minutes."""
-    data, rng = gpurel.datasets.branching(DISTINCT_CELLS, n_genes, values_per_cell=values_per_cell), np.random.default_rng(0)
+    data, rng = (
+        gpurel.datasets.branching(DISTINCT_CELLS, n_genes, values_per_cell=values_per_cell),
+        np.random.default_rng(0),
+    )
     n_copies = n_cells // DISTINCT_CELLS
     coords = np.tile(data.coords, (n_copies, 1)) + rng.normal(0, 0.05, (n_cells, 2)).astype(np.float32)
     times = np.tile(data.time, n_copies) + rng.normal(0, 0.005, n_cells)
@@ -52,7 +55,11 @@ def pen(backend):
         return ranking.columns(best), ranking.profiles(best[:5]), ranking.caution, ranking.members
 
     def rows():
-        for name, options in {"sample": {"max_cells": PEN_CELLS}, "whole corridor": {}, "fft": {"score": "fft"}}.items():
+        for name, options in {
+            "sample": {"max_cells": PEN_CELLS},
+            "whole corridor": {},
+            "fft": {"score": "fft"},
+        }.items():
             for part, line in {"short": path[3:5], "whole branch": path}.items():
                 n_cells = len(answer(line, **options)[3].cells)
                 yield name, part, f"{n_cells:,}", f"{1e3 * seconds(partial(answer, line, **options), 7):.0f}"
@@ -67,7 +74,10 @@ def pseudotime(backend):
         for values_per_cell in (250, 750):
             X, _, times, _ = many_cells(1_000_000, 20_000, values_per_cell)
             parts = [array[part] for array in (X.data.view(np.int32), X.indices) for part in slices(X.nnz, 2**22)]
-            read, streamed = seconds(partial(X.T.dot, np.ones(len(times), X.dtype)), 3), seconds(partial(on_threads, np.max, parts), 3)
+            read, streamed = (
+                seconds(partial(X.T.dot, np.ones(len(times), X.dtype)), 3),
+                seconds(partial(on_threads, np.max, parts), 3),
+            )
             given = on_backend(X, backend)
             took = seconds(lambda: gpurel.path_ranking(given, times, backend=backend).columns(), 3)  # noqa: B023
             yield values_per_cell, f"{1e3 * took:.0f}", f"{took / read:.1f}", f"{took / streamed:.1f}"

@@ -1,7 +1,7 @@
 """Whether trends along a path can be trusted, and how they compare with tradeSeq.
 
-GPUREL_DATA=FOLDER python -m benchmarks.trends stability
-python -m benchmarks.trends nulls | onsets | peaks | branches
+GPUREL_DATA=FOLDER python -m benchmarks.trends stability | branches
+python -m benchmarks.trends nulls | onsets | peaks
 python -m benchmarks.trends power | speed      (these two need pytradeseq)
 """
 
@@ -202,6 +202,33 @@ def peaks():
     print_table(("Seed", "In the top 20: trend", "fft"), rows())
 
 
+def branches():
+    """Genes called between random halves of one real lineage, and the rank of a gene planted in one half's end."""
+    import anndata
+
+    def rows():
+        data = anndata.read_h5ad(Path(os.environ["GPUREL_DATA"]) / "paul15.h5ad")
+        coords, path = data.obsm["X_umap_slowmoman"], data.uns["slowmoman_path_umap"]
+        axis, is_late = rank(data.X, coords, path).axis, np.zeros(data.n_obs, bool)
+        is_late[axis.cells] = axis.positions > 0.6
+        for seed in range(5):
+            rng = np.random.default_rng(seed)
+            halves, options = rng.integers(0, 2, data.n_obs), {"normalize": True, "independent": True, "backend": "cpu"}
+            counts = sparse.hstack(
+                [sparse.csr_matrix(rng.poisson(0.3 + 0.9 * halves * is_late)[:, None]), data.X], "csr"
+            )
+            found = gpurel.path.compare_paths(counts, coords, path, condition=halves, **options)
+            yield (
+                seed,
+                (found.fdr[1:] < 0.05).sum(),
+                f"{np.mean(found.p_values[1:] < 0.05):.1%}",
+                found.order.argmin() + 1,
+                f"{found.onsets[0]:.2f}",
+            )
+
+    print_table(("Seed", "Called", "p < 0.05", "Rank of the planted gene", "Its onset (0.6)"), rows())
+
+
 def tradeseq_p_values(counts, times, totals):
     from pytradeseq import associationTest, fitGAM
 
@@ -259,7 +286,7 @@ def speed(n_genes=20_000, n_timed=100):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (stability, nulls, onsets, peaks, power, speed)}
+    jobs = {job.__name__: job for job in (stability, nulls, onsets, peaks, branches, power, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=jobs, nargs="+")
     warnings.simplefilter("ignore")

@@ -50,10 +50,19 @@ def store_path(
         "checksum": checksum(list(given.embedding.coords.T), positions),
     }
     shown = {f"{key}_{name}": genes[name] for name in _IN_VAR if name in genes}
-    # An earlier trend's columns must not pass for those of another score.
-    outdated = {f"{key}_{name}": None for name in _IN_VAR if name in adata.uns.get(key, {}).get("genes", ())}
-    var = outdated | var_columns(key, expression, shown)
+    var = _outdated_columns(adata, key, shown) | var_columns(key, expression, shown)
     write_result(adata, key, StoredPath.TOOL, entry, var=var, obs={f"{key}_position": positions})
+
+
+def _outdated_columns(adata: AnnData, key: str, new: Mapping[str, Any]) -> dict[str, None]:
+    """Those that the last ranking wrote. Scores differ in their columns, so a `new` one may be the user's own."""
+    earlier = adata.uns.get(key, {}).get("genes", ())
+    written = dict.fromkeys(f"{key}_{name}" for name in _IN_VAR if name in earlier)
+    if "score" in earlier and (taken := [name for name in new if name in adata.var.columns and name not in written]):
+        raise ValueError(
+            f"adata.var[{taken[0]!r}] holds something else, which would be lost. Choose another key_added."
+        )
+    return written
 
 
 def load_path_ranking(

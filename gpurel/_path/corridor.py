@@ -65,7 +65,7 @@ class Corridors:
         if max_cells is not None and len(inside) > max_cells:
             inside = np.sort(inside[np.argpartition(self._lots[found[inside]], max_cells)[:max_cells]])
         axis = Axis(self._cells[found[inside]], projection.positions[inside], corners, float(width))
-        return axis, float(projection.distances.min(initial=np.inf))
+        return axis, float((projection if len(found) else project(self._coords, corners)).distances.min())
 
     def count_near(self, corners: np.ndarray) -> int:
         """How many cells lie within the usual width of the path."""

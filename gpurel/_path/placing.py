@@ -49,8 +49,7 @@ class Placer:
         corners, sheet = self.line(path, None)
         require_within(resample(corners, 64), sheet)
         axis, nearest = sheet.corridors.along(corners, width, max_cells)
-        if width is None or nearest < np.inf:  # A narrow width may have kept the search from finding any cell.
-            require_near(np.array([nearest]), sheet)
+        require_near(np.array([nearest]), sheet)
         return Placed(require_cells(axis), sheet)
 
     def line(self, path: Any, groupby: Any) -> tuple[np.ndarray, Sheet]:

@@ -102,12 +102,12 @@ def trend_p_values(shapes: Shapes, evidence: Evidence, leak: Leak) -> np.ndarray
 
 
 def _leaked_share(statistics: np.ndarray, weights: np.ndarray, per_size: float, leak: Leak) -> float:
-    """How much of the leak to allow for: all of it, unless the axis holds far more than noise could.
+    """How much of the leak to allow for: all of it, unless the axis holds more than noise could.
 
     Such an axis is set by real trends, and may have fitted little noise. A leak would raise all genes' statistics,
     so their upper quartile bounds it, as in genomic control (Devlin and Roeder 1999). That bound is doubled.
     """
-    least, n_genes = (_SAFETY * leak.noise_share) ** 2, len(leak.embedded)
+    least, n_genes = leak.noise_share**2, len(leak.embedded)
     if least >= 1 or n_genes < _FEWEST_GENES_FOR_A_BOUND:
         return 1
     shape = weights.sum() ** 2 / (2 * weights @ weights)

@@ -14,7 +14,7 @@ from .stretches import Stretches
 N_SPLINES = 20
 _SLOPE_PENALTY = (2 * np.pi / N_SPLINES) ** 2
 """Beside the penalty on bends. It lets a gene without a trend shrink to a constant, and not to a line."""
-_HALF_WEIGHT_SHAPE = 4
+_HALF_WEIGHT_SHAPE = 5
 """For evenly spread cells, this shape counts half in the score. Those before it count nearly in full."""
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._arrays import is_dask, move, to_host
+from .._arrays import is_dask, move, to_host_together
 from .._data import Matrix
 from .._sums import Groups, Sums, merge_sums, sum_groups
 
@@ -90,7 +90,7 @@ def sum_cells(
             for span, part in matrix.parts(cells)
         )
         found = reduce(lambda first, second: list(map(merge_sums, first, second)), parts)
-    found = [Sums._make(map(to_host, sums)) for sums in found]
+    found = [Sums._make(to_host_together(*sums)) for sums in found]
     return [Sums(sums.moments, *(part[..., : matrix.n_genes] for part in sums[1:])) for sums in found]
 
 

@@ -20,8 +20,8 @@ from .significance import Evidence, Leak, explained_squares, trend_p_values
 from .splines import Shapes
 from .stretches import Stretches
 
-_DOUBTFUL, _CERTAIN = 6, 18
-"""A trend's sum of squares beside depth, in cells' variances. By chance, about 1 gene in 40 and in 10,000 pass."""
+_DOUBTFUL, _CERTAIN = 2, 14
+"""A trend's sum of squares beside depth, in cells' variances. By chance, about 1 gene in 5 and in 1,000 pass."""
 _MOST_GAIN = 30
 """Depth's part counts for at most this many times the part that is the trend's alone."""
 

@@ -30,7 +30,7 @@ def test_genes_that_part_ways_lead_and_say_where(backend):
     assert found.arms.names == ("control", "treated")
     assert sorted(found.order[:2]) == np.flatnonzero(found.fdr < 0.01).tolist() == [0, 1]
     np.testing.assert_allclose(found.onsets[:2], [0.6, 0], atol=0.05)
-    late = [X[(ARMS == arm) & (TIMES > 0.75), :2].mean(axis=0).A1 for arm in (0, 1)]
+    late = [X[(arm == ARMS) & (TIMES > 0.75), :2].mean(axis=0).A1 for arm in (0, 1)]
     np.testing.assert_allclose(found.effects[:2], late[1] - late[0], atol=0.12)
     for curves, levels in zip(found.curves, late, strict=True):
         np.testing.assert_allclose(curves.values(np.array([0.87]))[0, :2], levels, atol=0.12)
@@ -42,13 +42,17 @@ def test_genes_that_part_ways_lead_and_say_where(backend):
 @pytest.mark.parametrize("split", ["even", "uneven", "later"])
 def test_a_random_split_calls_none(split):
     chances = {"even": 0.5, "uneven": 0.08, "later": 0.1 + 0.8 * TIMES}[split]
-    found = compare(planted.counts(with_common_trends(1000)).log1p(), condition=np.random.default_rng(3).random(N_CELLS) < chances)
+    found = compare(
+        planted.counts(with_common_trends(1000)).log1p(), condition=np.random.default_rng(3).random(N_CELLS) < chances
+    )
     assert found.fdr.min() > 0.05
     assert 0.01 < np.mean(found.p_values[:100] < 0.1) < 0.2
 
 
 def test_a_deeper_arm_differs_in_no_gene():
-    counts = planted.counts(planted.noise(N_CELLS, 400), depths=np.exp(0.5 * ARMS + np.random.default_rng(0).normal(0, 0.4, N_CELLS)))
+    counts = planted.counts(
+        planted.noise(N_CELLS, 400), depths=np.exp(ARMS + np.random.default_rng(0).normal(0, 0.4, N_CELLS))
+    )
     fitted, naive = (compare(counts, condition=ARMS, normalize=True, depth=depth).fdr for depth in ("auto", False))
     assert np.mean(naive < 0.05) > 0.2
     assert np.mean(fitted < 0.05) < 0.01
@@ -65,7 +69,9 @@ def test_a_shared_trunk_is_no_difference_between_a_long_and_a_short_branch(form)
     if form == "drawn":
         found = compare(X, coords, [[0, 0], [0.4, 0], [1, -0.6]], [[0, 0], [0.4, 0], [1.6, 1.2]], width=0.02)
     elif form == "clusters":
-        found = compare(X, coords, ["trunk", "0"], ["trunk", "1"], groupby=np.where(is_trunk, "trunk", ARMS.astype(str)))
+        found = compare(
+            X, coords, ["trunk", "0"], ["trunk", "1"], groupby=np.where(is_trunk, "trunk", ARMS.astype(str))
+        )
     else:
         first, second = (np.where(is_trunk | (arm == ARMS), TIMES + 2 * arm * beyond, np.nan) for arm in (0, 1))
         found = compare(X, first, None, second)
@@ -110,7 +116,9 @@ def test_a_donor_in_both_arms_is_its_own_control(as_covariate):
     values[:, 0] += 0.5 * ARMS
     samples = 2 * donors + ARMS
     assert compare(values, condition=ARMS, sample_key=samples).fdr[0] > 0.5
-    paired = {"sample_key": samples, "covariates": {"donor": donors.astype(str)}} if as_covariate else {"sample_key": donors}
+    paired = (
+        {"sample_key": samples, "covariates": {"donor": donors.astype(str)}} if as_covariate else {"sample_key": donors}
+    )
     assert np.flatnonzero(compare(values, condition=ARMS, **paired).fdr < 0.01).tolist() == [0]
 
 
@@ -125,7 +133,10 @@ def test_a_donor_in_both_arms_is_its_own_control(as_covariate):
         ({"condition": TIMES > 0.5}, "hardly any part of the path in common"),
         ({"condition": ARMS, "sample_key": ARMS}, "only one sample"),
         ({"condition": ARMS, "sample_key": np.arange(N_CELLS)}, "must label samples"),
-        ({"condition": ARMS, "sample_key": ARMS * 3 + np.arange(N_CELLS) % 3, "covariates": {"batch": ARMS}}, "'batch'"),
+        (
+            {"condition": ARMS, "sample_key": ARMS * 3 + np.arange(N_CELLS) % 3, "covariates": {"batch": ARMS}},
+            "'batch'",
+        ),
     ],
 )
 def test_what_cannot_be_compared_is_refused(options, message):

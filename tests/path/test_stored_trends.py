@@ -125,7 +125,11 @@ def test_numbered_clusters_may_have_missing_labels(adata, dtype):
 
 @pytest.mark.parametrize(
     ("path", "error", "message"),
-    [("tim", FileNotFoundError, "Did you mean 'time'"), ("arm", TypeError, "groupby='arm'"), (TIMES, ValueError, "its name")],
+    [
+        ("tim", FileNotFoundError, "Did you mean 'time'"),
+        ("arm", TypeError, "groupby='arm'"),
+        (TIMES, ValueError, "its name"),
+    ],
 )
 def test_slips_in_naming_a_pseudotime_are_explained(adata, path, error, message):
     with pytest.raises(error, match=message):
@@ -133,7 +137,9 @@ def test_slips_in_naming_a_pseudotime_are_explained(adata, path, error, message)
 
 
 def test_a_saved_path_keeps_its_settings_and_knows_its_embedding(adata):
-    text = gpurel.path.path_to_json(ACROSS, "umap", coords=SQUARE, score="autocorrelation", n_points=64, lag=3, width=0.1)
+    text = gpurel.path.path_to_json(
+        ACROSS, "umap", coords=SQUARE, score="autocorrelation", n_points=64, lag=3, width=0.1
+    )
     tl.path_ranking(adata, text, backend="cpu")
     assert load_path_ranking(adata).settings == ("autocorrelation", 64, 3, 0.1)
     fewer = adata[::-1][:700].copy()
@@ -148,18 +154,22 @@ def test_a_saved_path_keeps_its_settings_and_knows_its_embedding(adata):
     assert get.path(adata).set_index("gene")["direction"]["rises"] < -0.5
 
 
-def test_a_ranking_of_format_1_opens_whole():
-    adata = anndata.read_h5ad(Path(__file__).parents[1] / "annotated" / "format_1.h5ad")
-    assert adata.uns["path"]["format_version"] == 1
-    table = get.path(adata).set_index("gene")
-    np.testing.assert_array_equal(table["score"], adata.var["path_score"][table.index])
-    assert len(get.path_cells(adata)) == adata.obs["path_position"].count()
-    assert len(get.path_profiles(adata, backend="cpu")) == adata.uns["path"]["params"]["n_points"]
-    assert len(pl.path_overview(adata, backend="cpu", show=False)) == 6
+@pytest.mark.parametrize("key", ["path", "wide"])
+def test_a_ranking_of_format_1_opens_whole(key):
+    """The released gpurel ranked 60 cells by "fft", and with a width by "autocorrelation"; `varm` has its profiles."""
+    adata = anndata.read_h5ad(Path(__file__).with_name("format_1.h5ad"))
+    assert adata.uns[key]["format_version"] == 1
+    table = get.path(adata, key=key).set_index("gene")
+    assert table["score"].is_monotonic_decreasing
+    np.testing.assert_array_equal(table, adata.var.loc[table.index, [f"{key}_{name}" for name in table]])
+    assert len(get.path_cells(adata, key=key)) == adata.obs[f"{key}_position"].count()
+    profiles = get.path_profiles(adata, slice(None), key=key, backend="cpu")
+    np.testing.assert_allclose(profiles, adata.varm[f"{key}_profiles"].T, rtol=1e-6)
+    assert len(pl.path_overview(adata, key=key, backend="cpu", show=False)) == 6
     plt.close("all")
     adata.obsm["X_umap"] *= -1
     with pytest.raises(StaleError):
-        get.path(adata)
+        get.path(adata, key=key)
 
 
 def test_sections_are_found_and_only_the_paths_own_is_drawn(adata):
@@ -197,7 +207,9 @@ def test_two_pseudotimes_are_compared_by_their_names(adata):
     assert get.compare_paths(adata).iloc[0][["gene", "higher_in"]].tolist() == ["g4", "to_a"]
     ax = pl.compare_paths(adata, "g4", show=False)
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["to_b", "to_a"]
-    for line, (_, curve) in zip(ax.lines, get.path_curves(adata, "g4", key="path_comparison").groupby("group", sort=False), strict=False):
+    for line, (_, curve) in zip(
+        ax.lines, get.path_curves(adata, "g4", key="path_comparison").groupby("group", sort=False), strict=False
+    ):
         np.testing.assert_array_equal(line.get_xydata(), curve[["position", "value"]])
     with pytest.raises(ValueError, match="must both name pseudotimes"):
         tl.compare_paths(adata, "to_b", ACROSS)

@@ -51,14 +51,15 @@ def test_scores_and_p_values_follow_from_least_squares_on_the_cells(n_levels):
     np.testing.assert_allclose(found.scores, scores, atol=1e-4)
     chance = rng.chisquare(1, (100_000, len(shapes.weights))) @ shapes.weights
     p_values = (chance[:, None] > squares / residuals.var(axis=0)).mean(axis=0)
-    assert (seen := p_values > 1e-3).sum() >= 3
-    np.testing.assert_allclose(found.p_values[seen], p_values[seen], rtol=0.25)
+    seen = p_values > 1e-3
+    assert seen.sum() >= 3
+    np.testing.assert_allclose(np.log(found.p_values[seen]), np.log(p_values[seen]), rtol=0.1, atol=0.02)
     assert (found.p_values[~seen] < 2e-3).all()
 
 
 @pytest.mark.parametrize("path", [None, ACROSS])
 def test_planted_genes_lead_with_their_shapes(backend, path):
-    found = rank(X, TIMES if path is None else SQUARE, path, backend=backend)
+    found = rank(X, TIMES if path is None else SQUARE, path, backend=backend, independent=True)
     table = found.columns()
     order = to_host(found.order)
     assert (sorted(order[:3]), order[-1]) == ([0, 1, 2], 3)
@@ -72,7 +73,8 @@ def test_planted_genes_lead_with_their_shapes(backend, path):
     some = found.columns([2, 0])
     for name, values in table.items():
         np.testing.assert_allclose(some[name], values[[2, 0]], rtol=1e-4)
-    assert isinstance(found.fdr, type(found.profiles([0]))) and isinstance(found.scores, np.ndarray) == (backend == "cpu")  # noqa: PT018
+    for array in (found.scores, found.fdr, found.onsets, found.profiles([0]), found.errors([0]), found.cells):
+        assert isinstance(array, np.ndarray) == (backend == "cpu")
 
 
 def test_bands_cover_the_true_curve_and_follow_the_local_noise():
@@ -136,7 +138,9 @@ def test_an_axis_set_by_real_trends_keeps_its_power():
 def test_a_gene_set_by_donor_has_no_trend(backend, n_donors):
     rng = np.random.default_rng(0)
     donors = (n_donors * (TIMES + rng.normal(0, 0.3, len(TIMES))).clip(0, 0.999)).astype(int)
-    values = np.column_stack([X[:, :3].toarray(), donors / n_donors, donors / n_donors + rng.normal(0, 0.1, len(TIMES))])
+    values = np.column_stack(
+        [X[:, :3].toarray(), donors / n_donors, donors / n_donors + rng.normal(0, 0.1, len(TIMES))]
+    )
     assert rank(values, TIMES, independent=True).fdr.max() < 1e-10
     table = rank(values, TIMES, covariates={"donor": donors.astype(str)}, independent=True, backend=backend).columns()
     assert (table["fdr"] < 0.01).tolist() == [True] * 3 + [False] * 2
@@ -179,7 +183,11 @@ def test_containers_change_nothing(kind, tmp_path, monkeypatch):
     options = {"normalize": True, "covariates": {"donor": (np.arange(len(TIMES)) % 7).astype(str)}}
     expected = [rank(counts, SQUARE, ACROSS, width=width, **options) for width in (0.05, 0.3)]
     monkeypatch.setattr("gpurel._data.memory.BLOCK_VALUES", 6000)
-    container = CONTAINERS[kind](counts, tmp_path) if "dask" not in kind else CONTAINERS[kind](counts, tmp_path).rechunk((500, 60))
+    container = (
+        CONTAINERS[kind](counts, tmp_path)
+        if "dask" not in kind
+        else CONTAINERS[kind](counts, tmp_path).rechunk((500, 60))
+    )
     for ranking in expected:
         assert_same(rank(container, SQUARE, ACROSS, width=ranking.width, **options), ranking, 3e-4)
 
@@ -199,7 +207,9 @@ def test_a_corridor_holds_the_cells_within_its_width_at_their_nearest_points():
     np.testing.assert_array_equal(found.axis.cells, inside)
     np.testing.assert_allclose(found.axis.positions, nearest[inside] / 511, atol=1e-9)
     np.testing.assert_array_equal(found.cells, inside[plain.nearest(points, coords[inside])])
-    assert TIMES[rank(X, SQUARE, [[0.3, 0.5], [0.7, 0.5]], width=0.2).axis.cells].max() == pytest.approx(0.72, abs=0.005)
+    assert TIMES[rank(X, SQUARE, [[0.3, 0.5], [0.7, 0.5]], width=0.2).axis.cells].max() == pytest.approx(
+        0.72, abs=0.005
+    )
 
 
 def test_the_width_grows_in_a_sparse_sheet_and_stops_at_the_edge_of_a_branch():
@@ -274,7 +284,10 @@ def test_a_path_across_a_gap_gets_a_caution():
         ({"coords": np.floor(3 * SQUARE), "path": [[0, 1], [2, 1]]}, "too few places"),
         ({"coords": SQUARE, "path": [[0, 1.2], [1, 1.2]]}, "far from the cells"),
         ({"coords": TIMES, "score": "fft", "covariates": TIMES}, "cannot fit covariates"),
-        ({"coords": SQUARE, "path": [False, True], "groupby": TIMES > 0.5, "cells": TIMES > 0.5}, "'False' has no cell"),
+        (
+            {"coords": SQUARE, "path": [False, True], "groupby": TIMES > 0.5, "cells": TIMES > 0.5},
+            "'False' has no cell",
+        ),
     ],
 )
 def test_what_cannot_be_fitted_is_refused_with_the_way_out(arguments, message):
