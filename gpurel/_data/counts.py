@@ -13,6 +13,7 @@ Normalize: TypeAlias = bool | float | Literal["auto"]
 
 _FEWEST_GENES = 30
 """A total over fewer is no measure of depth. Such matrices are panels of markers, or other features."""
+_FEW_ROWS = 32
 _LARGEST_LOGARITHM = 20
 """log₂ of a million counts."""
 
@@ -45,17 +46,17 @@ def recognise_unlogged(sample: Block, n_genes: int) -> str | None:
     if len(several) and min(np.cos(2 * np.pi * part).mean() for part in (values, several)) > 0.8:
         return "counts"
     has_zeros = len(values) < 0.98 * sample.n_cells * sample.n_genes or sample.indices is not None
-    if (values.max() > _LARGEST_LOGARITHM and has_zeros) or count_size(sample) is not None:
+    if (values.max() > _LARGEST_LOGARITHM and has_zeros) or count_size(sample.lines(0, _FEW_ROWS)) is not None:
         return "values without a logarithm"
     return None
 
 
 def count_size(rows: Block) -> float | None:
     """What one count has become in the median cell, if each row is a multiple of whole counts; else None."""
-    rows = rows.sparse()
+    rows = rows.to(np).sparse()
     known = np.isfinite(rows.values) & (rows.values > 0)
     values, cells = rows.values[known], _along_lines(np.arange(rows.n_lines), rows.indptr)[known]
-    smallest = np.full(rows.n_lines, np.inf)
+    smallest = np.full(rows.n_lines, np.inf, values.dtype)
     np.minimum.at(smallest, cells, values)
     counts = values / smallest[cells]
     several = counts[counts > 1.01]

@@ -5,9 +5,16 @@ there, such as an unintegrated batch, is the place under another name. It is dro
 embedding.
 """
 
+from contextlib import nullcontext
+from functools import cache
+
 import numpy as np
+from scipy import linalg, sparse
 
 from .._arrays import Array, move, namespace, to_host
+from .._data import Matrix
+from .._kernels import Backend
+from .._kernels.threads import serial_blas
 from .._messages import say
 from .._sums import Covariates, Groups, Sums
 from .tiles import Tiles
@@ -19,18 +26,17 @@ _ABSENT_IN = 30
 """A gene is absent from a region of this many cells if none of them expresses it."""
 
 
-def separable_columns(covariates: Covariates, tiles: Tiles) -> np.ndarray:
-    """Cells × the combinations of `covariates.columns` that can be told from place, uncorrelated, float32."""
-    if not covariates.names:
-        return covariates.columns
-    labels = to_host(tiles.labels)
-    columns, labels = covariates.columns[labels >= 0].astype(np.float64), labels[labels >= 0]
-    by_tile = np.column_stack([np.bincount(labels, column, tiles.n_tiles) for column in columns.T])
-    design = _Design(columns.T @ columns, by_tile, np.bincount(labels, minlength=tiles.n_tiles), tiles)
+def separable_columns(covariates: Covariates, tiles: Tiles, backend: Backend) -> Array:
+    """Cells × `covariates.columns`, or those combinations of them that can be told from place."""
+    columns, size = move(covariates.columns, backend.xp), 1 + len(covariates.names)
+    moments = backend.xp.zeros((tiles.n_tiles, size, size), np.float64)
+    backend.add_moments(Groups(tiles.labels, tiles.n_tiles, columns).members, columns, moments)
+    moments = to_host(moments)
+    design = _Design(moments[:, 1:, 1:].sum(axis=0), moments[:, 0, 1:], moments[:, 0, 0], tiles)
     kept, dropped = design.directions()
     if dropped.size:
-        _say_inseparable(covariates.names[np.abs(design.covariance(np.inf) @ dropped).max(axis=1).argmax()])
-    return covariates.columns @ kept.astype(np.float32)
+        _say_inseparable(covariates.names[np.abs(design.scatter(np.inf) @ dropped).max(axis=1).argmax()])
+    return columns if kept.shape[1] == size - 1 else columns @ move(kept, backend.xp, np.float32)
 
 
 def _say_inseparable(name: str) -> None:
@@ -45,19 +51,24 @@ class _Design:
 
     def __init__(self, products: np.ndarray, by_tile: np.ndarray, counts: np.ndarray, tiles: Tiles) -> None:
         self._products, self._by_tile, self._counts, self._tiles = products, by_tile, counts, tiles
+        self.region_means = cache(self._region_means)
+        self.scatter = cache(self._scatter)
 
-    def at_region_means(self, region_cells: float) -> np.ndarray:
-        """Each tile's Σ u, if every cell had the mean of its region."""
+    def _region_means(self, region_cells: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Per region: the mean of u, the cells and the tiles."""
         starts = self._tiles.region_starts(region_cells)
-        means = np.add.reduceat(self._by_tile, starts[:-1]) / np.add.reduceat(self._counts, starts[:-1])[:, None]
-        return means.repeat(np.diff(starts), axis=0) * self._counts[:, None]
+        merge = sparse.csr_array((np.ones(starts[-1]), np.arange(starts[-1]), starts))
+        counts = merge @ self._counts
+        return (merge @ self._by_tile) / counts[:, None], counts, np.diff(starts)
 
-    def scatter(self, region_cells: float) -> np.ndarray:
+    def _scatter(self, region_cells: float) -> np.ndarray:
         """Of u about the regions' means."""
-        return self._products - self._by_tile.T @ (self.at_region_means(region_cells) / self._counts[:, None])
+        means, counts, _ = self.region_means(region_cells)
+        weighted = means * np.sqrt(counts)[:, None]
+        return self._products - weighted.T @ weighted
 
     def covariance(self, region_cells: float) -> np.ndarray:
-        n_regions = len(self._tiles.region_starts(region_cells)) - 1
+        n_regions = len(self.region_means(region_cells)[1])
         return self.scatter(region_cells) / max(self._counts.sum() - n_regions, 1)
 
     def directions(self, size: int | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -78,78 +89,101 @@ class LevelFit:
     region.
     """
 
-    def __init__(self, covariates: Covariates, tiles: Tiles, groups: Groups, n_detected: Array) -> None:
-        xp, n_levels, n_dims = namespace(tiles.labels), covariates.n_levels, tiles.positions.shape[1]
-        labels = to_host(tiles.labels)
+    def __init__(self, covariates: Covariates, tiles: Tiles, groups: Groups, matrix: Matrix) -> None:
+        self._backend, self._n_dims = matrix.backend, tiles.positions.shape[1]
+        self._region_starts, self._blas = (
+            tiles.region_starts(_ABSENT_IN),
+            serial_blas if matrix.backend.xp is np else nullcontext,
+        )
         assert covariates.levels is not None
-        places = (labels * np.int64(n_levels) + covariates.levels)[labels >= 0]
-        regressors = to_host(groups.all_regressors(n_detected))[labels >= 0]
-        size, shape = tiles.n_tiles * n_levels, (tiles.n_tiles, n_levels)
-        table = np.bincount(places, minlength=size).reshape(shape).astype(np.float64)
-        totals = np.stack([np.bincount(places, z, size).reshape(shape) for z in regressors.T], axis=1)
-        counts, others = table.sum(axis=1), regressors[:, n_dims:].astype(np.float64)
+        n_levels, labels = covariates.n_levels, to_host(tiles.labels)
+        regressors = to_host(groups.all_regressors(matrix.n_detected()))
+        places = (labels + 1) * np.int64(n_levels) + covariates.levels  # Cells of no tile come first, and are dropped.
+        # Tiles × (1 + regressors) × levels: the cells, and the sums of their regressors.
+        size, columns = (1 + tiles.n_tiles) * n_levels, (None, *regressors.T)
+        totals = np.stack([np.bincount(places, z, size)[n_levels:].reshape(-1, n_levels) for z in columns], axis=1)
+        table, counts = totals[:, 0], totals[:, 0].sum(axis=1)
+        with self._blas():
+            solvers = self._solve(totals, regressors[labels >= 0, self._n_dims :], tiles, covariates.levels_name)
 
-        mixed, by_tile = totals[:, n_dims:].sum(axis=0), np.hstack([table, totals[:, n_dims:].sum(axis=2)])
-        products = np.block([[np.diag(table.sum(axis=0)), mixed.T], [mixed, others.T @ others]])
-        design = _Design(products, by_tile, counts, tiles)
-        kept, dropped = design.directions(n_levels)
-        if dropped.size:
-            _say_inseparable(covariates.levels_name)
-        basis = np.block(
-            [[kept, np.zeros((n_levels, len(mixed)))], [np.zeros((len(mixed), kept.shape[1])), np.eye(len(mixed))]]
+        # A tile's mean takes b by its shares of the levels, and its cross products by the levels' offsets in z.
+        shares = table / counts[:, None]
+        offsets = totals[:, 1:] - shares[:, None] * totals[:, 1:].sum(axis=2, keepdims=True)
+        parts = *solvers, shares, offsets.reshape(-1, n_levels), counts, table.sum(axis=0)
+        *self._solvers, self._shares, self._offsets, self._counts, self._level_counts = (
+            move(part, matrix.backend.xp, np.float32) for part in parts
         )
 
-        def solver(region_cells: float) -> tuple[Array, Array]:
-            """b = the first × (the levels' totals, the tiles' cross products) + the second × the tiles' means."""
-            inverse = (
-                basis[:n_levels] @ np.linalg.pinv(basis.T @ design.scatter(region_cells) @ basis, 1e-9, True) @ basis.T
-            )
-            on_means = np.hstack([0 * table, by_tile[:, n_levels:]]) - design.at_region_means(region_cells)
-            return move(inverse, xp, np.float32), move(inverse @ on_means.T, xp, np.float32)
-
-        shares = table / counts[:, None]
-        self._without_places, self._with_places = solver(np.inf), solver(_REGION_CELLS)
-        self._shares = move(shares, xp, np.float32)
-        self._offsets = move((totals - shares[:, None] * totals.sum(axis=2, keepdims=True)), xp, np.float32)
-        self._counts, self._level_counts = (move(part, xp, np.float32) for part in (counts, table.sum(axis=0)))
-        self._n_dims, self._region_starts = n_dims, tiles.region_starts(_ABSENT_IN)
+    def _solve(self, totals: np.ndarray, others: np.ndarray, tiles: Tiles, name: str) -> list[np.ndarray]:
+        """Without places and with: what makes b of the levels' totals, the covariates' cross products and the means."""
+        table, of_others, n_levels = totals[:, 0], totals[:, 1 + self._n_dims :], totals.shape[2]
+        mixed, by_tile = of_others.sum(axis=0), np.hstack([table, of_others.sum(axis=2)])
+        others = others.astype(np.float64)
+        design = _Design(
+            np.block([[np.diag(table.sum(axis=0)), mixed.T], [mixed, others.T @ others]]),
+            by_tile,
+            table.sum(axis=1),
+            tiles,
+        )
+        kept, dropped = design.directions(n_levels)
+        if dropped.size:
+            _say_inseparable(name)
+        basis, solvers = linalg.block_diag(kept, np.eye(len(mixed))), []
+        for region_cells in (np.inf, _REGION_CELLS):
+            normal = basis.T @ design.scatter(region_cells) @ basis
+            # The ridge is for other covariates that are level, or that the levels settle.
+            inverse = basis[:n_levels] @ np.linalg.solve(normal + np.eye(len(normal)) * 1e-9 * table.sum(), basis.T)
+            means, _, n_tiles = design.region_means(region_cells)
+            on_regions = (inverse @ means.T).repeat(n_tiles, axis=1) * table.sum(axis=1)
+            solvers.append(np.hstack([inverse, inverse[:, n_levels:] @ by_tile[:, n_levels:].T - on_regions]))
+        return solvers
 
     def remove(self, sums: Sums, by_level: Sums) -> tuple[Sums, Array, Array]:
         """The adjusted sums, which take over `sums.cross`; and each gene's mean and variance before."""
-        xp, counts, level_counts = namespace(sums.mean), self._counts, self._level_counts
-        n_cells = counts.sum()
+        xp, counts, level_counts = self._backend.xp, self._counts, self._level_counts
+        n_cells, (n_tiles, width) = counts.sum(), sums.mean.shape
         overall = (by_level.mean * level_counts[:, None]).sum(axis=0, dtype=np.float64) / n_cells
-        means, level_means = (
-            (part.mean - overall.astype(part.mean.dtype)).astype(np.float32) for part in (sums, by_level)
-        )
-        total = by_level.scatter.sum(axis=0) + level_counts @ xp.square(level_means)
+        total, evenly = xp.empty(width, np.float32), (counts - 1) / xp.maximum((counts - 1).sum(), 1)
+        adjusted = sums._replace(mean=xp.empty_like(sums.mean), scatter=xp.empty_like(sums.scatter))
+        self._inputs = inputs = xp.empty((self._solvers[0].shape[1], width), np.float32)
 
-        given = xp.concatenate([level_means * level_counts[:, None], sums.cross[:, self._n_dims :].sum(axis=0)])
-        effects = self._without_places[0] @ given + self._without_places[1] @ means
-        self._remaining = given, means, effects
-        means = means - self._shares @ effects
-        sums.cross[...] -= (self._offsets.reshape(-1, len(effects)) @ effects).reshape(sums.cross.shape)
+        def adjust(genes: slice) -> None:
+            centre = overall[genes].astype(sums.mean.dtype)
+            means, level_means = ((part.mean[:, genes] - centre).astype(np.float32) for part in (sums, by_level))
+            cross, in_levels = sums.cross[:, :, genes], by_level.scatter[:, genes].sum(axis=0)
+            given = level_means * level_counts[:, None], cross[:, self._n_dims :].sum(axis=0), means
+            inputs[:, genes] = own = xp.concatenate(given)
+            effects = self._solvers[0] @ own
+            total[genes] = in_levels + level_counts @ xp.square(level_means)
+            left = in_levels + level_counts @ xp.square(level_means - effects)
+            varies = (left > 1e-4 * total[genes]).astype(np.float32)  # Of a gene that b sets, only rounding is left.
+            means = (means - self._shares @ effects) * varies
+            cross -= (self._offsets @ effects).reshape(cross.shape)
+            cross *= varies
 
-        # The scatter left within tiles is known only in total. If the levels explained little, it keeps its shape.
-        left = by_level.scatter.sum(axis=0) + level_counts @ xp.square(level_means - effects)
-        within, before = xp.maximum(left - counts @ xp.square(means), 0), sums.scatter.sum(axis=0)
-        kept = xp.square(xp.minimum(within / xp.maximum(before, 1e-30), 1))
-        evenly = (counts - 1) / xp.maximum((counts - 1).sum(), 1)
-        scatter = sums.scatter * kept + evenly[:, None] * (within - kept * before).clip(0, None)
+            # The scatter left within tiles is known only in total. If the levels explained little, it keeps its shape.
+            within = xp.maximum(left * varies - counts @ xp.square(means), 0)
+            before = sums.scatter[:, genes].sum(axis=0)
+            kept = xp.square(xp.minimum(within / xp.maximum(before, 1e-30), 1))
+            adjusted.mean[:, genes] = means
+            adjusted.scatter[:, genes] = sums.scatter[:, genes] * kept + evenly[:, None] * (
+                within - kept * before
+            ).clip(0, None)
 
-        varies = (left > 1e-4 * total).astype(np.float32)  # Of a gene that the levels set, only rounding is left.
-        for part in (means, scatter, sums.cross):
-            part *= varies
-        return sums._replace(mean=means.astype(sums.mean.dtype), scatter=scatter), overall, total / n_cells
+        with self._blas():
+            self._backend.sweep(adjust, width, 8 * n_tiles)
+        return adjusted, overall, total / n_cells
 
     def refit(self, adjusted: Sums, genes: Array) -> None:
         """For these columns of what `remove` gave last, fit the effects again beside the places."""
-        given, means, effects = (part[:, genes] for part in self._remaining)
-        change = self._with_places[0] @ given + self._with_places[1] @ means - effects
-        adjusted.mean[:, genes] -= self._shares @ change
-        adjusted.cross[:, :, genes] -= (self._offsets.reshape(-1, len(change)) @ change).reshape(
-            *adjusted.cross.shape[:2], -1
-        )
+
+        def adjust(some: slice) -> None:
+            change = (self._solvers[1] - self._solvers[0]) @ self._backend.xp.take(self._inputs, genes[some], axis=1)
+            adjusted.mean[:, genes[some]] -= self._shares @ change
+            adjusted.cross[:, :, genes[some]] -= (self._offsets @ change).reshape(*adjusted.cross.shape[:2], -1)
+
+        with self._blas():
+            self._backend.sweep(adjust, len(genes), 32 * len(self._shares))
 
     def is_present(self, n_expressing: Array) -> Array:
         """Tiles × genes. Where a gene is absent, x − b still varies, and the slope of that is no slope of the gene."""

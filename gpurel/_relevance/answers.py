@@ -1,5 +1,6 @@
 """Answer: from the tiles' sums to each gene's statistics and slopes."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from .._arrays import Array, move, move_together, to_host
 from .._data import Matrix
 from .._kernels import Backend
 from .._kernels.interface import Summary, Tree, Windows
+from .._kernels.threads import Result
 from .._messages import say
 from .._stats import leak
 from .._sums import Covariates, Groups, Sums, sum_panels
@@ -88,7 +90,7 @@ def answer(
     tiles = lay_tiles(coords, design.sections, n_tiles, known, matrix.backend)
     regressors, levels = tiles.positions, design.covariates.levels
     if design.covariates.names:
-        regressors = xp.concatenate([regressors, move(separable_columns(design.covariates, tiles), xp)], axis=1)
+        regressors = xp.concatenate([regressors, separable_columns(design.covariates, tiles, matrix.backend)], axis=1)
     groupings = [Groups(tiles.labels, tiles.n_tiles, regressors, design.typical_depth)]
     if levels is not None:
         labels = xp.where(tiles.labels < 0, -1, move(levels, xp))
@@ -165,7 +167,7 @@ class _Model:
         self._rates = np.concatenate(rates)[:, :, None].astype(np.float32)
         self._levels = None
         if design.covariates.levels is not None:
-            self._levels = LevelFit(design.covariates, tiles, groups, matrix.n_detected())
+            self._levels = LevelFit(design.covariates, tiles, groups, matrix)
 
     def answer(self, genes: slice, with_slopes: bool, sums: Sums, by_level: Sums | None = None) -> _Panel:
         xp, adjusted, own = self._xp, sums, slice(genes.stop - genes.start)
@@ -173,7 +175,7 @@ class _Model:
             adjusted, means, variances = self._levels.remove(sums, by_level)
         # Many pyramids would take much memory, and a refit of the levels outdates them.
         keeps_pyramid = with_slopes and len(self._sections) == 1 and self._levels is None
-        tested = [section.test(adjusted, keeps_pyramid) for section in self._sections]
+        tested = self._each_section(lambda i: self._sections[i].test(adjusted, keeps_pyramid))
         summaries = [summary for summary, _, _ in tested]
         evidence = Evidence.stack([part for _, part, _ in tested])
         p_values = evidence.p_values()
@@ -192,8 +194,8 @@ class _Model:
         if with_slopes:
             if self._levels is not None and patterned.any():
                 self._levels.refit(adjusted, move(np.flatnonzero(patterned), xp))
-            for section, summary, p in zip(self._sections, summaries, p_values, strict=True):
-                sloped |= section.fit(adjusted, summary, p)
+            found = self._each_section(lambda i: self._sections[i].fit(adjusted, summaries[i], p_values[i]))
+            sloped = np.any(found, axis=0)
         sloped, patterned = np.flatnonzero(sloped), np.flatnonzero(sloped | patterned)
         on_backend = move_together(xp, sloped, patterned)
         return _Panel(
@@ -205,6 +207,10 @@ class _Model:
             Slopes(genes.start + sloped, self._slopes(sums, on_backend[0])),
             LandmarkMeans(genes.start + patterned, *self._backend.quantise(sums.mean, on_backend[1])),
         )
+
+    def _each_section(self, work: Callable[[int], Result]) -> list[Result]:
+        """On the CPU, many small sections keep the threads busier side by side than one after the other."""
+        return self._backend.sweep(lambda one: work(one.start), len(self._sections), self._backend.SWEEP_BYTES)
 
     def _slopes(self, sums: Sums, genes: Array) -> Array:
         xp = self._xp

@@ -18,8 +18,9 @@ from .launch import SWEEP_BYTES, sweep
 from .neighbors import nearest_rows
 from .ranks import rank_blends, rank_dense
 from .reading import densify, extract, median_of_positive, scan, sort_indices, widen_indptr
-from .slopes import fit_slopes, quantise, summarise
+from .slopes import fit_slopes, quantise
 from .smoothing import smooth
+from .summary import summarise
 from .sums import add_moments, add_sums, list_members
 from .windows import lay_windows
 

@@ -1,4 +1,4 @@
-"""From the tiles' sums to summaries and slopes, a vector of genes at a time.
+"""From the tiles' sums to slopes, a vector of genes at a time.
 
 The pyramid holds, for each node of the tree, a vector each of the genes' mean (less the first tile's), variance, and
 covariance with every regressor. It is small enough to stay in cache while all windows are fitted.
@@ -9,23 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array
-from ..interface import N_SUMMARY_ROWS, Sums, Tree, Windows
+from ..interface import Sums, Tree, Windows
 from ..jit import inlined, kernel
 from ..threads import run
 from .launch import constant, scratch
-from .simd import LANES, if_greater, lanes_at_least, load, maximum, narrow, prefetch, spread, sqrt, store, widen
+from .simd import LANES, if_greater, lanes_at_least, load, maximum, narrow, prefetch, spread, sqrt, store
 
 _MEAN, _VARIANCE, _COVARIANCE = 0, LANES, 2 * LANES
 """Offsets within a node of the pyramid."""
 _WEIGHTLESS = 1e-9
-
-
-def summarise(sums: Sums, tree: Tree, n_dims: int, precisions: Array, weights: Array) -> tuple[Array, None]:
-    found = np.empty((len(precisions), N_SUMMARY_ROWS + n_dims, sums.mean.shape[1]), np.float64)
-    for precision, rows in zip(precisions, found, strict=True):
-        run(_summarise, rows.shape[1] // LANES, sums, tree, precision, weights, rows, grain=4)
-    found[:, N_SUMMARY_ROWS - 1] = sums.n_expressing.sum(axis=0)
-    return found, None
 
 
 def quantise(table: Array, columns: Array) -> tuple[Array, Array]:
@@ -71,82 +63,6 @@ def _build_pyramid(sums: Sums, tree: Tree, first_gene: int, n_regressors: int, p
                 other_gap = gap if row == 1 else spread(tree.centres[right, row - 2] - tree.centres[left, row - 2])
                 merged += gap * other_gap * (share * (1 - share))
             store(pyramid, node * stride + row * LANES, merged)
-
-
-@kernel
-def _summarise(start: int, stop: int, sums: Sums, tree: Tree, precision: Array, weights: Array, rows: Array) -> None:
-    n_tiles, n_regressors, width = sums.cross.shape
-    stride = (2 + n_regressors) * LANES
-    root = (len(tree.counts) - 1) * stride
-    pyramid, coefficients = scratch(root + stride, np.float32), scratch(n_regressors * LANES, np.float32)
-    for first in range(start * LANES, stop * LANES, LANES):
-        _build_pyramid(sums, tree, first, n_regressors, pyramid)
-        mean = widen(load(pyramid, root))
-        store(rows, first, mean + widen(load(sums.mean, first)))
-        store(rows, width + first, widen(load(pyramid, root + _VARIANCE)))
-        for dim in range(n_regressors - len(precision)):
-            store(rows, (N_SUMMARY_ROWS + dim) * width + first, widen(load(pyramid, root + _COVARIANCE + dim * LANES)))
-        if len(precision):
-            _regress_out(pyramid, tree, precision, coefficients)
-
-        variance = widen(load(pyramid, root + _VARIANCE))
-        contrast = between = diagonal = skew = fourth = widen(spread(0))
-        for tile in range(n_tiles):
-            offset = widen(load(pyramid, tile * stride)) - mean
-            squares = (widen(load(pyramid, tile * stride + _VARIANCE)) + offset * offset) * tree.counts[tile]
-            diagonal += squares * weights[0, tile]
-            skew += squares * offset * tree.counts[tile]
-            fourth += (squares - variance * tree.counts[tile]) * (squares - variance * tree.counts[tile])
-        for merge in range(n_tiles - 1):
-            left, right = tree.children[merge, 0], tree.children[merge, 1]
-            gap = widen(load(pyramid, right * stride) - load(pyramid, left * stride))
-            contrast += gap * gap * weights[0, n_tiles + merge]
-            between += gap * gap * weights[1, n_tiles + merge]
-        per_square = 1 / (variance * tree.counts[-1])
-        squared_skewness = maximum(skew * skew * per_square * per_square / variance, fourth * per_square / variance - 2)
-        peak, peak_cells = _find_peak(pyramid, stride, sqrt(narrow(squared_skewness)), weights[2], tree.counts)
-        for row, found in enumerate((variance, contrast, between, diagonal, skew, widen(peak), widen(peak_cells))):
-            store(rows, (2 + row) * width + first, found)
-
-
-@inlined
-def _regress_out(pyramid: Array, tree: Tree, precision: Array, coefficients: Array) -> None:
-    """Make each node's mean and variance those of x − βᵀ(c − its mean), for the least-squares β over all cells."""
-    n_nodes, n_regressors = tree.centres.shape
-    n_dims, stride, root = n_regressors - len(precision), (2 + n_regressors) * LANES, n_nodes - 1
-    for i in range(n_dims, n_regressors):
-        beta = spread(0)
-        for j in range(n_dims, n_regressors):
-            beta += load(pyramid, root * stride + _COVARIANCE + j * LANES) * precision[i - n_dims, j - n_dims]
-        store(coefficients, i * LANES, beta)
-    for node in range(n_nodes):
-        mean, variance = load(pyramid, node * stride), load(pyramid, node * stride + _VARIANCE)
-        for i in range(n_dims, n_regressors):
-            change = load(pyramid, node * stride + _COVARIANCE + i * LANES) * -2
-            for j in range(n_dims, n_regressors):
-                change += load(coefficients, j * LANES) * tree.covariances[node, i, j]
-            mean -= load(coefficients, i * LANES) * (tree.centres[node, i] - tree.centres[root, i])
-            variance += load(coefficients, i * LANES) * change
-        store(pyramid, node * stride, mean)
-        store(pyramid, node * stride + _VARIANCE, maximum(variance, 0))
-
-
-@inlined
-def _find_peak(pyramid: Array, stride: int, skewness: Any, weights: Array, counts: Array) -> tuple[Any, Any]:
-    """The highest score and its node's cells; 0 for a constant gene, whose scores are NaN.
-
-    A mean that is g deviations off scores as 2g / (1 + √(1 + 2 g skewness / 3)), after Bernstein's inequality.
-    """
-    root = (len(counts) - 1) * stride
-    mean, per_deviation = load(pyramid, root), 1 / sqrt(load(pyramid, root + _VARIANCE))
-    peak = peak_cells = spread(0)
-    for node in range(len(counts)):
-        gap = (load(pyramid, node * stride) - mean) * per_deviation
-        gap = maximum(gap, gap * -1)
-        if lanes_at_least(gap * weights[node], peak):
-            score = gap * (2 * weights[node]) / (1 + sqrt(1 + skewness * gap * (2 / 3)))
-            peak, peak_cells = maximum(score, peak), if_greater(score, peak, counts[node], peak_cells)
-    return peak, peak_cells
 
 
 @kernel
@@ -228,19 +144,23 @@ def _window_moments(
     # Three regressors at a time fit the registers, and are all of them in the usual case.
     for i in range(0, count, 3):
         j, k = min(i + 1, count - 1), min(i + 2, count - 1)
-        with_i = with_j = with_k = spread(0)
+        # What lies within members and between them is summed apart, so that no addition waits for another.
+        with_i = with_j = with_k = along_i = along_j = along_k = spread(0)
         for member in range(np.uint64(n_members)):
             node = members[member] * (2 + count) * LANES
             weight, gap = terms[member, 0], load(pyramid, node) - level
-            with_i = with_i + load(pyramid, node + (2 + i) * LANES) * weight + gap * terms[member, 2 + i]
-            with_j = with_j + load(pyramid, node + (2 + j) * LANES) * weight + gap * terms[member, 2 + j]
-            with_k = with_k + load(pyramid, node + (2 + k) * LANES) * weight + gap * terms[member, 2 + k]
+            with_i += load(pyramid, node + (2 + i) * LANES) * weight
+            with_j += load(pyramid, node + (2 + j) * LANES) * weight
+            with_k += load(pyramid, node + (2 + k) * LANES) * weight
+            along_i += gap * terms[member, 2 + i]
+            along_j += gap * terms[member, 2 + j]
+            along_k += gap * terms[member, 2 + k]
             if i == 0:
                 mean += gap * weight
                 square += (load(pyramid, node + _VARIANCE) + gap * gap) * weight
-        store(covariance, k * LANES, with_k)
-        store(covariance, j * LANES, with_j)
-        store(covariance, i * LANES, with_i)
+        store(covariance, k * LANES, with_k + along_k)
+        store(covariance, j * LANES, with_j + along_j)
+        store(covariance, i * LANES, with_i + along_i)
     return mean, square - mean * mean
 
 

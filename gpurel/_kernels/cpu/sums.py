@@ -18,6 +18,7 @@ from .launch import constant, scratch
 from .simd import load8, prefetch, store
 
 _COUNT, _SUM, _SQUARES, _PIVOT, _CROSS = range(5)
+_MERGED_GENES = 128
 _PANEL_GENES, _PANEL_CELLS = 8, 2**14
 """Where lines are genes: so many genes' slots and cells' regressors stay in cache together."""
 
@@ -109,7 +110,7 @@ def _add_cells(
     low, high, size = columns[0], columns[-1] + 1, 8 * len(vectors)
     slots, terms = scratch(size * (high - low), sums.mean.dtype), _unit_terms(size, sums.mean.dtype)
     row, genes = np.empty(high - low, sums.mean.dtype), np.empty(high - low, np.uint32)
-    slot_of = (columns - low) * size
+    slot_of, fields = (columns - low) * size, np.zeros((_CROSS + 1, _MERGED_GENES), sums.mean.dtype)
     for group in range(start, stop):
         if starts[group] < starts[group + 1] and before[group, 0, 0]:
             _move_centre(sums, group, first_gene, len(columns), before, centres)
@@ -137,7 +138,7 @@ def _add_cells(
                         prefetch(indices, ahead + part)
                     _add_values(row, genes, part, min(part + 16, length), terms, vectors, slots)
             n_seen = before[group, 0, 0] + first - starts[group]
-            _merge(slots, slot_of, last - first, n_seen, sums, group, first_gene)
+            _merge(slots, slot_of, fields, last - first, n_seen, sums, group, first_gene)
 
 
 @kernel
@@ -240,6 +241,7 @@ def _add_genes(
     per_gene = size * (n_groups + 3)  # Not a power of two, so that a group's slots do not share a cache set.
     slots, slot_of = scratch(_PANEL_GENES * per_gene, np.float64), np.arange(_PANEL_GENES) * per_gene
     line, cells = np.empty(_PANEL_CELLS, sums.mean.dtype), np.empty(_PANEL_CELLS, np.uint32)
+    fields = np.zeros((_CROSS + 1, _PANEL_GENES))
     for first in range(start, stop, _PANEL_GENES):
         panel = columns[first : min(first + _PANEL_GENES, stop)]
         for low in range(0, n_cells, _PANEL_CELLS):
@@ -259,7 +261,9 @@ def _add_genes(
                 for i in range(centres.shape[1]):
                     own[slot + _CROSS + i] -= own[slot + _SUM] * centres[group, i]
             if sums.moments[group, 0, 0]:
-                _merge(own, slot_of[: len(panel)], sums.moments[group, 0, 0], 0.0, sums, group, first_gene + first)
+                _merge(
+                    own, slot_of[: len(panel)], fields, sums.moments[group, 0, 0], 0.0, sums, group, first_gene + first
+                )
 
 
 @reordering
@@ -287,26 +291,44 @@ def _move_centre(sums: Sums, group: int, first_gene: int, n_genes: int, before: 
 
 
 @inlined
-def _merge(slots: Array, slot_of: Array, n_new: Any, n_seen: Any, sums: Sums, group: int, first_gene: int) -> None:
-    """Merge the slots of `n_new` cells into sums over `n_seen` (Chan et al. 1979), and empty them."""
-    share, per_cell = n_new / (n_new + n_seen), 1 / n_new
-    counts, means = sums.n_expressing[group, first_gene:], sums.mean[group, first_gene:]
-    scatters, cross = sums.scatter[group, first_gene:], sums.cross[group, :, first_gene:]
-    for gene in range(np.uint64(len(slot_of))):
-        slot = slots[slot_of[gene] :]
-        count, total, pivot = np.float64(slot[_COUNT]), np.float64(slot[_SUM]), np.float64(slot[_PIVOT])
-        # The zeros were left out, and each is −pivot.
-        total, squares = total - (n_new - count) * pivot, slot[_SQUARES] + (n_new - count) * pivot * pivot
-        mean = pivot + total * per_cell if count else 0.0
-        scatter = max(0.0, squares - total * total * per_cell)
+def _merge(
+    slots: Array, slot_of: Array, fields: Array, n_new: Any, n_seen: Any, sums: Sums, group: int, first_gene: int
+) -> None:
+    """Merge the slots of `n_new` cells into sums over `n_seen` (Chan et al. 1979), and empty them.
+
+    Some genes at a time go into the rows of `fields`, so that the arithmetic runs on whole vectors. Its last row is 0.
+    """
+    number = fields.dtype.type
+    size, per_cell, share, earlier = number(n_new), number(1 / n_new), number(n_new / (n_new + n_seen)), number(n_seen)
+    for first in range(0, len(slot_of), fields.shape[1]):
+        length, at = np.uint64(min(fields.shape[1], len(slot_of) - first)), first_gene + first
+        places = slot_of[first:]
+        for gene in range(length):
+            slot = np.uint64(places[gene])
+            for field in range(np.uint64(_CROSS)):
+                fields[field, gene] = slots[slot + field]
+        for i in range(sums.cross.shape[1]):
+            cross, own = sums.cross[group, i, at:], slots[_CROSS + i :]
+            for gene in range(length):
+                cross[gene] = own[np.uint64(places[gene])] + (cross[gene] if n_seen else np.float32(0))
+        for gene in range(length):
+            for part in range(0, _CROSS + sums.cross.shape[1], 8):
+                store(slots, places[gene] + part, load8(fields, _CROSS * fields.shape[1]))
+
+        counts, totals, squares, pivots = fields[_COUNT], fields[_SUM], fields[_SQUARES], fields[_PIVOT]
+        for gene in range(length):
+            # The zeros were left out, and each is −pivot.
+            pivot, left_out = pivots[gene], (size - counts[gene]) * pivots[gene]
+            total = totals[gene] - left_out
+            squares[gene] = max(number(0), squares[gene] + left_out * pivot - total * total * per_cell)
+            totals[gene] = pivot + total * per_cell
+        n_expressing, means, scatters = sums.n_expressing[group, at:], sums.mean[group, at:], sums.scatter[group, at:]
         if n_seen:
-            gap = mean - means[gene]
-            counts[gene] += count
-            means[gene] += gap * share
-            scatters[gene] += scatter + gap * gap * n_seen * share
+            for gene in range(length):
+                gap = totals[gene] - means[gene]
+                n_expressing[gene] += counts[gene]
+                means[gene] += gap * share
+                scatters[gene] += squares[gene] + gap * gap * earlier * share
         else:  # Reading a fresh page before writing it would fault twice.
-            counts[gene], means[gene], scatters[gene] = count, mean, scatter
-        for i in range(np.uint64(len(cross))):
-            cross[i, gene] = slot[np.uint64(_CROSS) + i] + (cross[i, gene] if n_seen else 0)
-            slot[np.uint64(_CROSS) + i] = 0
-        slot[_COUNT] = slot[_SUM] = slot[_SQUARES] = slot[_PIVOT] = 0
+            for gene in range(length):
+                n_expressing[gene], means[gene], scatters[gene] = counts[gene], totals[gene], squares[gene]
