@@ -27,7 +27,7 @@ from .common import describe_cpu, peak_megabytes, print_table, seconds
 from .replicates import simulate
 
 SCENARIOS = {
-    "One cell type": {},
+    "One cell type; samples differ type by type": {},
     "One cell type; samples differ alike in all types": {"by_type": 0, "donor_sd": 0.25},
     "One end of a cell type, threefold": {"region": "end", "fold": 3},
 }
