@@ -36,6 +36,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
+      # The explorer's tests drive Chromium and firefox-esr, as in .ci/run. Ubuntu has no firefox-esr, so they take
+      # the runner's own Firefox, which needs Mesa for WebGL without a display.
+      - run: sudo apt-get update -qq && sudo apt-get install -y -qq libegl1 libgl1-mesa-dri
       - run: pip install -e '.[dev]'
       - run: pytest -q -n auto
 
