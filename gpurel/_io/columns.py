@@ -47,10 +47,8 @@ def coordinates(table: Table, any_number: bool = False) -> list[int]:
 def labels(table: Table, others: list) -> pd.DataFrame:
     """The columns besides `others`: measurements as numbers, and all else as categories of text."""
     found = pd.DataFrame(index=range(len(table.values)))
-    for column in sorted(set(range(len(table.header))).difference(others)):
+    for column in table.filled(others):
         name, texts, values = table.header[column], table.text(column).set_axis(found.index), table.values[:, column]
-        if not name and not any(texts):
-            continue
         name = name.lower() if name.lower() in ("class", "desc") else name or f"column {column + 1}"
         name = f"{name} (column {column + 1})" if name in found else name
         is_measured = (values % 1 > 0).any() or texts.nunique() > _MOST_CLASSES
@@ -63,24 +61,23 @@ def labels(table: Table, others: list) -> pd.DataFrame:
 
 def transposed(table: Table, cells: list[int]) -> Table:
     """A table whose columns `cells` are cells, turned. Its first column of words, or else of ids, names the genes."""
-    others = [column for column in sorted(set(range(len(table.header))) - set(cells)) if any(table.text(column))]
-    if not others:
+    if not (others := table.filled(cells)):
         raise ValueError(f"{table.name} has a column for each cell, and none with the genes' names. Add that column.")
     genes = table.text(min(others, key=lambda column: column in table.numeric))
     values = np.column_stack([np.full(len(cells), np.nan), table.numbers(cells).T])
     return Table(table.name, ["cell", *genes], values, pd.DataFrame(table.header).loc[cells])
 
 
-def to_anndata(table: Table, others: list) -> AnnData:
-    """The columns besides `others`: genes in X, and labels in obs."""
-    genes = [column for column in table.numeric if column not in others and not LABELS.fullmatch(table.header[column])]
+def to_anndata(table: Table, others: list, coords: np.ndarray) -> AnnData:
+    """The columns besides `others`: genes in X; labels in obs, and so an x or y that is `coords` but for rounding."""
+    rounding, axes = (np.fmax.reduce(coords) - np.fmin.reduce(coords)) / 100, find_coordinates(table)[1][:3]
+    no_genes = others + [at for at in axes if (np.fmax.reduce(abs(table.values[:, [at]] - coords)) < rounding).any()]
+    genes = [at for at in table.numeric if at not in no_genes and not LABELS.fullmatch(table.header[at])]
     if not genes or not all(table.header[column] for column in genes):
         raise ValueError(f"{table.name} needs a named column of numbers for each gene, and has {table.header[:12]}.")
     values = table.numbers(genes)
-    low, high = values.min(axis=0), values.max(axis=0)
-    magnitude, single = np.maximum(-low, high), np.finfo(np.float32)
-    step = np.maximum(magnitude * single.eps, single.smallest_subnormal)
-    fits = (magnitude <= single.max).all() and ((low == high) | (high - low >= _MIN_FLOAT32_STEPS * step)).all()
+    span, size = np.ptp(values, axis=0), np.maximum(-values.min(axis=0), values.max(axis=0))
+    fits = size.max() < 1e38 and ((span == 0) | (span >= _MIN_FLOAT32_STEPS * np.spacing(np.float32(size)))).all()
     values = np.ascontiguousarray(values, dtype=np.float32 if fits else np.float64)
     is_sparse = np.count_nonzero(values) < _MAX_SPARSE_DENSITY * values.size
     obs, var = labels(table, [*genes, *others]).rename(str), pd.DataFrame(index=pd.Index(table.header)[genes])

@@ -26,13 +26,9 @@ class Names:
     is_certain: bool = True  # Whether it names the cells even if the other file has no such list.
     is_index: bool = False  # Whether it may be the row numbers that R and pandas write unasked.
 
-    @cached_property
-    def numbers(self) -> np.ndarray:
-        return np.array(pd.to_numeric(self.names if self.names[0].isdigit() else [np.nan], errors="coerce"))
-
-    @cached_property
-    def is_count(self) -> bool:
-        return counts_up(self.numbers)
+    def __post_init__(self) -> None:
+        self.numbers = np.array(pd.to_numeric(self.names if self.names[0].isdigit() else [np.nan], errors="coerce"))
+        self.is_count = counts_up(self.numbers)
 
     @cached_property
     def loose(self) -> pd.Index:
@@ -45,20 +41,17 @@ def name_columns(table: Table, others: list[int]) -> list[Names]:
     """The columns, `others` aside, that may name the rows. Words come before numbers, and those before a count."""
     numeric, values, found = set(table.numeric), table.values, list[Names]()
     head, is_long = np.sort(values[:_FEWEST_IDS], axis=0), len(values) >= _FEWEST_IDS
-    may_be_ids = (head == head.round()).all(axis=0) & ((np.diff(head, axis=0) > 0) | (head[1:] > 2**53)).all(axis=0)
+    n_fractions, differ = (head > np.floor(head)).sum(axis=0), ((head[1:] > head[:-1]) | (head[1:] > 2**53)).all(axis=0)
     for column, header in enumerate(table.header):
-        is_headed = bool(CELL_NAMES.fullmatch(header)) and any(table.header)
-        if column in others or (column in numeric and not may_be_ids[column] and not is_headed):
+        is_headed, is_from_r = bool(CELL_NAMES.fullmatch(header)) and any(table.header), header in ("X", "V1")
+        may_be_ids = not n_fractions[column] and (is_headed or (differ[column] and (is_long or is_from_r)))
+        if column in others or (column in numeric and not may_be_ids):
             continue
-        if column in numeric:
-            is_count = counts_up(np.sort(values[:, column])) and (is_long or header in ("X", "V1"))
-            if (values[:, column] % 1 > 0).any() or not (is_headed or is_count or is_long):
-                continue
         is_first = column == len(found) and header.lower() not in ("class", "desc")
         names = pd.Index(list(table.text(column)))
         if (names.is_unique and "" not in names) or (is_headed and header.lower() != "label" and any(names)):
-            is_certain = is_headed or (is_count if column in numeric else is_first)
-            is_index = bool(INDEX.fullmatch(header)) or header in ("X", "V1")
+            is_certain = is_headed or (counts_up(np.sort(values[:, column])) if column in numeric else is_first)
+            is_index = bool(INDEX.fullmatch(header)) or is_from_r
             found.append(Names(names, f"{table.place(column)} of {table.name}", column, is_certain, is_index))
     return sorted(found, key=lambda names: (names.is_count, names.column in numeric, names.is_index))
 

@@ -20,15 +20,13 @@ def read_matrix(file: Path, modality: str | None, backed: bool) -> tuple[AnnData
     if file.suffix.lower() not in SUFFIXES:
         return _one_feature_type(_read_mtx(file), modality)
     root: Any = zarr.open_group(file, mode="r") if file.is_dir() else h5py.File(file, "r")
-    if "mod" in root:
-        modality = _choose(list(root["mod"]), modality)
-        return _read_modality(root, modality, backed), f"the modality {modality!r} of MuData"
     if not {"obs", "col_attrs"} & set(root) and file.suffix.lower() == ".h5":
         from scanpy import read_10x_h5  # Slow to import.
 
         return _one_feature_type(read_10x_h5(file, gex_only=False), modality)
-    if modality:
-        raise ValueError(f"{file} has no modalities. Leave that option out; mask_var chooses among genes.")
+    if "mod" in root or modality:
+        modality = _choose(list(root.get("mod", ())), modality)
+        return _read_modality(root, modality, backed), f"the modality {modality!r} of MuData"
     if "col_attrs" in root:
         return _read_loom(root), "loom"
     # HDF5 files from before anndata 0.8 do not say how their elements are encoded.
@@ -39,7 +37,8 @@ def read_matrix(file: Path, modality: str | None, backed: bool) -> tuple[AnnData
 def _choose(names: list[str], wanted: str | None) -> str:
     fitting = [name for name in names if name == wanted or (not wanted and (name.lower() in _RNA or len(names) == 1))]
     if not fitting:
-        raise ValueError(f"The file holds the modalities {names}. Name one as modality= or with --modality.")
+        found = f"the modalities {names}. Name one as" if names else "no modalities. Leave out"
+        raise ValueError(f"The file has {found} modality= or --modality.")
     return fitting[0]
 
 

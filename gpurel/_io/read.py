@@ -76,7 +76,7 @@ def join(features: AnnData | Table, table: Table) -> AnnData:
         _check_roles(features := columns.with_header(features), table)
     axes = columns.coordinates(table)
     coords, theirs = table.numbers(axes, may_lack=True), name_columns(table, axes)
-    adata, ours, match = _cells(features, theirs, len(coords))
+    adata, ours, match = _cells(features, theirs, coords)
     if not match:
         check_pairing_by_order(ours, theirs, adata.n_obs, table)
     rows = match[2] if match else np.arange(len(coords))
@@ -104,7 +104,7 @@ def join(features: AnnData | Table, table: Table) -> AnnData:
     return adata
 
 
-def _cells(features: AnnData | Table, theirs: list[Names], n_rows: int) -> tuple[AnnData, list[Names], Match | None]:
+def _cells(features: AnnData | Table, theirs: list[Names], xy: np.ndarray) -> tuple[AnnData, list[Names], Match | None]:
     """The matrix, the lists that name its cells, and their match. The names settle which way a table lies."""
     if isinstance(features, AnnData):
         ours = [Names(features.obs_names.astype(str), "the matrix's cell names")]
@@ -112,7 +112,7 @@ def _cells(features: AnnData | Table, theirs: list[Names], n_rows: int) -> tuple
             if values.dtype.kind in "iuO" and values[:100].is_unique:
                 ours.append(Names(pd.Index(values.astype(str)), f"the matrix's label {name!r}", is_certain=False))
         return features, ours, shared_names(ours, theirs)
-    ours, lying = name_columns(features, []), "columns"
+    ours, lying, n_rows = name_columns(features, []), "columns", len(xy)
     match = shared_names(ours, theirs)
     if not match or match[0].is_count:
         cells = [column for column in features.numeric if column or not ANY_NAMES.fullmatch(features.header[0])]
@@ -125,7 +125,8 @@ def _cells(features: AnnData | Table, theirs: list[Names], n_rows: int) -> tuple
             ours = [Names(pd.Index(list(features.text(0))), f"the header of {features.name}", 0)]
             match = shared_names(ours, theirs)
     ours = [each for each in ours if each.is_certain or (match and each is match[0])]
-    adata = columns.to_anndata(features, [each.column for each in ours if each.names.is_unique])
+    paired = pd.DataFrame(xy).reindex(match[2] if match else range(len(features.values))).to_numpy()
+    adata = columns.to_anndata(features, [each.column for each in ours if each.names.is_unique], paired)
     size = f"{adata.n_obs:,} cells and {adata.n_vars:,} genes, with genes in {lying}"
     adata.uns[NOTES_KEY] = f"Read {features.name} as a table of {size}. Labels, not genes: {list(adata.obs) or 'none'}."
     return adata, ours, match

@@ -41,6 +41,9 @@ class Table:
             are_numeric[column] = sum(not is_word(text) for text in head if text) >= max(1, sum(map(is_word, head)))
         return np.flatnonzero(are_numeric).tolist()
 
+    def filled(self, others: list) -> list[int]:
+        return [column for column in sorted(set(range(len(self.header))) - set(others)) if any(self.text(column))]
+
     def place(self, column: int) -> str:
         return f"column {column + 1}" + (f" ({self.header[column]!r})" if self.header[column] else "")
 

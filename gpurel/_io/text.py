@@ -14,6 +14,7 @@ from .spelling import ANY_NAMES, NUMBER, is_word
 
 _HEAD_ROWS, _CHUNK_FIELDS, _FEWEST_CHUNK_ROWS = 40, 2**21, 1024
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_TYPES = re.compile(r"(?i)type(,(numeric|group))+")  # Single Cell Portal's row under the header.
 Row = tuple[int, list[str], int]  # Its line, from 1; its fields without the empty ones at the end; their number with.
 
 
@@ -22,9 +23,9 @@ def parse(data: bytes, all_text: bool) -> tuple[list[str], str, pd.DataFrame]:
     if b"\0" in data:  # pandas would silently end a field there.
         raise ValueError("this is no text table, or it is in UTF-16. Save it as CSV UTF-8.")
     _, separator, rows = max((_head(data, separator) for separator in ",\t; "), key=lambda head: head[0])
-    if not rows:
-        raise ValueError("no rows can be read: the file is empty, or a quote is never closed.")
-    header = _header(rows, separator)
+    if not rows or (len(rows) == 1 and any(map(is_word, rows[0][1]))):
+        raise ValueError("there are no rows of numbers: the table is empty, or a quote is never closed.")
+    header = _header(rows, separator) if len(rows) > 1 else []
     body = rows[bool(header) :]
     decimal, first_line = _decimal_mark(data, separator, body), body[0][0]
     # The spare column shows surplus fields, which pandas drops from the first row of a chunk.
@@ -47,7 +48,7 @@ def _rows(data: bytes, separator: str) -> Iterator[Row]:
         fields = [field.strip() for field in written]
         while fields and not fields[-1]:
             fields.pop()
-        if fields:
+        if fields and not _TYPES.fullmatch(",".join(fields[:3])):
             yield line, fields, len(written)
 
 
@@ -70,12 +71,10 @@ def _head(data: bytes, separator: str) -> tuple[int, str, list[Row]]:
 
 def _header(rows: list[Row], separator: str) -> list[str]:
     (_, names, n_written), *body = rows
-    if not body and any(map(is_word, names)):
-        raise ValueError("there are no rows of numbers under the header.")
-    widths = [len(fields) for _, fields, _ in body or rows]
-    above_numbers = [name for name, field in zip(names, (body or rows)[0][1], strict=False) if not is_word(field)]
+    widths = [len(fields) for _, fields, _ in body]
+    above_numbers = [name for name, field in zip(names, body[0][1], strict=False) if not is_word(field)]
     is_data = 2 * sum(not is_word(name) for name in above_numbers) >= len(above_numbers) > 0
-    if not body or (is_data and len(names) >= min(widths) and not ANY_NAMES.fullmatch(names[0])):
+    if is_data and len(names) >= min(widths) and not ANY_NAMES.fullmatch(names[0]):
         return []
     names = names[1:] if names[0] == "#" and separator == " " else [names[0].removeprefix("# "), *names[1:]]
     # R's write.table leaves the row names out of the header. The last column may be blank in most rows.

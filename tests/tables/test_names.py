@@ -166,3 +166,25 @@ def test_numbered_samples_and_a_cytometer_s_clock_are_no_genes(name):
     adata = read(GENES.assign(**{name: SHUFFLE % 3}), UMAP)
     check(adata)
     assert list(adata.obs) == [name]
+
+
+def test_single_cell_portal():
+    embedding = UMAP.set_axis(["X", "Y"], axis=1).assign(Cluster=SHUFFLE % 3).rename_axis("NAME").iloc[SHUFFLE]
+    embedding = embedding.to_csv(sep="\t").replace("\n", "\nTYPE\tnumeric\tnumeric\tgroup\n", 1)
+    adata = read(GENES.T.rename_axis("GENE").to_csv(sep="\t"), embedding)
+    check(adata)
+    assert adata.obs["Cluster"].tolist() == list(map(str, SHUFFLE % 3))
+
+
+@pytest.mark.parametrize("names", [["x", "y"], ["Y", "X"], ["x_centroid", "y_centroid"]])
+@pytest.mark.parametrize("turn", [False, True])
+def test_a_copy_of_the_embedding_among_the_features_is_no_gene(names, turn):
+    features = GENES.join(UMAP.set_axis(names, axis=1).round(2))
+    with pytest.warns(UserWarning, match="5 cells have no coordinates"):
+        adata = read(features.T if turn else features, UMAP[:4:-1])
+    assert f"not genes: {names}" in check(adata, slice(5, None))
+
+
+def test_other_coordinates_and_the_markers_of_a_biaxial_plot_stay_features():
+    assert list(read(GENES.assign(x=SHUFFLE / 7, y=SHUFFLE**0.5), UMAP).var_names[-2:]) == ["x", "y"]
+    assert read(GENES, GENES[["CD3E", "LYZ"]]).n_vars == 5
