@@ -41,10 +41,11 @@ def name_columns(table: Table, others: list[int]) -> list[Names]:
     """The columns, `others` aside, that may name the rows. Words come before numbers, and those before a count."""
     numeric, values, found = set(table.numeric), table.values, list[Names]()
     head, is_long = np.sort(values[:_FEWEST_IDS], axis=0), len(values) >= _FEWEST_IDS
-    n_fractions, differ = (head > np.floor(head)).sum(axis=0), ((head[1:] > head[:-1]) | (head[1:] > 2**53)).all(axis=0)
+    are_whole = ~np.any(head > np.floor(head), axis=0)
+    differ = np.all((head[1:] > head[:-1]) | (head[1:] > 2**53), axis=0)
     for column, header in enumerate(table.header):
         is_headed, is_from_r = bool(CELL_NAMES.fullmatch(header)) and any(table.header), header in ("X", "V1")
-        may_be_ids = not n_fractions[column] and (is_headed or (differ[column] and (is_long or is_from_r)))
+        may_be_ids = are_whole[column] and (is_headed or (differ[column] and (is_long or is_from_r)))
         if column in others or (column in numeric and not may_be_ids):
             continue
         is_first = column == len(found) and header.lower() not in ("class", "desc")
