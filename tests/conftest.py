@@ -25,6 +25,7 @@ _ABOVE_ARRAYS = [
     "annotated",
     "explorer",
     "markers",
+    "modules",
     "pl",
     "scale",
     "tables",

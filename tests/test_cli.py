@@ -39,8 +39,11 @@ def listing(folder="."):
 def test_demo_shows_blood_markers_and_draws_them(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path)]) == 0
     leaders = set(pd.read_csv(tmp_path / "relevance.csv")["gene"][:15])
-    assert {"NKG7", "GNLY", "S100A9", "FCGR3A", "LTB"} <= leaders  # NK cells, both kinds of monocyte, T and B cells
-    assert leaders <= set(capsys.readouterr().out.split())
+    assert {"NKG7", "GNLY", "S100A9", "LTB"} <= leaders  # NK cells, monocytes, T and B cells
+    assert leaders | {"CD3D", "CD79A"} <= set(capsys.readouterr().out.replace(",", " ").split())
+    markers, islands = (pd.read_csv(tmp_path / f"{name}.csv") for name in ("markers", "islands"))
+    assert {"CD3D", "CD79A", "FCGR3A"} <= set(markers.groupby("group")["gene"].first())
+    assert islands["island"].value_counts().to_dict() == markers.groupby("group")["n_cells"].first().to_dict()
     assert {"global_relevance.png", "relevance_map.png", "overview.png"} <= set(listing(tmp_path))
 
 

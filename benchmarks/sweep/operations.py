@@ -45,6 +45,7 @@ def _arrays(case):
     data, neighbors = case.data, case.neighbors()
     stored = data.X.nnz / case.n_cells if case.n_genes > 100 else None
     yield _called(gpurel.datasets.branching, case.n_cells, case.n_genes, values_per_cell=stored)
+    yield _called(gpurel.datasets.modules, min(case.n_cells, 20_000), 500)
     for method in METHODS:
         if method != "destiny" or case.size <= MOST_DENSE:
             yield Operation(f'gene_relevance, "{method}"', partial(relevance, data.X, data.coords, method, neighbors))
@@ -94,6 +95,8 @@ def _annotated(case):
     yield _called(get.relevance, adata, "branch")
     yield _called(get.condition_map, adata, 0)
     yield _called(get.markers, adata, "branch")
+    yield _called(tl.gene_modules, adata, min_genes=2)
+    yield _called(get.gene_modules, adata)
     yield _called(get.derivatives, adata, adata.var_names[case.data.drivers[0]])
     for function in (get.relevance_map, get.compare_conditions, get.overlap, get.path, get.path_cells):
         yield _called(function, adata)
@@ -107,9 +110,9 @@ def _plots(case):
     yield _called(pl.distinct_colors, 20)
     plots = [pl.global_relevance, pl.relevance_map, pl.local_relevance, pl.differential_map, pl.overview, pl.regions]
     plots += [pl.compare_conditions, pl.overlap, pl.path, pl.path_profiles, pl.path_heatmap, pl.path_overview]
-    plots += [pl.compare_paths]
+    plots += [pl.compare_paths, pl.markers, pl.gene_modules]
     for plot in plots:
-        draw = partial(drawn, plot, case.adata, *["branch"] * (plot is pl.regions))
+        draw = partial(drawn, plot, case.adata, *["branch"] * (plot in (pl.regions, pl.markers)))
         yield Operation(f"pl.{plot.__name__}", draw, "scanpy's panels", lambda draw=draw: draw() * case.scanpy_panel)
 
 

@@ -9,7 +9,8 @@ from .genes import find_genes
 from .given_path import Fitting, GivenPath, find_path
 from .graph import find_component_neighbors, find_graph
 from .loading import column, host_array
-from .markers import Markers, find_markers
+from .markers import Markers, find_markers, island_markers
+from .modules import StoredModules, check_modules_writable, load_modules, store_modules
 from .path import StoredPath, load_path_ranking, store_path
 from .path_comparison import StoredPathComparison, store_path_comparison
 from .ranks import StoredRanks
@@ -27,12 +28,14 @@ __all__ = [
     "Markers",
     "StaleError",
     "StoredConditions",
+    "StoredModules",
     "StoredPath",
     "StoredPathComparison",
     "StoredRanks",
     "StoredRelevance",
     "StoredResult",
     "basis_key",
+    "check_modules_writable",
     "check_writable",
     "column",
     "find_cells",
@@ -52,13 +55,16 @@ __all__ = [
     "find_sections",
     "host_array",
     "is_crossed",
+    "island_markers",
     "load_conditions",
+    "load_modules",
     "load_path_ranking",
     "load_relevance",
     "read_result",
     "result_keys",
     "section_column",
     "store_conditions",
+    "store_modules",
     "store_path",
     "store_path_comparison",
     "store_relevance",

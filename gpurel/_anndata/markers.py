@@ -1,4 +1,4 @@
-"""The markers of the groups in an `obs` column, or of a selection."""
+"""The markers of the stored islands, of the groups in an `obs` column, or of a selection."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from .._kernels import BackendName
 from .._markers import Effects, compare_with_rest, measure_levels
 from .cells import find_cells, find_groups
 from .expression import find_expression
-from .relevance import StoredRelevance
+from .relevance import StoredRelevance, load_relevance
 from .writing import read_result, result_keys
 
 _READING_DEFAULTS = {"layer": None, "use_raw": None, "mask_var": None, "normalize": "auto"}
@@ -56,7 +56,12 @@ def find_markers(
     """For the arguments of `get.markers`. `reading` holds some of those of `find_expression`."""
     reading = {**_READING_DEFAULTS, **reading}
     if groupby is None and cells is None:
-        raise ValueError("Say what to compare: a column of adata.obs as groupby, or a selection as cells.")
+        if given := [name for name, default in _READING_DEFAULTS.items() if not _is_default(reading[name], default)]:
+            raise ValueError(
+                f"The islands' markers are stored, so {given[0]} has no effect. "
+                f"Pass groupby='{key}_island' to work them out anew."
+            )
+        return island_markers(load_relevance(adata, key, gene_symbols=gene_symbols))
 
     if key in result_keys(adata) and reading["layer"] is None and reading["use_raw"] is None:
         params = read_result(adata, key, StoredRelevance.TOOL)["params"]
@@ -66,6 +71,24 @@ def find_markers(
     matrix = Matrix.of(expression.matrix, False, backend).within(parse_limit(memory_limit))
     levels = measure_levels(matrix, labels, int(labels.max()) + 1, progress)
     return _of_rows(groups, genes, levels.n_cells, compare_with_rest(levels), np.arange(len(groups)))
+
+
+def island_markers(stored: StoredRelevance) -> Markers:
+    """Of the islands that still have cells, as they were when they were analysed."""
+    islands = stored.islands
+    if islands is None:
+        raise ValueError(f"The result {stored.key!r} is from before gpurel found islands. Run tl.gene_relevance again.")
+    if islands.levels is None:
+        raise ValueError(
+            "The embedding is one piece, so it has no islands to compare. Pass groupby, such as a column of "
+            "clusters, or a selection as cells. gpurel.get.relevance tells what changes within the piece."
+        )
+    groups = pd.Categorical(islands.labels.categories, dtype=islands.labels.dtype)
+    return _of_rows(groups, stored.names, islands.levels.n_cells, compare_with_rest(islands.levels), islands.numbers)
+
+
+def _is_default(value: Any, default: str | None) -> bool:
+    return value is None if default is None else value == default
 
 
 def _of_rows(

@@ -29,6 +29,7 @@ def write_ranks(
     genes: Mapping[str, np.ndarray],
     var: Mapping[str, np.ndarray],
     obsm: Mapping[str, np.ndarray | None],
+    obs: Mapping[str, Any] | None = None,
     **extras: Any,
 ) -> None:
     """Store what `StoredRanks` reads. `top_genes`, `genes` and `var` are over the chosen genes of `expression`.
@@ -47,6 +48,7 @@ def write_ranks(
         tool,
         {**common_entry(expression, embedding, params, genes), "stamp": stamp, "checksum": _total(checksums), **extras},
         var=var_columns(key, expression, var),
+        obs=obs or {},
         obsm={f"{key}_{name}": values for name, values in per_cell.items()},
     )
 

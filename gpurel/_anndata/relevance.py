@@ -25,7 +25,8 @@ from .embedding import Embedding
 from .expression import Expression
 from .fit import OBSM_NAMES, pack_fit, unpack_fit
 from .graph import find_graph
-from .loading import host_array
+from .islands import StoredIslands, pack_islands, unpack_islands
+from .loading import column, host_array
 from .ranks import StoredRanks, write_ranks
 from .writing import StaleError
 
@@ -42,6 +43,7 @@ def store_relevance(
     """Write a result into the AnnData that `expression` belongs to."""
     shown = {"pvalue": result.p_values, "fdr": result.fdr, "explained": result.explained}
     others = {"mean": result.means, "variance": result.variances, "n_expressing": result.n_expressing}
+    others["sharp_pvalue"] = result._analysis.answers.statistics.sharp_p_values
     design, extras = result._analysis.design, dict[str, Any](n_copies=result.n_copies)
     if result.sections is not None:
         others |= {"section_pvalue": result.section_p_values.T, "section_explained": result.section_explained.T}
@@ -50,8 +52,10 @@ def store_relevance(
         name: to_host(values) for name, values in {"relevance": result.global_relevance, **shown, **others}.items()
     }
     extras["fit"], blend = pack_fit(result._analysis.answers.fit, result.n_genes)
+    extras["islands"], labels, numbers = pack_islands(result._analysis.answers.islands)
     codes = design.sections.of_cell
     settings = {"method": result.method, "cutoff": result.cutoff, "weights": result.weights}
+    per_cell = {"section": None if codes is None else codes[:, None], "island_number": numbers, **blend}
     write_ranks(
         key,
         StoredRelevance.TOOL,
@@ -61,7 +65,8 @@ def store_relevance(
         top_genes=to_host(result.top_genes),
         genes=genes,
         var={key: genes["relevance"], **{f"{key}_{name}": genes[name] for name in shown}},
-        obsm={"top_norms": to_host(result.top_norms), "section": None if codes is None else codes[:, None], **blend},
+        obsm={"top_norms": to_host(result.top_norms), **per_cell},
+        obs={f"{key}_island": labels},
         **extras,
     )
 
@@ -102,6 +107,24 @@ class StoredRelevance(StoredRanks):
         if "sections" not in self._entry:
             return None
         return pd.Categorical.from_codes(self._obsm("section")[:, 0], pd.Index(host_array(self._entry["sections"])))
+
+    @cached_property
+    def islands(self) -> StoredIslands | None:
+        """None in format 1."""
+        if "islands" not in self._entry:
+            return None
+        labels = (
+            column(self.adata.obs, name, "adata.obs")
+            if (name := f"{self.key}_island") in self.adata.obs.columns
+            else None
+        )
+        return unpack_islands(self._entry["islands"], labels, self._obsm("island_number")[:, 0], self._rows)
+
+    @property
+    def has_islands(self) -> bool:
+        """Whether some section has several. Whole sections are islands too, but rarely of interest as such."""
+        n_sections = 1 if self.sections is None else len(self.sections.remove_unused_categories().categories)
+        return self.islands is not None and len(self.islands.numbers) > n_sections
 
     @cached_property
     def placed(self) -> np.ndarray | None:

@@ -11,7 +11,7 @@ from .loading import check_anndata
 FORMAT_VERSION = 2
 _ALONG_A_PATH = [("obs", "_position"), *(("var", end) for end in ("_effect", "_onset", "_peak", "_pvalue", "_fdr"))]
 _COLUMNS = {
-    "gene_relevance": [("var", ""), ("var", "_pvalue"), ("var", "_fdr"), ("var", "_explained")],
+    "gene_relevance": [("var", ""), ("var", "_pvalue"), ("var", "_fdr"), ("var", "_explained"), ("obs", "_island")],
     "path_ranking": [("var", "_score"), ("var", "_direction"), *_ALONG_A_PATH],
     "compare_paths": [("obs", "_group"), *_ALONG_A_PATH],
 }

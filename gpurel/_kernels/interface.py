@@ -324,6 +324,12 @@ class Backend(Protocol):
         spares `fit_slopes` that work while the sums stay as they are.
         """
 
+    def pool_sums(self, sums: Sums, pools: Members) -> Array:
+        """3 × pools × padded genes, float64: `n_expressing`, `mean` and `scatter` over the groups of each pool.
+
+        The members are groups, and every pool has one.
+        """
+
     def lay_windows(self, tree: Tree, plan: WindowPlan, n_covariates: int) -> Windows:
         """The first `n_covariates` regressors after the dimensions are fitted within each window."""
 

@@ -7,7 +7,9 @@ import numpy as np
 
 from .._arrays import move, to_host
 from .._data import Matrix
-from .._sums import Groups, sum_groups
+from .._kernels import Backend
+from .._kernels.interface import Members
+from .._sums import Groups, Sums, sum_groups
 
 
 class Levels(NamedTuple):
@@ -35,3 +37,13 @@ def measure_levels(matrix: Matrix, labels: np.ndarray, n_groups: int, progress: 
     (sums,) = sum_groups(matrix, [groups], progress)
     levels = Levels._make(map(to_host, (sums.n_cells, sums.n_expressing, sums.mean, sums.scatter)))
     return levels.of_genes(slice(matrix.n_genes))
+
+
+def pool_levels(sums: Sums, n_cells: np.ndarray, pools: np.ndarray, n_genes: int, backend: Backend) -> Levels:
+    """The levels in larger groups, without X. `n_cells` and `pools` are per group of `sums`, and on the host."""
+    order = np.argsort(pools, kind="stable")
+    starts = np.searchsorted(pools[order], np.arange(pools.max() + 2))
+    members = Members(*(move(part, backend.xp, np.int64) for part in (order, starts)))
+    n_expressing, mean, scatter = to_host(backend.pool_sums(sums, members))[:, :, :n_genes]
+    per_gene = n_expressing.astype(np.int32), mean.astype(sums.mean.dtype), scatter.astype(np.float32)
+    return Levels(np.bincount(pools, n_cells), *per_gene)

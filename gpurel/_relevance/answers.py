@@ -17,6 +17,7 @@ from .._sums import Covariates, Groups, Sums, sum_panels
 from .._sums.groups import N_DEPTH_REGRESSORS
 from .adjustment import LevelFit, separable_columns
 from .copies import has_equal_rows
+from .islands import IslandFinder, Islands
 from .regression import LandmarkMeans, LocalFit, Slopes, exactly_linear, strictness
 from .sections import Sections
 from .significance import Evidence, ShuffleTest, is_varying
@@ -48,6 +49,8 @@ class Statistics(NamedTuple):
     section_p_values: np.ndarray
     """Sections × genes, as the next is."""
     section_explained: np.ndarray
+    sharp_p_values: np.ndarray
+    """Without the allowance for the leak: the lowest of any section, times their number."""
 
 
 class Answers(NamedTuple):
@@ -57,6 +60,7 @@ class Answers(NamedTuple):
     """Each dimension's default factor in the norms."""
     fit: LocalFit
     """Without slopes, unless they were asked for."""
+    islands: Islands
 
 
 class _Measured(NamedTuple):
@@ -102,6 +106,7 @@ def answer(
             del sums
             return answer(matrix, coords, design, n_tiles, with_slopes, progress)
         model = model or _Model(matrix, tiles, design, groupings[0], to_host(sums[0].moments))
+        model.islands.add(sums[0], genes.stop - genes.start)
         panels.append(model.answer(genes, with_slopes, *sums))
         del sums  # One panel's sums are freed before the next are made.
     assert model is not None
@@ -114,7 +119,8 @@ def answer(
     fit = LocalFit(matrix.backend, model.unit, landmarks, Slopes.join(slopes), LandmarkMeans.join(means), *blend)
     largest = max(tiles.sections, key=lambda section: section.n_cells)
     n_copies = sum(section.n_copies for section in tiles.sections)
-    return Answers(_statistics(matrix, tiles, design, *per_gene), n_copies, largest.frame.weights, fit)
+    statistics = _statistics(matrix, tiles, design, *per_gene)
+    return Answers(statistics, n_copies, largest.frame.weights, fit, model.islands.result())
 
 
 def _statistics(matrix: Matrix, tiles: Tiles, design: Design, *panels: tuple) -> Statistics:
@@ -136,7 +142,10 @@ def _statistics(matrix: Matrix, tiles: Tiles, design: Design, *panels: tuple) ->
         for part, whole in [(sizes @ measured.explained, sizes @ before), (measured.explained, before)]
     )
     varies = measured.varies.any(axis=0)
-    return Statistics(means, variances, varies, n_expressing, p_values, explained, section_p_values, section_explained)
+    sharp = np.minimum(measured.sharp_p_values.min(axis=0) * len(sizes), 1)
+    return Statistics(
+        means, variances, varies, n_expressing, p_values, explained, section_p_values, section_explained, sharp
+    )
 
 
 def _join(panels: tuple[np.ndarray, ...]) -> np.ndarray:
@@ -165,6 +174,7 @@ class _Model:
             for one in tiles.sections
         ]
         self._rates = np.concatenate(rates)[:, :, None].astype(np.float32)
+        self.islands = IslandFinder(tiles, moments, matrix.backend)
         self._levels = None
         if design.covariates.levels is not None:
             self._levels = LevelFit(design.covariates, tiles, groups, matrix)

@@ -30,6 +30,8 @@ class Frame(NamedTuple):
     weights: np.ndarray
     """Per axis: its default factor in the norms. A stretched one counts by its range, and not by its tiny unit."""
     may_have_far_cells: bool
+    is_layered: np.ndarray
+    """Per axis: whether it has only a few values, as that across serial sections does."""
 
     @classmethod
     def around(cls, coords: Array, n_tiles: int, extent: Extent | None = None) -> Self:
@@ -56,6 +58,7 @@ class Frame(NamedTuple):
             np.divide(wanted, lengths, out=np.ones(n_dims), where=lengths > 0),
             np.where(is_short, lengths, 1),
             bool((high - low).max() > 4 * inner.max()),
+            is_layered,
         )
 
     def positions(self, coords: Array) -> tuple[Array, Array]:

@@ -113,6 +113,11 @@ class Relevance(Gradients):
         return self._analysis.neighbors
 
     @property
+    def islands(self) -> Array:
+        """Per cell: the separate piece of the embedding that it lies in, from 0 for the largest; -1 without a place."""
+        return self._analysis.answers.islands.of_cell
+
+    @property
     def n_placed(self) -> int:
         """How many cells have coordinates, and a section if there are sections. The others have no top genes."""
         sections = self._analysis.design.sections.of_cell

@@ -13,9 +13,10 @@ from ..path import load_path
 from ._inputs import choose_basis, loading_code, matrix_options, opened
 from ._outputs import Folder, say, show, writing
 
-_RELEVANCE_FILES = ("relevance", "regions", "global_relevance", "relevance_map", "overview")
+_RELEVANCE_FILES = ("relevance", "markers", "islands", "regions", "global_relevance", "relevance_map", "overview")
 _MOST_HEAT_MAP_GROUPS, _MOST_HEAT_MAP_GENES = 150, 60
 _MOST_LEGEND_ENTRIES = 40
+_N_SHOWN_MARKERS, _N_SAVED_MARKERS = 6, 200
 
 
 def demo(arguments: Namespace) -> None:
@@ -106,16 +107,32 @@ def _report_relevance(
     if groupby:
         regions = get.relevance(adata, groupby, gene_symbols=gene_symbols)
         folder.table("regions.csv", regions)
-    if not table["relevance"].any():
-        say("No gene is relevant anywhere, so there is nothing to plot.")
-        return
+    has_islands = _report_islands(adata, folder, gene_symbols)
     mapping = {"smoothing": smoothing, "gene_symbols": gene_symbols, "backend": backend}
+    color = groupby if groupby and adata.obs[groupby].nunique() <= _MOST_LEGEND_ENTRIES else None
+    if has_islands or table["relevance"].any():
+        folder.plot("overview", "overview", adata, color=color, **mapping)
+    if not table["relevance"].any():
+        say(f"\nNo gene is relevant anywhere, so there is nothing {'else ' * has_islands}to plot.")
+        return
     folder.plot("global_relevance", "global_relevance", adata, gene_symbols=gene_symbols)
     folder.plot("relevance_map", "relevance_map", adata, **mapping)
-    color = groupby if groupby and adata.obs[groupby].nunique() <= _MOST_LEGEND_ENTRIES else None
-    folder.plot("overview", "overview", adata, color=color, **mapping)
     if groupby:
         folder.plot("regions", "regions", adata, groupby, gene_symbols=gene_symbols, **_to_fit(adata, groupby, regions))
+
+
+def _report_islands(adata: AnnData, folder: Folder, gene_symbols: str | None) -> bool:
+    """Returns whether there are several."""
+    stored = _anndata.load_relevance(adata, gene_symbols=gene_symbols)
+    if not stored.has_islands:
+        return False
+    found = _anndata.island_markers(stored)
+    names = [", ".join(found.genes[genes]) for genes in found.leading(_N_SHOWN_MARKERS)]
+    summary = pd.DataFrame({"island": found.groups, "n_cells": found.n_cells, "markers": names})
+    show(f"\nRelevance tells what changes within an island. What sets the {len(summary)} islands apart:", summary)
+    folder.table("markers.csv", get.markers(adata, n_genes=_N_SAVED_MARKERS, gene_symbols=gene_symbols))
+    folder.table("islands.csv", pd.DataFrame({"cell": adata.obs_names, "island": adata.obs["relevance_island"].array}))
+    return True
 
 
 def _to_fit(adata: AnnData, groupby: str, regions: pd.DataFrame) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from ._comparison import compare_conditions, condition_map, overlap
 from ._markers import markers
+from ._modules import gene_modules
 from ._path import compare_paths, path, path_cells, path_curves, path_profiles
 from ._relevance import derivatives, relevance, relevance_map
 
@@ -10,6 +11,7 @@ __all__ = [
     "compare_paths",
     "condition_map",
     "derivatives",
+    "gene_modules",
     "markers",
     "overlap",
     "path",

@@ -30,15 +30,16 @@ def markers(
     memory_limit: int | str | None = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
-    """The genes that are higher in each group or selection than in the other cells, best first.
+    """The genes that are higher in each island, group or selection than in the other cells, best first.
 
-    The matrix is read once, and no analysis needs to have run.
+    The islands' markers were stored by `gpurel.tl.gene_relevance`, and are those of the cells and the matrix that it
+    analysed. With `groupby` or `cells`, the matrix is read once, and no analysis needs to have run.
 
     Parameters
     ----------
     {adata}
     groupby
-        A column of `obs` with the groups. Cells without a label are left out.
+        A column of `obs` with the groups. Cells without a label are left out. By default, the islands.
     cells
         A mask, indices, names, or the name of a boolean column of `obs`. Alone, these cells are compared with all
         others. With `groupby`, the groups are compared among these cells only.
@@ -73,6 +74,9 @@ def markers(
     --------
     >>> import gpurel
     >>> adata = gpurel.datasets.branching(3000, 200).to_anndata()
+    >>> gpurel.tl.gene_relevance(adata)
+    >>> gpurel.get.markers(adata, n_genes=3)["group"].tolist()
+    ['1', '1', '1', '2', '2', '2']
     >>> gpurel.get.markers(adata, cells=adata.obs["branch"] == "branch1")["gene"][0].startswith("branch1")
     True
     """

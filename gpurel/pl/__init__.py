@@ -4,6 +4,8 @@ from ._colors import distinct_colors as distinct_colors
 from ._comparison import overlap as overlap
 from ._comparison import regions as regions
 from ._conditions import compare_conditions as compare_conditions
+from ._markers import markers as markers
+from ._modules import gene_modules as gene_modules
 from ._overview import overview as overview
 from ._path import compare_paths as compare_paths
 from ._path import path as path

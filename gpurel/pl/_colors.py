@@ -124,9 +124,14 @@ def cell_colors(stored: StoredResult, color: str) -> CellLabels | CellValues:
     return CellValues(values, color)
 
 
-def paled(colors: Any) -> list[str]:
-    """For labels beside a map of genes. No gene has so pale a colour, so none seems to belong to a label."""
-    return [to_hex(color) for color in 1 - _PALENESS * (1 - to_rgba_array(colors))]
+def pale_colors(labels: CellLabels, gene_colors: Sequence[str]) -> list[str]:
+    """For labels beside a map of genes, so that no gene seems to belong to one. The user's own colours are paled.
+
+    Pale colours differ too little for every kind of vision, so the labels must be named on the map.
+    """
+    if labels.colors == distinct_colors(len(labels.colors)):
+        return _farthest_colors(gene_colors, len(labels.colors), (0.68, 0.9), (0.04, 0.12), n_visions=1)
+    return [to_hex(color) for color in 1 - _PALENESS * (1 - to_rgba_array(labels.colors))]
 
 
 def apply_palette(names: Sequence[str], defaults: Sequence[str], palette: Any) -> list[str]:
@@ -175,15 +180,24 @@ def _to_oklab(colors: Any) -> np.ndarray:
 
 @cache
 def _palette() -> list[str]:
-    """Extend Okabe and Ito's colours, each time by the candidate that is farthest from all so far."""
+    """Okabe and Ito's colours, and further ones that are not nearly black, white or grey, nor very saturated."""
+    return [*_OKABE_ITO, *_farthest_colors(_OKABE_ITO, _N_COLORS - len(_OKABE_ITO), (0.36, 0.89), (0.08, 0.17))]
+
+
+def _farthest_colors(
+    taken: Sequence[str], count: int, lightness: tuple[float, float], chroma: tuple[float, float], n_visions: int = 3
+) -> list[str]:
+    """Colours within these ranges of Oklab, each as far as can be from those `taken` and those before it."""
     levels = np.linspace(0.08, 0.96, 18)
     candidates = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(-1, 3)
-    lightness, *hue = _to_oklab(candidates)[0].T
-    # Drop colours that are nearly black, white or grey, and very saturated ones.
-    candidates = candidates[(lightness > 0.36) & (lightness < 0.89) & (np.hypot(*hue) > 0.08) & (np.hypot(*hue) < 0.17)]
-    seen, colors = _to_oklab(candidates), list(_OKABE_ITO)
-    distances = color_distances(candidates, [*colors, NO_COLOR, "white"]).min(axis=1)
-    while len(colors) < _N_COLORS:
+    light, *hue = _to_oklab(candidates)[0].T
+    vivid = np.hypot(*hue)
+    candidates = candidates[(light > lightness[0]) & (light < lightness[1]) & (vivid > chroma[0]) & (vivid < chroma[1])]
+    seen, colors = _to_oklab(candidates)[:n_visions], []
+    distances = _smallest_distance(seen[:, :, None], _to_oklab([*taken, NO_COLOR, "white"])[:n_visions, None]).min(
+        axis=1
+    )
+    for _ in range(count):
         best = distances.argmax()
         colors.append(to_hex(candidates[best]))
         distances = np.minimum(distances, _smallest_distance(seen, seen[:, best, None]))

@@ -40,8 +40,9 @@ class EditableFigure(Figure):
             super().savefig(fname, **options)
 
 
-def new_figure(size: tuple[float, float]) -> Figure:
-    layout = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.06, compress=True)
+def new_figure(size: tuple[float, float], compress: bool = True) -> Figure:
+    """With `compress`, a grid of panels shrinks to fit those whose shape is fixed."""
+    layout = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.06, compress=compress)
     return plt.figure(figsize=size, layout=layout, FigureClass=EditableFigure)
 
 

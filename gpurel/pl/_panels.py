@@ -1,6 +1,7 @@
 """The panels of the relevance plots. Each is computed before it is drawn, so an error leaves no half-made figure."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ def plane_of(stored: StoredResult, dimensions: Any = None) -> Plane:
         plane.xy[cells[~placed_cells(stored.coords[cells])]] = np.nan
     if np.isnan(plane.xy[codes >= 0, 0]).all():
         raise ValueError("None of these cells has coordinates. Select others.")
+    if isinstance(stored, StoredRelevance) and stored.islands is not None:
+        plane = replace(plane, islands=stored.islands.labels.codes)
     return plane if sections is None else plane.side_by_side(sections)
 
 

@@ -67,6 +67,9 @@ def gene_relevance(
         Whether the gene varies along the embedding at all, beyond depth and covariates.
     `var["relevance_explained"]`
         The share of the gene's variance that the embedding explains, less noise.
+    `obs["relevance_island"]`
+        The separate piece of the embedding that the cell lies in, from "1" for the largest. `gpurel.get.markers` tells
+        what sets each apart.
     `obsm["relevance_top_genes"]`, `obsm["relevance_top_norms"]`
         Each cell's top genes, best first, and their norms.
     `uns["relevance"]`
@@ -116,7 +119,7 @@ def gene_relevance(
     if 2 * int((result.top_genes[:, 0] >= 0).sum()) < result.n_placed:
         warnings.warn(
             "In most cells no gene changes by more than noise, so relevance says little. Check that "
-            f"the embedding belongs to these cells. Genes that only set islands apart show in var['{key_added}_fdr'].",
+            "the embedding belongs to these cells. gpurel.get.markers lists the genes that set islands apart.",
             stacklevel=2,
         )
     return adata if copy else None

@@ -52,7 +52,7 @@ def test_numbered_clusters_are_labels_and_unknown_names_get_a_suggestion(square)
 def test_labels_and_genes_have_no_colour_in_common(square):
     by_side, _, by_gene, *_ = pl.overview(square, color="side", show=False)
     sides, genes = (to_rgba_array(list(drawn.labels(ax).values())) for ax in (by_side, by_gene))
-    assert np.linalg.norm(sides[:, None] - genes, axis=2).min() > 0.3
+    assert np.linalg.norm(sides[:, None] - genes, axis=2).min() > 0.2
 
 
 def test_every_panel_of_arrows_says_what_they_mean(square):

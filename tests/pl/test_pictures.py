@@ -178,7 +178,7 @@ def test_one_dimension_is_a_strip_with_level_arrows(square):
 
 
 def test_overview_marks_the_leaders_that_are_not_on_its_map(branching):
-    ranking, on_map, *panels = pl.overview(branching, n_genes=3, n_panels=2, show=False)
+    ranking, on_map, *panels, _, _ = pl.overview(branching, n_genes=3, n_panels=2, show=False)
     bars, mapped = drawn.bars(ranking), set(drawn.labels(on_map))
     assert set(branching.var["relevance"].nlargest(5).index) <= set(bars)
     assert {name for name, bar in bars.items() if bar.get_facecolor()[3]} == mapped

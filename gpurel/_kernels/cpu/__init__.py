@@ -16,6 +16,7 @@ from .differences import medians, rank_sparse_medians
 from .landmarks import nearest_landmarks
 from .launch import SWEEP_BYTES, sweep
 from .neighbors import nearest_rows
+from .pooling import pool_sums
 from .ranks import rank_blends, rank_dense
 from .reading import densify, extract, median_of_positive, scan, sort_indices, widen_indptr
 from .slopes import fit_slopes, quantise
