@@ -19,9 +19,11 @@ WITH_EXAMPLES = sorted(
 
 
 @pytest.mark.parametrize("notebook", sorted((ROOT / "docs/notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
-def test_notebooks_run_and_draw(notebook, monkeypatch):
+def test_notebooks_run_and_draw(notebook, monkeypatch, request):
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     monkeypatch.delenv("MPLBACKEND")
+    if "GPUREL_DATA" in notebook.read_text("utf-8"):  # Without that folder, it would download its data.
+        request.getfixturevalue("real_data")
     executed = nbclient.NotebookClient(nbformat.read(notebook, 4), timeout=600).execute()
     assert any("image/png" in output.get("data", {}) for cell in executed.cells for output in cell.get("outputs", []))
 

@@ -92,13 +92,9 @@ def trend_p_values(shapes: Shapes, evidence: Evidence, leak: Leak) -> np.ndarray
     factor = np.sqrt(weights)[:, None] * leak.overlaps / np.arange(1, leak.overlaps.shape[1] + 1)
     sizes = leak.sizes * _leaked_share(statistic, weights, np.square(factor).sum(), leak)
     first, second, fourth = _power_sums(np.diag(weights), factor @ factor.T, sizes)
-    shape = second**2 / fourth / 2
-    # That gamma distribution starts above 0. Below its mean, the one that matches two moments fits better.
-    tail = special.gammaincc(shape, np.maximum(shape + (statistic - first) * np.sqrt(shape / (2 * second)), 0))
-    low = np.flatnonzero(statistic < first)
-    shape = first[low] ** 2 / (2 * second[low])
-    tail[low] = special.gammaincc(shape, shape * statistic[low] / first[low])
-    return tail
+    # The gamma distribution that matches the kurtosis starts above 0. Below the mean, one that starts at 0 fits better.
+    shape = np.where(statistic < first, first**2 / second, second**2 / fourth) / 2
+    return special.gammaincc(shape, np.maximum(shape + (statistic - first) * np.sqrt(shape / (2 * second)), 0))
 
 
 def _leaked_share(statistics: np.ndarray, weights: np.ndarray, per_size: float, leak: Leak) -> float:

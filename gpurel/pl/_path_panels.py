@@ -102,4 +102,5 @@ def _draw_corridor(ax: Axes, corners: np.ndarray, width: float) -> None:
     inside = is_inside(project(np.stack([x.ravel(), y.ravel()]), corners), width).reshape(x.shape)
     if inside.any():
         smooth = gaussian_filter(inside.astype(float), 1.5)
-        ax.contour(x, y, smooth, [smooth.max() / 2], colors=INK, linewidths=0.6, linestyles=[(0, (4, 3))], zorder=2)
+        border = ax.contour(x, y, smooth, [smooth.max() / 2], colors=INK, linewidths=0.8, linestyles=[(0, (4, 3))])
+        border.set(path_effects=[withStroke(linewidth=2, foreground="white")], zorder=2)

@@ -42,3 +42,16 @@ def test_a_path_back_and_forth_over_two_cortex_layers_finds_their_markers(real_d
     assert layers.isin(["WM", "Layer6"]).mean() > 0.8
     myelin = {"MBP", "PLP1", "MOBP", "CNP", "TF", "MAG", "CLDN11"}
     assert len(myelin & set(list(ranks(adata))[:20])) >= 3
+
+
+@pytest.mark.parametrize("through_clusters", [False, True])
+def test_red_cells_genes_lead_a_trend_in_their_known_order(real_data, through_clusters):
+    adata = anndata.read_h5ad(real_data / "paul15.h5ad")
+    clusters = {"path": ["7MEP", "6Ery", "5Ery", "4Ery", "3Ery", "2Ery", "1Ery"], "groupby": "paul15_clusters"}
+    given = clusters if through_clusters else {"path": adata.uns["slowmoman_path_umap"]}
+    gpurel.tl.path_ranking(adata, basis="umap_slowmoman", **given)
+    table = gpurel.get.path(adata).set_index("gene")
+    assert {"Apoe", "Car2", "Cpox", "Hmbs", "Rhd", "Hba-a2"} <= set(table.index[:20])
+    assert table["fdr"][:20].max() < 0.05
+    assert table["onset"][["Klf1", "Cpox", "Hmbs", "Hba-a2"]].is_monotonic_increasing
+    assert table["direction"][["Gata2", "Apoe"]].max() < -0.5

@@ -134,6 +134,19 @@ def test_an_axis_set_by_real_trends_keeps_its_power():
     assert set(np.flatnonzero(found.fdr < 0.01)) == set(data.drivers[data.driver_branch == 0])
 
 
+def test_an_axis_that_is_half_real_calls_none_of_its_noise():
+    rng, means = np.random.default_rng(0), planted.noise(3000, 400)
+    means[:, :40] *= 1 + 8 * rng.integers(0, 2, (3000, 1))
+    values = planted.counts(means, depths=np.ones(3000)).log1p().toarray()
+    values = (values - values.mean(axis=0)) / values.std(axis=0)
+    components = values @ np.linalg.eigh(values.T @ values)[1][:, -2:]
+    axis = (components / components.std(axis=0)).sum(axis=1)
+    assert np.mean(rank(values, axis, independent=True, depth=False).fdr[40:] < 0.05) > 0.1
+    found = rank(values, axis, depth=False).fdr < 0.05
+    assert found[:40].mean() > 0.9
+    assert found[40:].mean() < 0.02
+
+
 @pytest.mark.parametrize("n_donors", [2, 40])
 def test_a_gene_set_by_donor_has_no_trend(backend, n_donors):
     rng = np.random.default_rng(0)
