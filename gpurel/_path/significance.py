@@ -103,7 +103,7 @@ def _leaked_share(statistics: np.ndarray, weights: np.ndarray, per_size: float, 
     Such an axis is set by real trends, and may have fitted little noise. A leak would raise all genes' statistics,
     so their upper quartile bounds it, as in genomic control (Devlin and Roeder 1999). That bound is doubled.
     """
-    least, n_genes = leak.noise_share**2, len(leak.embedded)
+    least, n_genes = leak.noise_share, len(leak.embedded)
     if least >= 1 or n_genes < _FEWEST_GENES_FOR_A_BOUND:
         return 1
     shape = weights.sum() ** 2 / (2 * weights @ weights)
