@@ -9,13 +9,14 @@ from scipy.spatial.distance import cdist
 from .axis import Axis
 from .corridor import project
 from .labels import Labels, as_text
-from .line import arc_lengths, check_corners
+from .line import check_corners
 from .sheet import Sheet
 
 SAMPLE_CELLS = 1000
 _BODY = 3
 """A cluster's body reaches this many median distances from its centre. What lies beyond is a stray or a far part."""
 _EDGE_QUANTILE = 0.98
+_REFINEMENTS = 4
 
 
 def path_through(coords: Any, labels: Any, names: Sequence[Any]) -> np.ndarray:
@@ -68,12 +69,14 @@ class Route:
             )
         places = {code: coords[:, cells].T for code, cells in self._members.items()}
         medoids = {code: _medoid(some) for code, some in places.items()}
+        bodies = {code: _body(some, medoids[code]) for code, some in places.items()}
         self._centres = centres = check_corners([medoids[code] for code in visited])
+        pairs = zip(np.diff(centres, axis=0), visited, visited[1:], strict=False)
+        self._steps = np.array([_across(step, bodies[first], bodies[second]) for step, first, second in pairs])
         self.corners = centres.copy()
-        self.corners[0], before = _far_edge(places[visited[0]], centres[0], -_heading(centres, 0))
-        self.corners[-1], after = _far_edge(places[visited[-1]], centres[-1], _heading(centres, len(centres) - 1))
-        between = before + arc_lengths(centres)
-        self._stations = np.concatenate([[0], between, [between[-1] + after]])
+        self.corners[0], before = _far_edge(bodies[visited[0]], centres[0], -self._heading(0))
+        self.corners[-1], after = _far_edge(bodies[visited[-1]], centres[-1], self._heading(len(self._steps)))
+        self._stations = np.cumsum([0, before, *np.linalg.norm(self._steps, axis=1), after])
 
     def axis(self, cells: np.ndarray, width: float | None) -> Axis:
         """Each cell stands at its cluster's centre, moved by as much as it lies before or after that centre.
@@ -83,7 +86,7 @@ class Route:
         stations, positions = self._stations, np.full(len(cells), np.nan)
         for code, members in self._members.items():
             visit = self._visited.index(code)
-            offsets = _heading(self._centres, visit) @ (self._coords[:, members] - self._centres[visit][:, None])
+            offsets = self._heading(visit) @ (self._coords[:, members] - self._centres[visit][:, None])
             before, own, after = stations[visit : visit + 3]
             is_outward = ((offsets < 0) & (visit == 0)) | ((offsets > 0) & (visit == len(self._visited) - 1))
             room = np.where(offsets < 0, own - before, after - own)
@@ -94,17 +97,26 @@ class Route:
             inside = inside[project(self._coords[:, inside], self.corners).distances <= width]
         return Axis(cells[inside], (positions[inside] / stations[-1]).clip(0, 1), self.corners, width)
 
+    def _heading(self, visit: int) -> np.ndarray:
+        """The direction at a centre: midway between the way in and the way out, or the way in if it turns back."""
+        sides = self._steps[:visit][::-1], self._steps[visit:]
+        ways = [step / np.linalg.norm(step) for steps in sides for step in steps[steps.any(axis=1)][:1]]
+        midway = np.sum(ways, axis=0)
+        return midway / size if (size := np.linalg.norm(midway)) > 1e-6 else ways[0]
 
-def _heading(centres: np.ndarray, visit: int) -> np.ndarray:
-    """The path's direction at a centre: midway between the way in and the way out, or the way in if it turns back."""
-    steps = np.diff(centres, axis=0)
-    ways = [
-        step / np.linalg.norm(step)
-        for some in (steps[:visit][::-1], steps[visit:])
-        for step in some[some.any(axis=1)][:1]
-    ]
-    midway = np.sum(ways, axis=0)
-    return midway / size if (size := np.linalg.norm(midway)) > 1e-6 else ways[0]
+
+def _across(step: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The part of the `step` between two centres that crosses the border between their clusters.
+
+    Between round clusters that is all of it. Layers of tissue are long bands, whose centres may lie far apart along
+    them. Fisher's discriminant finds the way across; its ridge keeps clusters that lie end to end from tilting it.
+    """
+    spread = sum(np.atleast_2d(np.cov(cells.T, bias=True)) for cells in (first, second)) / 2
+    across = step
+    for _ in range(_REFINEMENTS * step.any()):
+        direction = np.linalg.solve(spread + (across @ across / 4 + 1e-9 * step @ step) * np.eye(len(step)), step)
+        across = direction * (direction @ step) / (direction @ direction)
+    return across
 
 
 def _medoid(coords: np.ndarray) -> np.ndarray:
@@ -116,12 +128,14 @@ def _medoid(coords: np.ndarray) -> np.ndarray:
     return sample[np.minimum(distances, cap).sum(axis=1).argmin() if cap else np.median(distances, axis=1).argmin()]
 
 
-def _far_edge(coords: np.ndarray, centre: np.ndarray, outward: np.ndarray) -> tuple[np.ndarray, float]:
-    """The cell where a line from the `centre` of these cells leaves them, and how long the line is up to there."""
-    offsets = coords - centre
-    distances = np.linalg.norm(offsets, axis=1)
-    body = offsets[distances <= _BODY * np.median(distances)]
-    reach = max(np.quantile(body @ outward, _EDGE_QUANTILE, method="higher"), 0)
-    distances = np.linalg.norm(offsets - reach * outward, axis=1)
-    nearest = coords[distances == distances.min()]
+def _body(coords: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    distances = np.linalg.norm(coords - centre, axis=1)
+    return coords[distances <= _BODY * np.median(distances)]
+
+
+def _far_edge(body: np.ndarray, centre: np.ndarray, outward: np.ndarray) -> tuple[np.ndarray, float]:
+    """The cell where a line from the `centre` of a cluster leaves it, and how long the line is up to there."""
+    reach = max(np.quantile((body - centre) @ outward, _EDGE_QUANTILE, method="higher"), 0)
+    distances = np.linalg.norm(body - centre - reach * outward, axis=1)
+    nearest = body[distances == distances.min()]
     return nearest[np.lexsort(nearest.T)[0]], reach

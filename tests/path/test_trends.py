@@ -258,6 +258,13 @@ def test_a_path_through_clusters_runs_from_end_to_end_on_their_cells():
     assert 0.3 < len(narrow.axis.cells) / len(found.axis.cells) < 0.8
 
 
+def test_a_path_through_oblique_layers_runs_across_them():
+    coords = np.random.default_rng(0).random((4000, 2)) * [3, 1]
+    depth = coords[:, 1] + 0.25 * coords[:, 0]
+    found = rank(coords, coords, [1, 2, 3, 4, 5], groupby=np.floor(4 * depth))
+    assert np.corrcoef(found.axis.positions, depth[found.axis.cells])[0, 1] > 0.98
+
+
 @pytest.mark.parametrize("score", ["trend", "fft"])
 def test_sections_are_never_mixed(score):
     sections, both = np.repeat(["A", "B"], len(TIMES)), sparse.vstack([X, X], "csr")
