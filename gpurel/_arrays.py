@@ -48,7 +48,9 @@ def is_sparse_dataset(matrix: object) -> bool:
 
 
 def on_device(array: object) -> bool:
-    return is_instance(array, "cupy", "ndarray") or _is_device_sparse(array)
+    if type(array) is np.ndarray or (cupy := sys.modules.get("cupy")) is None:
+        return False
+    return isinstance(array, cupy.ndarray) or _is_device_sparse(array)
 
 
 def _is_device_sparse(matrix: object) -> bool:
@@ -58,7 +60,7 @@ def _is_device_sparse(matrix: object) -> bool:
 
 def namespace(array: object) -> ModuleType:
     """NumPy or CuPy, whichever the array belongs to."""
-    return import_module("cupy") if on_device(array) else np
+    return sys.modules["cupy"] if on_device(array) else np
 
 
 def sparse_namespace(array: object) -> ModuleType:
@@ -70,13 +72,14 @@ def to_host(array: Any) -> np.ndarray:
 
 
 def to_host_together(*arrays: Any) -> list[np.ndarray]:
-    """`to_host` for small arrays of one device, which is waited for only once."""
-    if not on_device(arrays[0]):
+    """`to_host` for several arrays, with one wait for the device."""
+    if not (sent := [i for i, array in enumerate(arrays) if on_device(array)]):
         return list(map(np.asarray, arrays))
-    pinned = import_module("cupyx").empty_pinned
-    arriving = [array.get(out=pinned(array.shape, array.dtype), blocking=False) for array in arrays]
-    namespace(arrays[0]).cuda.get_current_stream().synchronize()
-    return [array.copy() for array in arriving]
+    pinned, found = import_module("cupyx").empty_pinned, list(arrays)
+    for i in sent:
+        found[i] = arrays[i].get(out=pinned(arrays[i].shape, arrays[i].dtype), blocking=False)
+    import_module("cupy").cuda.get_current_stream().synchronize()
+    return [array.copy() if i in sent else np.asarray(array) for i, array in enumerate(found)]
 
 
 def move(array: Any, xp: ModuleType, dtype: DTypeLike | None = None) -> Array:

@@ -89,15 +89,23 @@ def placed_cells(coords: Array) -> Array:
     placed = ~xp.isnan(coords).any(axis=1)
     known = [column[placed] for column in coords.T]
     n_known = len(known[0])
-    # Ten cells, or a ten-thousandth of them, may be an island.
-    n_outermost = min(max(9, n_known // 10_000), n_known // 50)
-    if n_outermost:
+    if n_outermost := count_outermost(n_known):
         ends = [n_outermost, n_known - 1 - n_outermost]
-        low, high = to_host(xp.stack([xp.sort(column)[move(ends, xp)] for column in known], axis=1))
-        reach = _FARTHEST_WIDTHS * (high - low).max() or np.inf
-        for column, lowest, highest in zip(coords.T, low - reach, high + reach, strict=True):
+        inner = to_host(xp.stack([xp.sort(column)[move(ends, xp)] for column in known], axis=1))
+        for column, lowest, highest in zip(coords.T, *placed_bounds(*inner), strict=True):
             placed &= (column >= lowest) & (column <= highest)
     return placed
+
+
+def count_outermost(n_cells: int) -> int:
+    """Ten cells, or a ten-thousandth of them, may be an island."""
+    return min(max(9, n_cells // 10_000), n_cells // 50)
+
+
+def placed_bounds(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Within which cells count as placed, given the bounds of all but the outermost."""
+    reach = _FARTHEST_WIDTHS * (high - low).max() or np.inf
+    return low - reach, high + reach
 
 
 def check_selection(selection: Any, size: int, kind: str, xp: ModuleType) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._arrays import move, to_host
+from .._arrays import move, to_host, to_host_together
 from .._data import Matrix
 from .._kernels import Backend
 from .._kernels.interface import Members
@@ -35,7 +35,7 @@ def measure_levels(matrix: Matrix, labels: np.ndarray, n_groups: int, progress: 
     xp = matrix.backend.xp
     groups = Groups(move(labels, xp, np.int32), n_groups, xp.zeros((len(labels), 0), np.float32))
     (sums,) = sum_groups(matrix, [groups], progress)
-    levels = Levels._make(map(to_host, (sums.n_cells, sums.n_expressing, sums.mean, sums.scatter)))
+    levels = Levels._make(to_host_together(sums.n_cells, sums.n_expressing, sums.mean, sums.scatter))
     return levels.of_genes(slice(matrix.n_genes))
 
 

@@ -225,7 +225,8 @@ class PathRanker:
             corners, sheet = placer.line(path, groupby)
             return ProfileRanking(settings, corners, self._matrix, sheet, self._index)
         max_cells = None if max_cells is None else check_count("max_cells", max_cells, FEWEST_CELLS)
-        placed = self._placer(np).place(path, groupby, settings.width, max_cells)
+        placer = self._trend_placer(path, groupby) if max_cells is None else self._placer(np)
+        placed = placer.place(path, groupby, settings.width, max_cells)
         fit = TrendFit.of(self._matrix, placed.axis, self._adjustment)
         if max_cells is None:
             _say_if_confounded(fit.means.is_confounded)
@@ -252,11 +253,12 @@ class PathRanker:
             given, saved = self._opened(given)
             return placer.place(given, groupby, saved.updated(width=width).width).axis
 
-        first = axis_of(path, self._placer(np))
+        placer = self._trend_placer(path, groupby)
+        first = axis_of(path, placer)
         if condition is not None:
             arms = Arms.of_conditions(first, Labels.of(condition, n_cells, "condition"), groups)
         else:
-            second = axis_of(None, self._placer_on(other, np)) if path is None else axis_of(other, self._placer(np))
+            second = axis_of(None, self._placer_on(other, np)) if path is None else axis_of(other, placer)
             arms = Arms.of_branches(first, second, groups)
         found = compare(self._matrix, arms, self._adjustment, samples)
         if sample_key is None:
@@ -278,14 +280,19 @@ class PathRanker:
         depth = typical_depth(matrix, self._depth)
         return Adjustment(self._covariates, depth, bool(self._independent), matrix.n_cells, matrix.n_embedded)
 
-    def _placer(self, xp: ModuleType) -> Placer:
+    def _trend_placer(self, path: Any, groupby: Any) -> Placer:
+        """Projecting all cells onto a drawn path is work for the backend. The other ways to place them run on the host."""
+        is_drawn = path is not None and groupby is None and self._sections is None
+        return self._placer(self._matrix.backend.xp if is_drawn else np, for_host=True)
+
+    def _placer(self, xp: ModuleType, for_host: bool = False) -> Placer:
         if xp not in self._placers:
-            self._placers[xp] = self._placer_on(self._coords, xp)
+            self._placers[xp] = self._placer_on(self._coords, xp, for_host)
         return self._placers[xp]
 
-    def _placer_on(self, coords: Any, xp: ModuleType) -> Placer:
+    def _placer_on(self, coords: Any, xp: ModuleType, for_host: bool = False) -> Placer:
         n_cells = self._matrix.n_cells
-        return Placer(Sheet.of(coords, n_cells, self._cells, xp), n_cells, self._sections)
+        return Placer(Sheet.of(coords, n_cells, self._cells, xp, for_host), n_cells, self._sections)
 
 
 def _say_if_confounded(is_confounded: bool) -> None:

@@ -1,11 +1,12 @@
-"""The cells near a drawn path, and how near they need to be. It all runs on the host, so backends agree exactly."""
+"""The cells near a drawn path, and how near they need to be."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels import select_backend
+from .._arrays import Array, move, to_host_together
+from .._kernels import backend_of
 from .axis import Axis
 from .line import arc_lengths, resample
 
@@ -33,23 +34,44 @@ class Projection(NamedTuple):
 
 def project(coords: np.ndarray, corners: np.ndarray) -> Projection:
     """For dims × cells."""
-    points, length = resample(corners, N_POSITIONS), arc_lengths(corners)[-1]
-    centre = points.mean(axis=0)[:, None]
-    places, landmarks = (((some - centre) / length).astype(np.float32, order="C") for some in (coords, points.T))
-    nearest, squares = (found[:, 0] for found in select_backend("cpu").nearest_landmarks(places, landmarks, 1))
-    overshoots = np.zeros(len(nearest), np.float32)
-    # The direction at an end is taken over many points, since a hand wobbles.
-    for end, inner in ((0, N_POSITIONS // 32), (N_POSITIONS - 1, N_POSITIONS - 1 - N_POSITIONS // 32)):
-        outward, cells = landmarks[:, end] - landmarks[:, inner], np.flatnonzero(nearest == end)
-        overshoots[cells] = outward @ (places[:, cells] - landmarks[:, end, None]) / (np.linalg.norm(outward) or 1)
-    return Projection(nearest / (N_POSITIONS - 1), np.sqrt(squares) * length, overshoots)
+    line = _Line(corners)
+    return line.projection(coords, *line.search(coords))
+
+
+class _Line:
+    """A path's points, in the frame in which it has the length 1."""
+
+    def __init__(self, corners: np.ndarray) -> None:
+        points, self.length = resample(corners, N_POSITIONS), arc_lengths(corners)[-1]
+        self._centre = points.mean(axis=0)
+        self._landmarks = self._scaled(points.T)
+
+    def search(self, coords: Array) -> list[np.ndarray]:
+        """Per cell, on the host: its nearest point and the squared distance. The search runs where `coords` lie."""
+        backend = backend_of(coords)
+        places = backend.place_cells(coords, self._centre, np.full(len(coords), self.length))[0]
+        found = backend.nearest_landmarks(places, move(self._landmarks, backend.xp), 1)
+        return [part[:, 0] for part in to_host_together(*found)]
+
+    def projection(self, coords: np.ndarray, nearest: np.ndarray, squares: np.ndarray, cells: Any = None) -> Projection:
+        """From what `search` found for all cells of `coords`, or for these."""
+        landmarks, overshoots = self._landmarks, np.zeros(len(nearest), np.float32)
+        # The direction at an end is taken over many points, since a hand wobbles.
+        for end, inner in ((0, N_POSITIONS // 32), (N_POSITIONS - 1, N_POSITIONS - 1 - N_POSITIONS // 32)):
+            outward, at_end = landmarks[:, end] - landmarks[:, inner], np.flatnonzero(nearest == end)
+            places = self._scaled(coords[:, at_end if cells is None else cells[at_end]])
+            overshoots[at_end] = outward @ (places - landmarks[:, end, None]) / (np.linalg.norm(outward) or 1)
+        return Projection(nearest / (N_POSITIONS - 1), np.sqrt(squares) * self.length, overshoots)
+
+    def _scaled(self, coords: np.ndarray) -> np.ndarray:
+        return ((coords - self._centre[:, None]) / self.length).astype(np.float32, order="C")
 
 
 class Corridors:
-    """The corridors of any paths among some `cells`, whose `coords` are dims × cells."""
+    """The corridors of any paths among some `cells`, whose `coords` are dims × cells, and may be `on_device` too."""
 
-    def __init__(self, cells: np.ndarray, coords: np.ndarray, diagonal: float) -> None:
-        self._cells, self._coords, self._diagonal = cells, coords, diagonal
+    def __init__(self, cells: np.ndarray, coords: np.ndarray, diagonal: float, on_device: Array | None) -> None:
+        self._cells, self._coords, self._diagonal, self._on_device = cells, coords, diagonal, on_device
 
     def along(self, corners: np.ndarray, width: float | None, max_cells: int | None) -> tuple[Axis, float]:
         """The cells within `width` of the path, or a sample of at most `max_cells`, and the distance of the nearest."""
@@ -74,6 +96,13 @@ class Corridors:
 
     def _search(self, corners: np.ndarray, reach: float, max_cells: int | None) -> tuple[np.ndarray, Projection, float]:
         """The cells in a box around the path, or a sample of them; their projection; and the share that was sampled."""
+        if self._on_device is not None and max_cells is None:  # A GPU projects all cells before a host has boxed them.
+            line = _Line(corners)
+            nearest, squares = line.search(self._on_device)
+            found = np.flatnonzero(
+                squares <= max(np.float32(min(1.001 * reach / line.length, 1e18) ** 2), squares.min())
+            )
+            return found, line.projection(self._coords, nearest[found], squares[found], found), 1.0
         is_in_box, rate = np.ones(len(self._cells), bool), 1.0
         for values, low, high in zip(self._coords, corners.min(axis=0), corners.max(axis=0), strict=True):
             is_in_box &= (values >= low - reach) & (values <= high + reach)

@@ -221,7 +221,7 @@ class TrendRanking(PathRanking):
         return self._nearest_of(np.intersect1d(self.axis.cells, self._sheet.cells, assume_unique=True), self.n_points)
 
     def _nearest_of(self, cells: np.ndarray, n_points: int) -> tuple[np.ndarray, np.ndarray]:
-        coords = self._sheet.host_coords[:, np.searchsorted(self._sheet.cells, cells)].T
+        coords = self._sheet.as_given[:, np.searchsorted(self._sheet.cells, cells)].T
         distances, found = cKDTree(coords, 64, False, balanced_tree=False).query(resample(self.path, n_points))
         return distances, cells[found]
 

@@ -6,8 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._arrays import Array, move, to_host
-from .._checks import as_array, check_coords, check_selection, placed_cells
+from .._arrays import Array, move, on_device, to_host, to_host_together
+from .._checks import (
+    as_array,
+    check_coords,
+    check_selection,
+    convert_coords,
+    count_outermost,
+    placed_bounds,
+    placed_cells,
+)
 from .._kernels import Backend
 from .._messages import say
 from .corridor import Corridors
@@ -25,9 +33,14 @@ class Sheet:
         self._locator: Locator | None = None
 
     @classmethod
-    def of(cls, coords: Any, n_cells: int, chosen: Any, xp: ModuleType = np) -> Self:
-        """The `chosen` cells, less those without coordinates and those that lie absurdly far from the rest."""
+    def of(cls, coords: Any, n_cells: int, chosen: Any, xp: ModuleType = np, for_host: bool = False) -> Self:
+        """The `chosen` cells, less those without coordinates and those that lie absurdly far from the rest.
+
+        `for_host` says that the host will need coordinates, which a device can then send without a further wait.
+        """
         coords = as_array(coords)
+        if chosen is None and (whole := cls._of_all(coords, n_cells, xp, for_host)) is not None:
+            return whole
         if coords.dtype.kind == "f" and coords.size == n_cells:  # A pseudotime is infinite off the root's island.
             coords = move(coords, xp)
             coords = xp.where(xp.isinf(coords), np.nan, coords)
@@ -44,6 +57,22 @@ class Sheet:
             say(f"Left out of the path: {n_chosen - len(cells):,} cells with no position, or one far from all others.")
         return cls(cells, coords if len(cells) == n_cells else coords.take(move(cells, xp), axis=1))
 
+    @classmethod
+    def _of_all(cls, given: Array, n_cells: int, xp: ModuleType, for_host: bool) -> Self | None:
+        """All cells, unless some must be left out. One sort of each axis tells that, and gives the `bounds` too."""
+        sheet = cls(np.arange(n_cells), convert_coords(given, n_cells, xp))
+        from_ends = np.array([0, count_outermost(n_cells), _count_strays(n_cells)])
+        ranks = move(np.append(from_ends, n_cells - 1 - from_ends), xp)
+        found = [xp.sort(values)[ranks] for values in sheet.coords]
+        if xp is not np and for_host:
+            *found, given = to_host_together(*found, given)
+            sheet.as_given = given.reshape(n_cells, -1).T
+        extremes, inner, sheet.bounds = np.array(to_host_together(*found)).T.reshape(2, 3, -1).swapaxes(0, 1)
+        if not np.isfinite(extremes).all():  # NaN sorts last.
+            return None
+        lowest, highest = placed_bounds(*inner)
+        return sheet if (lowest <= extremes[0]).all() and (extremes[1] <= highest).all() else None
+
     def where(self, mask: np.ndarray) -> Self:
         return type(self)(self.cells[mask], self.host_coords.compress(mask, axis=1))
 
@@ -52,15 +81,19 @@ class Sheet:
         return len(self.coords)
 
     @cached_property
-    def host_coords(self) -> np.ndarray:
+    def as_given(self) -> np.ndarray:
+        """`host_coords` in any type and layout, for those who need only a few cells."""
         return to_host(self.coords)
+
+    @cached_property
+    def host_coords(self) -> np.ndarray:
+        return move(self.as_given, np, np.float64)
 
     @cached_property
     def bounds(self) -> np.ndarray:
         """2 × dims: the lowest and the highest coordinates, but for a few strays."""
-        last = len(self.cells) - 1
-        n_strays = max(2, int(_STRAYS * last)) if last >= 50 else 0
-        return np.sort(self.host_coords, axis=1)[:, [n_strays, last - n_strays]].T
+        n_strays = _count_strays(len(self.cells))
+        return np.sort(self.host_coords, axis=1)[:, [n_strays, -1 - n_strays]].T
 
     @cached_property
     def diagonal(self) -> float:
@@ -80,7 +113,7 @@ class Sheet:
 
     @cached_property
     def corridors(self) -> Corridors:
-        return Corridors(self.cells, self.host_coords, self.diagonal)
+        return Corridors(self.cells, self.as_given, self.diagonal, self.coords if on_device(self.coords) else None)
 
     def locator(self, backend: Backend, index: bool) -> Locator:
         """It numbers the cells from 0, as `coords` does."""
@@ -88,10 +121,18 @@ class Sheet:
         return self._locator
 
 
+def _count_strays(n_cells: int) -> int:
+    return max(2, int(_STRAYS * (n_cells - 1))) if n_cells > 50 else 0
+
+
 def require_near(distances: np.ndarray, extent: Sheet | Locator) -> None:
     """Refuse a path whose points, at these `distances` from the cells, never come near them or are mostly far off."""
     shares = distances / extent.diagonal
-    if shares.min() > max(0.05, extent.spacing / 2) or np.median(shares) > 0.5 or shares.max() > 1e6:
+    if (
+        shares.min() > max(0.05, extent.spacing / 2)
+        or (shares.max() > 0.5 and np.median(shares) > 0.5)
+        or shares.max() > 1e6
+    ):
         spans = " × ".join(f"[{low:.6g}, {high:.6g}]" for low, high in extent.bounds.T)
         raise ValueError(
             f"The path lies far from the cells, which span {spans}. Draw it through them, or check that it was "

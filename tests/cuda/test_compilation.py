@@ -45,3 +45,24 @@ def test_every_instance_compiles(cupy, file):
     for source, names in programs.items():
         for name, used in compile_with_nvrtc(source, names, launch.OPTIONS).items():
             assert used.shared + most_dynamic_bytes(name.partition("<")[0]) <= 48 * 1024, name
+
+
+DEFAULT_INSTANCES = {
+    "reading.cu": ["scan<float, int>"],
+    "landmarks.cu": ["nearest_landmarks<3>"],
+    "sums.cu": ["add_moments", "add_sums<float, int, float, 1>", "add_sums<float, long long, float, 1>"],
+    "windows.cu": ["lay_windows"],
+    "slopes.cu": ["build_pyramid<float>", "summarise<float, 2>", "fit_slopes<float, 2, 1>"],
+    "ranks.cu": ["list_slopes", "rank_blends<2, 10>"],
+}
+
+
+@pytest.mark.skipif(nvrtc_version() is None, reason="NVRTC is not installed")
+@pytest.mark.parametrize(("file", "names"), DEFAULT_INSTANCES.items())
+def test_the_default_s_kernels_keep_their_arrays_in_registers(cupy, file, names):
+    launch = import_module("gpurel._kernels.cuda.launch")
+    source = getattr(import_module(f"gpurel._kernels.cuda.{Path(file).stem}"), f"_{names[0].partition('<')[0]}").source(
+        ()
+    )
+    for name, used in compile_with_nvrtc(source, names, launch.OPTIONS).items():
+        assert used.spills == used.stack == 0, name

@@ -40,10 +40,11 @@ def cost(cupy, job, make_matrix=lambda cupy: on_device(cupy, sparse.csr_matrix(X
 JOBS = {
     "default": lambda cupy, X: relevance(cupy, X, "regression"),
     "paper": lambda cupy, X: relevance(cupy, X, "paper"),
+    "trend": lambda cupy, X: gpurel.path_ranking(X, cupy.asarray(COORDS), [[-0.8, -0.8], [0.8, 0.6]], width=0.4).order,
 }
 
 
-@pytest.mark.parametrize(("job", "launches", "waits"), [("default", 40, 8), ("paper", 30, 5)])
+@pytest.mark.parametrize(("job", "launches", "waits"), [("default", 40, 8), ("paper", 30, 5), ("trend", 22, 5)])
 def test_a_call_makes_few_launches_and_waits(cupy, job, launches, waits):
     found = cost(cupy, job)
     assert 10 < found[0] <= launches

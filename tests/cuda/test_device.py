@@ -110,3 +110,18 @@ class TestOnARealGpu:
         result = gpurel.gene_relevance(X, coords)
         assert bool((result.top_genes[:, 0] == n_genes - 1).all())
         np.testing.assert_allclose(result.top_norms[:, 0].get(), 5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("stray", [None, np.nan, 1e4])
+@pytest.mark.parametrize(("path", "width"), [([[-0.5, -0.5], [0, 0.4], [0.6, 0]], 0.2), ([[0, 0], [0.3, 0.1]], None)])
+def test_a_corridor_found_on_the_device_is_the_host_s(cupy, stray, path, width):
+    X, coords, _ = sample(1500, 16)
+    coords = coords.astype(np.float32)
+    coords[7] = stray or coords[7]
+    expected = gpurel.path_ranking(X, coords, path, width=width, backend="cpu")
+    for given in (coords, cupy.asarray(coords)):
+        found = gpurel.path_ranking(X, given, path, width=width, backend="gpu")
+        assert found.width == pytest.approx(expected.width)
+        np.testing.assert_array_equal(found.axis.cells, expected.axis.cells)
+        np.testing.assert_array_equal(found.axis.positions, expected.axis.positions)
+        np.testing.assert_array_equal(found.cells.get(), expected.cells)
