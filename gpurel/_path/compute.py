@@ -281,7 +281,7 @@ class PathRanker:
         return Adjustment(self._covariates, depth, bool(self._independent), matrix.n_cells, matrix.n_embedded)
 
     def _trend_placer(self, path: Any, groupby: Any) -> Placer:
-        """Projecting all cells onto a drawn path is work for the backend. The other ways to place them run on the host."""
+        """Projecting all cells onto a drawn path is work for the backend. Other axes are laid on the host."""
         is_drawn = path is not None and groupby is None and self._sections is None
         return self._placer(self._matrix.backend.xp if is_drawn else np, for_host=True)
 

@@ -1,4 +1,4 @@
-"""NVRTC compiles every kernel, with every value of each of its parameters."""
+"""NVRTC compiles every kernel, with each of the values that it lists for its parameters."""
 
 import re
 from importlib import import_module

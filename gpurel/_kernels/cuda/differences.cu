@@ -82,7 +82,9 @@ __global__ void rank_sparse_medians(const Value* __restrict__ values, const Inde
                                     i64 n_visits, const int* __restrict__ neighbors, i64 k,
                                     const double* __restrict__ coords, i64 n_dims, i64 n_cells,
                                     const float* __restrict__ weights, i64 cutoff, int* top_genes, float* top_norms) {
-    constexpr int FITTING = 24576 / (SLOTS * sizeof(Value)), PLACES = FITTING < THREADS ? FITTING : THREADS;
+    // With many neighbours, a turn takes fewer genes, so that all fits into 48 KB of shared memory.
+    constexpr int FITTING = (SLOTS <= 64 ? 24576 : 16384) / (SLOTS * sizeof(Value));
+    constexpr int PLACES = FITTING < THREADS ? FITTING : THREADS;
     constexpr int ROWS_IN_FLIGHT = SLOTS <= 32 ? SLOTS / WARPS : 4;
     extern __shared__ u64 best[];
     __shared__ Value theirs[SLOTS][PLACES];

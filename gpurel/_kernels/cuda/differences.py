@@ -10,7 +10,7 @@ from ..networks import MAX_NEIGHBORS, network_size
 from .launch import FLAGS, INDEX_TYPES, VALUE_TYPES, Kernel, block_arrays, block_types, value_type, warp_each
 from .ranks import KEY_BYTES
 
-_SLOTS = tuple(sorted({network_size(k + 1) for k in range(MAX_NEIGHBORS)}))
+_SLOTS = (4, 20, 48, 64, MAX_NEIGHBORS)
 _medians = Kernel("differences.cu", "medians", (VALUE_TYPES, FLAGS, _SLOTS), selects_medians=True)
 _rank_sparse = Kernel("differences.cu", "rank_sparse_medians", (VALUE_TYPES, INDEX_TYPES, _SLOTS), selects_medians=True)
 

@@ -28,7 +28,7 @@ _FUNCTIONS: dict[tuple[object, ...], Any] = {}
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A kernel template, with the values that each of its parameters takes, for tests to compile every instance."""
+    """A kernel template, with values for tests to compile it with: all of each parameter's, or the telling ones."""
 
     file: str
     name: str
