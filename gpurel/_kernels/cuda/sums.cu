@@ -91,7 +91,7 @@ __global__ __launch_bounds__(THREADS, QUADS < 2 ? 6 : 1)
                          i64 n_regressors, const double* __restrict__ before, i64 first_gene, i64 width,
                          float* n_expressing, Sum* mean, float* scatter, float* cross, i64 spare_width,
                          float* spare_n_expressing, Sum* spare_mean, float* spare_scatter, float* spare_cross) {
-    extern __shared__ Quad<Sum> quads[];  // (1 + QUADS) × panel, then the rows' centred z: QUADS × THREADS
+    extern __shared__ float4 memory[];  // Quads: (1 + QUADS) × panel, then the rows' centred z: QUADS × THREADS
     __shared__ i64 begins[THREADS + 1];
     __shared__ int lengths[THREADS + 1];
     __shared__ float row_factors[THREADS + 1];
@@ -119,7 +119,7 @@ __global__ __launch_bounds__(THREADS, QUADS < 2 ? 6 : 1)
                               (is_first ? scatter : spare_scatter) + row_start + column,
                               (is_first ? cross : spare_cross) + row_start * n_z + column};
     const i64 n_before = is_first ? old_moments[0] : 0;
-    Quad<Sum>* centred_z = quads + (1 + QUADS) * panel;
+    Quad<Sum> *quads = reinterpret_cast<Quad<Sum>*>(memory), *centred_z = quads + (1 + QUADS) * panel;
 
     if (thread < n_z) centres[thread] = new_moments[1 + thread] / new_moments[0];
     if (thread == 0) begins[THREADS] = lengths[THREADS] = 0;
