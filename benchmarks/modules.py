@@ -16,12 +16,6 @@ import gpurel
 from benchmarks.common import describe_cpu, print_table, seconds
 
 
-def with_gpurel(adata):
-    gpurel.tl.gene_relevance(adata, backend="cpu", progress=False)
-    gpurel.tl.gene_modules(adata)
-    return adata.var["relevance_module"].cat.codes
-
-
 def with_hotspot(adata, jobs):
     expressed = adata[:, adata.X.getnnz(axis=0) > 0].copy()
     expressed.X = expressed.X.tocsc()
@@ -38,11 +32,17 @@ def with_hotspot(adata, jobs):
 
 def rows(n_cells=20_000, n_genes=2000, fold=6, seed=0):
     adata = gpurel.datasets.modules(n_cells, n_genes, fold=fold, seed=seed)
-    ours = seconds(lambda: with_gpurel(adata))
-    yield "gpurel", f"{adjusted_rand_score(adata.var['module'], with_gpurel(adata)):.3f}", f"{ours:.3f}", ""
+    fit = seconds(lambda: gpurel.tl.gene_relevance(adata, backend="cpu", progress=False))
+    modules = seconds(lambda: gpurel.tl.gene_modules(adata))
     with_hotspot(gpurel.datasets.modules(300, 210, fold=20), 1)
     labels, theirs = with_hotspot(adata, os.cpu_count())
-    yield "Hotspot", f"{adjusted_rand_score(adata.var['module'], labels):.3f}", f"{theirs:.1f}", f"{theirs / ours:.0f}×"
+    found = adata.var["relevance_module"].cat.codes
+    for name, result, taken in [
+        ("Hotspot", labels, theirs),
+        ("`gene_relevance` and `gene_modules`", found, fit + modules),
+        ("`gene_modules` alone", found, modules),
+    ]:
+        yield name, f"{adjusted_rand_score(adata.var['module'], result):.3f}", f"{taken:.3g}", f"{theirs / taken:.0f}×"
 
 
 if __name__ == "__main__":

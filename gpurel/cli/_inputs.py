@@ -18,6 +18,15 @@ from ._outputs import say
 
 _LOADED_WHOLE_BYTES = 2**30
 _LIKELY_BASES = ("umap", "tsne", "spatial", "embedding", "draw_graph", "diffmap", "pca")
+_RESULT_SUFFIXES = (
+    "_top_genes",
+    "_top_norms",
+    "_landmarks",
+    "_shares",
+    "_checksum",
+    "_island_number",
+    "_module_scores",
+)
 
 
 @contextmanager
@@ -99,7 +108,7 @@ def choose_basis(adata: AnnData, arguments: Namespace, of_path: str | None = Non
         return "spatial" if is_tissue and basis_key(adata, of_path or "spatial") == "spatial" else "embedding"
     if of_path:
         return of_path
-    keys = [key for key in adata.obsm if not key.endswith(("_top_genes", "_top_norms"))]
+    keys = [key for key in adata.obsm if not key.endswith(_RESULT_SUFFIXES)]
     if not keys:
         raise ValueError(
             f"{arguments.file} holds no embedding. Add one with --embedding TABLE, such as projection.csv."

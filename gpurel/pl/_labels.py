@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.text import Annotation
+from matplotlib.text import Annotation, Text
 from scipy import ndimage
 
 from ._colors import text_color_on
@@ -39,7 +39,7 @@ def label_regions(
     xy, codes, (squares, shape) = plane.xy[plane.placed], codes[plane.placed], plane.squares(_ACROSS)
     all_cells = _density(squares, shape)
     sizes = count_codes(codes, len(names))
-    labels, samples, anchors = [], [], []
+    others, labels, samples, anchors = list(ax.texts), [], [], []
     for code in sorted(np.flatnonzero(sizes).tolist(), key=sizes.__getitem__):
         cells = np.flatnonzero(codes == code)
         own = _density(squares[cells], shape)
@@ -57,7 +57,7 @@ def label_regions(
         owners.flat[squares] = islands
         owners = np.where(owners < 0, ndimage.maximum_filter(owners, 3), owners)
         foreign = [(owners >= 0) & (owners != island) for island in islands[anchors]]
-        ax.add_artist(_Placer(labels, lines, np.concatenate(samples), foreign, plane.bounds))
+        ax.add_artist(_Placer(labels, others, lines, np.concatenate(samples), foreign, plane.bounds))
 
 
 def count_codes(codes: np.ndarray, n_codes: int) -> np.ndarray:
@@ -91,12 +91,14 @@ def _label(ax: Axes, name: str, anchor: np.ndarray, color: Any) -> Annotation:
 class _Placer(Artist):
     """Draws nothing, but moves the labels just before they are drawn: only then are layout and resolution known.
 
+    They avoid the `others`, such as sections' names.
     `foreign` marks, for each label, the squares of a grid over the `bounds` that other islands than its own cover.
     """
 
     def __init__(
         self,
         labels: list[Annotation],
+        others: list[Text],
         lines: LineCollection,
         cells: np.ndarray,
         foreign: list[np.ndarray],
@@ -104,7 +106,7 @@ class _Placer(Artist):
     ) -> None:
         super().__init__()
         self._labels, self._lines, self._cells = labels, lines, cells
-        self._foreign, self._bounds = foreign, np.array(bounds)
+        self._others, self._foreign, self._bounds = others, foreign, np.array(bounds)
         self.set(zorder=_ZORDER - 0.02, in_layout=False)
 
     def draw(self, renderer: Any) -> None:
@@ -116,7 +118,8 @@ class _Placer(Artist):
         corners = ax.transData.transform(self._bounds) / point
         steps = np.linspace(0, 1, _ACROSS)
         lattice = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
-        centres, halves, lines = np.empty((0, 2)), np.empty((0, 2)), []
+        taken = np.reshape([text.get_window_extent(renderer).get_points() for text in self._others], (-1, 2, 2)) / point
+        centres, halves, lines = taken.mean(axis=1), np.ptp(taken, axis=1) / 2, []
         for index, (label, anchor) in enumerate(zip(self._labels, anchors, strict=True)):
             label.set_visible(True)
             half = label.get_window_extent(renderer).size / point / 2 + _PADDING
@@ -138,7 +141,7 @@ class _Placer(Artist):
             lines.append(ax.transData.inverted().transform(np.array([spot, anchor]) * point))
             centres, halves = np.vstack([centres, spot]), np.vstack([halves, half])
         self._lines.set_segments(lines)
-        if left_out := len(self._labels) - len(centres):
+        if left_out := len(self._labels) - len(lines):
             advice = "Use a larger figure, fewer genes, or legend_loc='right margin'."
             warnings.warn(f"There is no room for {left_out} of the labels. {advice}", stacklevel=1)
 

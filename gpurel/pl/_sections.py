@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-_GAP = 0.08
+_GAP = 0.12
 _NAME_ROOM = 0.07
 """Between sections, and above each for its name, as shares of the longest side of any."""
 
@@ -17,7 +17,7 @@ class SectionGrid(NamedTuple):
     shifts: np.ndarray
     """Sections × 2: what is added to their coordinates."""
     name_places: np.ndarray
-    """Sections × 2: the middle of the upper edge of each one's room."""
+    """Sections × 2: just above the middle of each one's room."""
     size: np.ndarray
     """The width and height of that room, with the gaps."""
 
@@ -34,7 +34,7 @@ class SectionGrid(NamedTuple):
         down = 1 if y_down else -1
         centres = np.column_stack([columns, down * rows]) * size
         names = list(map(str, sections.categories))
-        return cls(names, centres - (low + high) / 2, centres - [0, down * room[1] / 2], size)
+        return cls(names, centres - (low + high) / 2, centres - [0, down * (room[1] / 2 + _GAP * longest / 4)], size)
 
     def moved(self, xy: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Points in the sections with these codes, where they are drawn. NaN for the code -1."""

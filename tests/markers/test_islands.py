@@ -1,5 +1,8 @@
 """Islands and their stored markers, against what was planted."""
 
+from pathlib import Path
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -140,6 +143,16 @@ def test_what_cannot_be_answered_says_what_to_do():
         get.markers(adata, key="other")
     with pytest.raises(ValueError, match=r"use_raw has no effect.*groupby='other_island'"):
         get.markers(adata, key="other", use_raw=False)
+
+
+def test_a_result_of_format_1_is_drawn_without_islands():
+    adata = read_h5ad(Path(__file__).parents[1] / "annotated" / "format_1.h5ad")
+    axes = gpurel.pl.overview(adata, n_panels=1, show=False)
+    assert len(axes) == 4
+    plt.close(axes[0].figure.figure)
+    for function in get.markers, tl.gene_modules:
+        with pytest.raises(ValueError, match=r"Run tl\.gene_relevance again"):
+            function(adata)
 
 
 def assert_classic_markers(adata, cell_types, classic):

@@ -80,3 +80,4 @@ def test_every_plot_lays_sections_side_by_side(square):
     for places in drawn.dots(on_map)[0], drawn.hexagons(local)[0], drawn.arrows(arrows)[0]:
         assert places[:, 0].min() < xy[:, 0].mean() < places[:, 0].max()
     assert np.median(drawn.arrows(arrows)[1][:, 0]) > 0.9
+    assert_legible(arrows.figure.figure)
