@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Everything is imported on first use, so that the array level never loads anndata or matplotlib.
 # Type checkers read the same names from __init__.pyi.
