@@ -16,10 +16,6 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4
 nb_execution_mode = "off"  # The notebooks keep their output, and the tests run them.
 
-# A module's page lists its `__all__`, or else all that it imports under a public name.
-autosummary_ignore_module_all = False
-autosummary_imported_members = True
-autosummary_context = {"top_level": gpurel.__all__}
 autodoc_typehints = "description"
 autodoc_typehints_description_target = "documented"
 autodoc_member_order = "groupwise"

@@ -3,7 +3,8 @@
 import doctest
 import re
 from importlib import import_module
-from inspect import ismodule
+from inspect import isclass, isfunction, ismodule
+from operator import attrgetter
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -49,6 +50,19 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_api_lists_every_public_module():
-    listed = re.findall(r"^ +gpurel\.(\w+)$", (ROOT / "docs/api/index.md").read_text("utf-8"), re.MULTILINE)
-    assert set(listed) == {name for name in gpurel.__all__ if ismodule(getattr(gpurel, name))}
+def test_the_api_lists_every_public_function_and_class_once():
+    pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs/api").glob("*.md") if page.stem != "index")
+    listed = [attrgetter(name)(gpurel) for name in re.findall(r"^   (\w[\w.]*)$", pages, re.MULTILINE)]
+    modules = [gpurel, *filter(ismodule, attrgetter(*gpurel.__all__)(gpurel))]
+    members = [
+        getattr(module, name)
+        for module in modules
+        for name in getattr(module, "__all__", dir(module))
+        if not name.startswith("_")
+    ]
+    assert set(listed) == {member for member in members if isfunction(member) or isclass(member)}
+    assert len(listed) == len(set(listed))
+
+
+def test_the_version_is_the_same_everywhere():
+    assert f"\nversion: {gpurel.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
