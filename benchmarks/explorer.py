@@ -6,6 +6,7 @@ python -m benchmarks.explorer [--cells 10000 1000000] [--genes 20000] [--values-
 import argparse
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,16 +24,20 @@ RENDERER = """() => {
     return gl.getParameter(gl.getExtension("WEBGL_debug_renderer_info").UNMASKED_RENDERER_WEBGL);
 }"""
 
-# From the time stamp of a real pointer event until the frame with the changed table has been painted.
-WATCH_LATENCY = """(type) => {
-    let moved;
-    const latencies = (window.latencies = []);
-    document.addEventListener(type, (event) => (moved = event.timeStamp), true);
-    new MutationObserver(() => {
-        const since = moved;
-        moved = undefined;
-        if (since) requestAnimationFrame(() => setTimeout(() => latencies.push(performance.now() - since)));
-    }).observe(document.querySelector("tbody"), { subtree: true, childList: true, characterData: true });
+# From the time stamp of a real pointer event until the frame in which all these tables have changed is painted.
+WATCH_LATENCY = """([type, selector]) => {
+    window.watching?.abort();
+    const { signal } = (window.watching = new AbortController());
+    const [latencies, tables] = [(window.latencies = []), [...document.querySelectorAll(selector)]];
+    let since, waiting = new Set();
+    const begin = (event) => ([since, waiting] = [event.timeStamp, new Set(tables)]);
+    document.addEventListener(type, begin, { capture: true, signal });
+    for (const table of tables) {
+        new MutationObserver(() => {
+            if (!waiting.delete(table) || waiting.size) return;
+            requestAnimationFrame(() => setTimeout(() => latencies.push(performance.now() - since)));
+        }).observe(table, { subtree: true, childList: true, characterData: true });
+    }
 }"""
 
 # One event per frame, made in the page: driving the mouse from outside would measure the driver.
@@ -66,39 +71,51 @@ def seconds(work):
     return time.perf_counter() - start, result
 
 
-def ranking_ms(session, path, repeats=30):
+def ranking_ms(session, path, repeats, score="trend", is_drawing=False):
     """The session's whole answer, for paths that differ so that none is cached."""
     shifts = np.random.default_rng(0).normal(0, 0.05, (repeats, 2))
     times = []
     for shift in shifts:
-        message = {"type": "rank", "state": {"path": (path + shift).tolist()}}
-        elapsed, (reply, _) = seconds(lambda message=message: session.handle(message))
+        state = {"path": (path + shift).tolist(), "score": score}
+        elapsed, (reply, _) = seconds(
+            partial(session.handle, {"type": "rank", "state": state, "is_drawing": is_drawing})
+        )
         assert "best" in reply, reply
         times.append(elapsed)
     return 1000 * np.median(times)
 
 
+def latencies(driver, count):
+    driver.page.wait_for_function(f"() => latencies.length >= {count}")
+    return driver.page.evaluate("() => latencies")
+
+
 def pen_to_table_ms(driver):
-    places = driver.at(*np.linspace((0.3, 0.7), (0.7, 0.3), 45))
+    """The median and the 95th percentile, for a pen that is down."""
+    places, box = driver.at(*np.linspace((0.3, 0.7), (0.7, 0.3), 45)), driver.box()
     driver.drag(places[:15], steps=1, lift=False)
-    driver.page.evaluate(WATCH_LATENCY, "pointermove")
+    driver.page.evaluate(WATCH_LATENCY, ["pointermove", "tbody"])
     for place in places[15:]:
-        driver.move(place)
+        driver.move(place, box=box)
         driver.settle()
+    return np.percentile(latencies(driver, 30), [50, 95])
+
+
+def lift_to_table_ms(driver):
+    driver.page.evaluate(WATCH_LATENCY, ["pointerup", "tbody"])
     driver.page.mouse.up()
-    driver.settle()
-    return np.percentile(driver.page.evaluate("() => latencies"), [50, 95])
+    return latencies(driver, 1)[0]
 
 
-def lasso_to_table_ms(driver, repeats=5):
+def lasso_to_lists_ms(driver, repeats=5):
     """Each lasso has 30 corners and holds about half of the cells. The first, which computes relevance, is left out."""
     angles = np.linspace(0, 2 * np.pi, 30)
     driver.click("Lasso")
     for turn in range(repeats + 1):
         if turn == 1:
-            driver.page.evaluate(WATCH_LATENCY, "pointerup")
+            driver.page.evaluate(WATCH_LATENCY, ["pointerup", "tbody"])
         driver.drag(driver.at(*(0.5 + (0.25 + 0.01 * turn) * np.c_[np.cos(angles), np.sin(angles)])), steps=1)
-    return np.median(driver.page.evaluate("() => latencies"))
+    return np.median(latencies(driver, repeats))
 
 
 def measure(browser, data):
@@ -110,7 +127,7 @@ def measure(browser, data):
     with Server(session) as server, browser.new_page(viewport=WINDOW) as page:
         driver = Driver(page)
         figures["load until cells show (s)"], _ = seconds(
-            lambda: (page.goto(server.url), page.locator(".classes label").first.wait_for())
+            lambda: (page.goto(server.url), page.locator(".classes p").first.wait_for())
         )
         figures["then until all are drawn (s)"], _ = seconds(driver.settle)
         for kind in ("pan", "zoom"):
@@ -118,8 +135,15 @@ def measure(browser, data):
             figures[f"{kind} (frames/s)"], figures[f"{kind} (cells a frame)"] = rate, drawn
             driver.click("Show all cells")
         figures["pen to table, median (ms)"], figures["pen to table, 95% (ms)"] = pen_to_table_ms(driver)
-        figures["ranking (ms)"] = ranking_ms(session, path)
-        figures["lasso to table, median (ms)"] = lasso_to_table_ms(driver)
+        figures["lifted pen to table (ms)"] = lift_to_table_ms(driver)
+        driver.choose("Score", "FFT")
+        figures["by FFT, median (ms)"], figures["by FFT, 95% (ms)"] = pen_to_table_ms(driver)
+        page.mouse.up()
+        driver.click("Clear the path and the selection")
+        figures["ranking (ms)"] = ranking_ms(session, path, 30, is_drawing=True)
+        figures["ranking, all cells (ms)"] = ranking_ms(session, path, 3)
+        figures["ranking by FFT (ms)"] = ranking_ms(session, path, 30, "fft")
+        figures["lasso to both lists (ms)"] = lasso_to_lists_ms(driver)
         return figures, page.evaluate(RENDERER), select_backend("auto").NAME
 
 

@@ -23,9 +23,6 @@ from .loading import column, host_array
 from .stored import StoredResult
 from .writing import StaleError
 
-BAND = 1.96
-"""A 95% band reaches this many standard errors to each side."""
-
 
 def pack_curves(curves: Curves) -> dict[str, Any]:
     return {name: part._asdict() for name, part in vars(curves).items()}
@@ -152,10 +149,9 @@ class StoredAlongPath(StoredResult):
 
     def _bands(self, curves: Curves, genes: np.ndarray, positions: np.ndarray) -> pd.DataFrame:
         """A row for each gene and position."""
-        values, reach = curves.values(positions).T.ravel(), BAND * curves.errors(positions).T.ravel()
-        lower = np.maximum(values - reach, curves.genes.floor.repeat(len(positions)))
+        values, lower, upper = (part.T.ravel() for part in (curves.values(positions), *curves.bands(positions)))
         rows = {"gene": self.names[genes].repeat(len(positions)), "position": np.tile(positions, len(genes))}
-        return pd.DataFrame({**rows, "value": values, "lower": lower, "upper": values + reach})
+        return pd.DataFrame({**rows, "value": values, "lower": lower, "upper": upper})
 
     def _unpack_curves(self, packed: Mapping[str, Any], genes: np.ndarray) -> Curves:
         def part(name: str, kind: Any) -> Any:

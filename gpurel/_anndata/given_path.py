@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import suggest
+from .._data import Matrix
 from .._kernels import BackendName
 from .._path import PathRanker, SavedPath, load_path
 from .._path.formats import is_path_text
@@ -91,18 +92,21 @@ class Fitting(NamedTuple):
     """The arguments of `tl.path_ranking` and `tl.compare_paths` that say how the cells are chosen and fitted."""
 
     cells: Any
-    covariates: str | Sequence[str] | None
-    depth: Depth
-    independent: bool | None
-    library_key: str | None
+    covariates: str | Sequence[str] | None = None
+    depth: Depth = "auto"
+    independent: bool | None = None
+    library_key: str | None = "auto"
 
-    def ranker(self, expression: Expression, given: GivenPath, backend: BackendName) -> PathRanker:
+    def ranker(
+        self, expression: Expression, given: GivenPath, backend: BackendName, indexed: Matrix | None = None
+    ) -> PathRanker:
+        """To rank many paths, pass the matrix `indexed` by cell."""
         adata, embedding = expression.adata, given.embedding
         return PathRanker(
-            expression.matrix,
+            expression.matrix if indexed is None else indexed,
             embedding.coords,
             backend,
-            index=False,
+            index=indexed is not None,
             cells=None if self.cells is None else find_cells(adata, self.cells),
             covariates=find_covariates(adata, self.covariates),
             depth=self.depth,

@@ -32,6 +32,22 @@ class Markers:
     n_cells: np.ndarray
     effects: Effects
 
+    @staticmethod
+    def measure(
+        matrix: Matrix, genes: pd.Index, groups: pd.Categorical, labels: np.ndarray, progress: bool | None
+    ) -> "Markers":
+        """From one pass. `labels` numbers each cell's group; the next number is for other cells, and -1 for none."""
+        levels = measure_levels(matrix, labels, int(labels.max()) + 1, progress)
+        return _of_rows(groups, genes, levels.n_cells, compare_with_rest(levels), np.arange(len(groups)))
+
+    def table(self, n_genes: int | None = None) -> pd.DataFrame:
+        """As `get.markers` returns it."""
+        order = self.order[:, :n_genes]
+        rows, genes = np.arange(len(order)).repeat(order.shape[1]), order.ravel()
+        effects = {name: values[rows, genes] for name, values in self.effects._asdict().items()}
+        names = {"group": self.groups[rows], "gene": self.genes[genes]}
+        return pd.DataFrame({**names, **effects, "n_cells": self.n_cells[rows]})
+
     @cached_property
     def order(self) -> np.ndarray:
         """Groups × genes: the genes' numbers, best first."""
@@ -69,8 +85,7 @@ def find_markers(
     expression = find_expression(adata, **reading)
     genes, (groups, labels) = expression.names(gene_symbols), _labels(adata, groupby, cells)
     matrix = Matrix.of(expression.matrix, False, backend).within(parse_limit(memory_limit))
-    levels = measure_levels(matrix, labels, int(labels.max()) + 1, progress)
-    return _of_rows(groups, genes, levels.n_cells, compare_with_rest(levels), np.arange(len(groups)))
+    return Markers.measure(matrix, genes, groups, labels, progress)
 
 
 def island_markers(stored: StoredRelevance) -> Markers:

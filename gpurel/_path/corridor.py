@@ -18,7 +18,7 @@ _ENOUGH_CELLS, _SCANT_CELLS = 1500, 100
 _WIDEST, _WIDEST_IF_SCANT = 0.25, 0.5
 """Of the path's length."""
 _GROWTH = 1.15
-_OVERSHOOT = 0.05
+OVERSHOOT = 0.05
 """Of the path's length. Cells that lie farther beyond an end would all pile up there, so they are left out."""
 _SEARCHED_PER_KEPT = 16
 
@@ -119,7 +119,7 @@ class Corridors:
 
 
 def is_inside(projection: Projection, width: float) -> np.ndarray:
-    return (projection.distances <= width) & (projection.overshoots <= _OVERSHOOT)
+    return (projection.distances <= width) & (projection.overshoots <= OVERSHOOT)
 
 
 def _widened(distances: np.ndarray, width: float, length: float, rate: float) -> float:

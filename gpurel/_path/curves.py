@@ -9,6 +9,8 @@ from .._arrays import slices
 from .splines import Shapes
 from .stretches import Stretches
 
+_BAND = 1.96
+"""A 95% band reaches this many standard errors to each side."""
 _SMOOTHINGS = np.linspace(-6, 20, 27)
 """The logarithms of the factors on the shapes' priors that are tried, from a flat line to no smoothing at all."""
 _NOISE_PLACES = np.linspace(0, 1, 9)
@@ -93,6 +95,11 @@ class Curves:
         variances = 1 / self.stretches.counts.sum() + squares @ _shrinkage(self.shapes, self.genes.smoothing)
         between = (1 - np.abs(self.stretches.to_scale(positions)[:, None] - _NOISE_PLACES) / _NOISE_PLACES[1]).clip(0)
         return np.sqrt(variances * (between @ self.genes.noise**2)).astype(np.float32)
+
+    def bands(self, positions: np.ndarray) -> np.ndarray:
+        """2 × positions × genes: the lower and the upper end of the 95% band."""
+        values, reach = self.values(positions), _BAND * self.errors(positions)
+        return np.stack([np.maximum(values - reach, self.genes.floor), values + reach])
 
     def features(self) -> Features:
         grid, (_, centres, counts) = self.stretches.grid(), self.stretches

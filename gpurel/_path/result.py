@@ -184,6 +184,10 @@ class TrendRanking(PathRanking):
         """Points × genes: the standard errors of `profiles`. A 95% band reaches 1.96 of them to each side."""
         return self._on_backend(self._of(genes).errors(np.linspace(0, 1, self.n_points)))
 
+    def bands(self, genes: Any) -> Array:
+        """2 × points × genes: the lower and the upper end of that band."""
+        return self._on_backend(self._of(genes).bands(np.linspace(0, 1, self.n_points)))
+
     @cached_property
     def curves(self) -> Curves:
         """The fit of all genes, on the host."""

@@ -2,7 +2,7 @@
 
 from ._figure import plot_view
 from ._hosts import explore, serve
-from ._lasso import cells_in_lasso
+from ._layout import cells_in_lasso
 from ._server import Server
 from ._session import Session
 

@@ -38,7 +38,7 @@ def cell_colors(view: View) -> CellColors:
         return _of_numbers(state.gene, data.values(state.gene))
     if state.column is None:
         return CellColors("", np.zeros(data.adata.n_obs, np.int32), ["#8fa3c2"])
-    entries = data.column(state.column)
+    entries = view.embedding.column(state.column)
     if pd.api.types.is_any_real_numeric_dtype(entries):
         return _of_numbers(state.column, entries.to_numpy(np.float64, na_value=np.nan))
     return _of_classes(state.column, pd.Categorical(entries), data.adata.uns.get(f"{state.column}_colors"))

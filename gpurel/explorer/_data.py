@@ -1,8 +1,9 @@
 """What the explorer reads of an AnnData, whichever embedding is shown."""
 
 import inspect
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from itertools import chain, count
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,15 +13,25 @@ from anndata.utils import make_index_unique
 from .. import _anndata, tl
 from .._anndata.cells import MOST_GROUPS
 from .._checks import check_choice
-from .._data import Normalize
+from .._data import Matrix, Normalize
 from .._kernels import BackendName
 from .._relevance import METHODS, Method
+from .._sums import Depth, check_covariates, typical_depth
 from ._notes import remembered
 
 _LIKELY_BASES = ("umap", "tsne", "embedding", "spatial", "draw_graph", "diffmap", "pca")
 _LIKELY_LABELS = ("class", "cell_type", "celltype", "label", "cluster", "leiden", "louvain", "branch")
+_LIKELY_TIMES = ("pseudotime", "dpt", "time", "position")
 _MOST_DIMS = 50
 """Of an embedding's dimensions, the page offers this many."""
+
+
+class GeneTable(NamedTuple):
+    """A table of the library's, best first."""
+
+    table: pd.DataFrame
+    genes: pd.Index
+    """What the page calls the gene of each row."""
 
 
 class Data:
@@ -35,17 +46,29 @@ class Data:
         method: Method | None = None,
         backend: BackendName = "auto",
         normalize: Normalize = "auto",
+        covariates: str | Sequence[str] | None = None,
+        depth: Depth = "auto",
+        independent: bool | None = None,
+        library_key: str | None = "auto",
         **matrix_options: Any,
     ) -> None:
         if method is not None:
             check_choice("method", method, METHODS)
         _anndata.find_graph(adata, neighbors_key, backend)  # Refuses a mistyped key now.
+        table = _anndata.find_covariates(adata, covariates)
+        check_covariates(table, adata.n_obs)
+        fitting = {"depth": depth, "independent": independent, "library_key": library_key}
+        self.fitting_options = _chosen({"covariates": None if table is None else list(table.columns), **fitting})
+        """Those that differ from the tools' defaults."""
         self.adata, self.gene_symbols, self.backend = adata, gene_symbols, backend
         self.matrix_options = _given(matrix_options | {"normalize": normalize})
         """Of layer, use_raw, mask_var and normalize: the arguments for every tool."""
         self.relevance_options = _given({"method": method, "neighbors_key": neighbors_key})
         self.expression = _anndata.find_expression(adata, **self.matrix_options)
         self.matrix = self.expression.matrix
+        if depth != "auto":
+            typical_depth(self.matrix, depth)  # Refuses a mistyped one now.
+        self.indexed_matrix = remembered(self.matrix.indexed_by_cell)
         self.names = self.expression.names(gene_symbols)
         self.genes = distinct(self.names)
         """What the page calls the genes."""
@@ -54,12 +77,17 @@ class Data:
     @property
     def chosen_matrix_options(self) -> dict[str, Any]:
         """Those that differ from the tools' defaults."""
-        usual = inspect.signature(tl.gene_relevance).parameters
-        return {name: value for name, value in self.matrix_options.items() if repr(value) != repr(usual[name].default)}
+        return _chosen(self.matrix_options)
 
     @property
     def columns(self) -> list[str]:
         return [name for name in self.adata.obs.columns if isinstance(name, str)]
+
+    @property
+    def pseudotimes(self) -> list[str]:
+        """The columns of numbers, the likeliest first."""
+        numeric = (name for name in self.columns if pd.api.types.is_any_real_numeric_dtype(self.adata.obs[name].dtype))
+        return sorted(numeric, key=lambda name: _likelihood(name, _LIKELY_TIMES))
 
     @property
     def bases(self) -> dict[str, list[tuple[int, str]]]:
@@ -77,6 +105,23 @@ class Data:
             raise ValueError(f"{self.expression.where} has no gene {genes[numbers.argmin()]!r}. Choose another.")
         return numbers
 
+    def markers(self, cells: np.ndarray, among: np.ndarray | None) -> GeneTable:
+        """As `get.markers` has them, against the others of `among` or of all. The matrix is prepared already."""
+        labels = np.full(self.adata.n_obs, -1, np.int32)
+        labels[slice(None) if among is None else among] = 1
+        labels[cells] = 0
+        if labels.max() < 1:
+            raise ValueError("All cells are selected, so none are left to compare them with.")
+        matrix = Matrix.of(self.matrix, False, self.backend)
+        found = _anndata.Markers.measure(matrix, self.names, pd.Categorical(["selection"]), labels, False)
+        return GeneTable(found.table(), self.genes[found.order[0]])
+
+    def free_key(self, usual: str) -> str:
+        """A `key_added` under which a tool overwrites nothing, not even an earlier result."""
+        names = [str(name) for name in chain(self.adata.uns, self.columns, self.adata.var.columns, self.adata.obsm)]
+        keys = chain([usual], (f"{usual}{number}" for number in count(2)))
+        return next(key for key in keys if not any(name == key or name.startswith(f"{key}_") for name in names))
+
     def likeliest_basis(self) -> str:
         if not (bases := self.bases):
             raise ValueError("adata.obsm holds no embedding of two dimensions. Make one, as with scanpy.tl.umap.")
@@ -90,8 +135,8 @@ class Data:
         return None
 
     def _dims(self, key: str) -> list[tuple[int, str]]:
-        count = min(self.adata.obsm[key].shape[1], _MOST_DIMS)
-        return [(dim, dim_label(key, dim)) for dim in range(_first_dim(key), count)]
+        n_dims = min(self.adata.obsm[key].shape[1], _MOST_DIMS)
+        return [(dim, dim_label(key, dim)) for dim in range(_first_dim(key), n_dims)]
 
 
 def distinct(names: Iterable[str]) -> pd.Index:
@@ -107,6 +152,11 @@ def dim_label(basis: str, dim: int) -> str:
 def _first_dim(basis: str) -> int:
     """A diffusion map's column 0 is the steady state."""
     return int("diffmap" in basis.lower())
+
+
+def _chosen(options: dict[str, Any]) -> dict[str, Any]:
+    usual = inspect.signature(tl.gene_relevance).parameters
+    return {name: value for name, value in options.items() if repr(value) != repr(usual[name].default)}
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:

@@ -1,73 +1,79 @@
 """One embedding of the data, prepared for many questions. It holds no choice of any view."""
 
 import contextlib
-import zlib
-from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _anndata
-from .._arrays import column_bounds
+from .._anndata.given_path import find_pseudotime
 from .._path import PathRanker, PathRanking
-from ..pl._plane import Plane
-from ._data import Data, dim_label
-from ._lasso import CellsByHeight
+from ._checksums import stored_results
+from ._data import Data, GeneTable
+from ._layout import Cells, Layout
 from ._notes import listening, remembered, say
-from ._relevance import GeneTable, Relevance, compute, find_stored
+from ._relevance import Relevance, compute, find_stored
 
 _N_REMEMBERED = 4
-"""Rankings and lassos. Searching, ticking and exporting all ask for the last again, in each tab."""
-_OUT_OF_SIGHT = 1e9
-"""The position of a cell without coordinates. WebGL leaves open where NaN is drawn."""
+"""Of each kind of answer. Searching, ticking and exporting all ask for the last again, in each tab."""
+_CELLS_UNDER_THE_PEN = 2000
+
+
+class Column(NamedTuple):
+    """A column of `obs` as the key of a cache."""
+
+    name: str
+    version: object
 
 
 class PreparedEmbedding:
-    """Two dimensions of an embedding. X is read only for the rows of a path, until relevance is computed."""
+    """Two dimensions of an embedding. X is read only for the rows of a path, until relevance or markers are wanted."""
 
-    def __init__(self, data: Data, basis: str, dims: tuple[int, ...]) -> None:
+    def __init__(self, data: Data, basis: str, dims: tuple[int, ...], section_column: str | None) -> None:
         if len(dims) != 2:
             raise ValueError(
                 f"The explorer shows two dimensions, not {len(dims)}. Choose another basis, or other dims."
             )
-        found = _anndata.find_embedding(data.adata, basis, list(dims))
         self.data, self.basis, self.dims = data, basis, list(dims)
-        self.plane = Plane.of(found.coords, found.axis_labels, y_down=found.y_down)
-        self.placed = _with_places(self.plane)
-        """The plane without the cells that have no coordinates."""
-        low, high = column_bounds(self.placed.xy)
-        if (low == high).any():
-            raise ValueError(
-                f"All cells have the same place along dimension {dim_label(basis, dims[(high - low).argmin()])} of "
-                f"{basis.removeprefix('X_')}. Choose another dimension or embedding."
+        self.found = _anndata.find_embedding(data.adata, basis, self.dims)
+        self.fitting_options = data.fitting_options | ({"library_key": section_column} if section_column else {})
+        """Those of the data, with the sections by their column's name."""
+        self.sections = _anndata.find_sections(data.adata, section_column, self.found)
+        if self.sections is not None and "library_key" not in data.fitting_options:
+            say(
+                f"adata.obs[{section_column!r}] names {len(self.sections.categories)} sections, and each is taken in "
+                "its own frame. library_key=None takes them as one."
             )
-        self._ranker = remembered(lambda: PathRanker(data.matrix, found.coords, data.backend))
-        self.centre, self.unit = (low + high) / 2, float((high - low).max() / 2)
-        self.extent = (high - low) / (2 * self.unit)
-        self.checksum = zlib.crc32(self.plane.xy.astype(np.float32).tobytes())
 
-        self._rank = remembered(
-            lambda path, scoring: self._ranker().rank(np.array(path), **dict(scoring)), _N_REMEMBERED
+        self.layout = remembered(self._new_layout, _N_REMEMBERED)
+        self._ranker = remembered(self._new_ranker, _N_REMEMBERED)
+        self._rank = remembered(self._new_ranking, _N_REMEMBERED)
+        self._in_lasso = remembered(
+            lambda layout, lasso: Cells(layout.by_height.in_lasso(np.array(lasso))), _N_REMEMBERED
         )
-        self._in_lasso = remembered(lambda lasso: self.by_height.in_lasso(np.array(lasso)), _N_REMEMBERED)
-        self._table = remembered(lambda relevance, lasso: relevance.table(self.selection(lasso)), _N_REMEMBERED)
+        self.in_group = remembered(
+            lambda layout, column, label: Cells(layout.labelled(self.column(column.name), label)), _N_REMEMBERED
+        )
+        self._table = remembered(lambda relevance, cells: relevance.table(cells and cells.indices), _N_REMEMBERED)
+        self.markers = remembered(
+            lambda cells, among: data.markers(cells.indices, among and among.indices), _N_REMEMBERED
+        )
         self._stored = remembered(lambda _results: find_stored(data, basis, self.dims))
-        self._computed = remembered(lambda: compute(data, basis, self.dims))
-        self._warm_up()
+        self._computed = remembered(lambda: compute(data, basis, self.dims, self.fitting_options))
 
-    @cached_property
-    def by_height(self) -> CellsByHeight:
-        return CellsByHeight(self.plane.xy)
-
-    def rank(self, path: list[list[float]], scoring: dict[str, Any]) -> PathRanking:
-        if len(path) < 2:
+    def rank(
+        self, along: list[list[float]] | Column, cells: Cells | None, scoring: dict[str, Any], is_rough: bool
+    ) -> PathRanking:
+        """Along a drawn path or a pseudotime. A rough trend rests on a sample of the corridor."""
+        settings = scoring | {"max_cells": _CELLS_UNDER_THE_PEN if is_rough else None}
+        if isinstance(along, Column):
+            return self._rank(along, cells, None, tuple(settings.items()))
+        if len(along) < 2:
             raise ValueError("A path needs at least two points. Hold the button down and drag across the cells.")
-        return self._rank(_hashable(path), tuple(scoring.items()))
+        return self._rank(None, cells, _hashable(along), tuple(settings.items()))
 
-    def selection(self, lasso: Any) -> np.ndarray | None:
-        """The cells in a lasso, ascending, or None without one."""
-        return self._in_lasso(_hashable(lasso)) if lasso else None
+    def in_lasso(self, layout: Layout, lasso: list[list[float]]) -> Cells:
+        return self._in_lasso(layout, _hashable(lasso))
 
     def stored_relevance(self) -> Relevance | None:
         return self._stored(stored_results(self.data.adata))
@@ -75,36 +81,41 @@ class PreparedEmbedding:
     def relevance(self) -> Relevance:
         return self.stored_relevance() or self._computed()
 
-    def relevance_table(self, lasso: list[list[float]]) -> GeneTable:
-        return self._table(self.relevance(), _hashable(lasso))
+    def relevance_table(self, cells: Cells | None) -> GeneTable:
+        return self._table(self.relevance(), cells)
 
-    def to_positions(self, points: np.ndarray) -> np.ndarray:
-        """Centred and scaled to at most ±1, so that float32 keeps the detail of any coordinates."""
-        return np.nan_to_num(((points - self.centre) / self.unit).astype(np.float32), copy=False, nan=_OUT_OF_SIGHT)
+    @property
+    def relevance_key(self) -> str:
+        """Under which the result is stored, or would be."""
+        return stored.key if (stored := self.stored_relevance()) else self.data.free_key("relevance")
 
-    def cell_at(self, point: list[float], radius: float) -> int | None:
-        cells = self.by_height.in_box(np.subtract(point, radius), np.add(point, radius))
-        return int(cells[np.hypot(*(self.plane.xy[cells] - point).T).argmin()]) if len(cells) else None
+    @property
+    def islands_column(self) -> str:
+        return f"{self.relevance_key}_island"
 
-    def _warm_up(self) -> None:
-        """Load the kernels now and not under the pen, if a few rows cost nothing to read."""
-        with contextlib.suppress(ValueError), listening():
-            ranker = self._ranker()
-            if self.data.matrix.storage.whole is not None:
-                ranker.rank(self.placed.xy[:8], n_points=16)
+    def column(self, name: str) -> Any:
+        """Of `obs`; or the islands, where the explorer has to find them."""
+        is_own = name not in self.data.adata.obs.columns and name == self.islands_column
+        return self.relevance().column(name) if is_own else self.data.column(name)
 
+    def _new_layout(self, section: str | None) -> Layout:
+        layout = Layout(self.found, self.sections, section)
+        # Load the kernels now and not under the pen, if a few rows cost nothing to read.
+        if layout.plane.grid is None:
+            with contextlib.suppress(ValueError), listening():
+                ranker = self._ranker(None, layout.cells)
+                if self.data.matrix.storage.whole is not None:
+                    ranker.rank(layout.placed.xy[:8], max_cells=100).columns([0])
+        return layout
 
-def stored_results(adata: Any) -> tuple[tuple[str, int], ...]:
-    """Changes whenever `tl.gene_relevance` stores a result, since each run makes a new entry."""
-    return tuple((key, id(adata.uns[key])) for key in _anndata.result_keys(adata))
+    def _new_ranker(self, pseudotime: Column | None, cells: Cells | None) -> PathRanker:
+        data = self.data
+        axis = self.found if pseudotime is None else find_pseudotime(data.adata, pseudotime.name)
+        fitting = _anndata.Fitting(cells and cells.indices, **self.fitting_options)
+        return fitting.ranker(data.expression, _anndata.GivenPath(None, axis), data.backend, data.indexed_matrix())
 
-
-def _with_places(plane: Plane) -> Plane:
-    is_missing = np.isnan(plane.xy[:, 0] + plane.xy[:, 1])
-    if not is_missing.any():
-        return plane
-    say(f"{is_missing.sum():,} cells have no coordinates in this embedding, and are not shown.")
-    return replace(plane, xy=plane.xy[~is_missing])
+    def _new_ranking(self, pseudotime: Column | None, cells: Cells | None, path: Any, settings: Any) -> PathRanking:
+        return self._ranker(pseudotime, cells).rank(path and np.array(path), **dict(settings))
 
 
 def _hashable(line: Any) -> tuple[tuple[float, ...], ...]:

@@ -11,16 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from .._arrays import to_host
 from ..pl._cells import draw_categories, draw_values
 from ..pl._charts import text_width
 from ..pl._colors import color_scale
 from ..pl._figure import INK, NORMAL, SMALL, VERBATIM, add_colorbar, dot_legend, style_axes
-from ..pl._path_panels import POSITION, outlined
+from ..pl._path_panels import POSITION, draw_corridor, draw_line
 from ._colors import NO_COLOR, CellColors, cell_colors
 from ._files import saved_state
 from ._source import Source
@@ -45,7 +42,7 @@ def plot_view(adata: AnnData, view: Any, *, save: str | os.PathLike[str] | None 
     save
         A file to write the figure to. In SVG and PDF, its text stays editable.
     options
-        The matrix, the gene symbols and the method, as for `gpurel.explore`.
+        The matrix, the covariates, the sections, the gene symbols and the method, as for `gpurel.explore`.
 
     Returns
     -------
@@ -60,7 +57,7 @@ def plot_view(adata: AnnData, view: Any, *, save: str | os.PathLike[str] | None 
     'branch'
     """
     state = saved_state(view)
-    figure = draw_view(View(Source(adata, basis=state.basis, dims=state.dims, **options), state))
+    figure = draw_view(View(Source(adata, basis=state.basis, dims=state.dims, section=state.section, **options), state))
     if save is not None:
         save_figure(figure, save)
     return figure
@@ -88,6 +85,8 @@ def draw_view(view: View) -> Figure:
     _draw_arrows(ax, view)
     _draw_path(ax, view)
     window.frame(ax)
+    if view.state.section is not None:
+        ax.set_title(view.state.section, loc="left", fontsize=NORMAL, color=INK, **VERBATIM)
     _draw_key(ax, colors, listed)
     if profiles.genes:
         _draw_profiles(parts[1], view, profiles, colors)
@@ -97,7 +96,7 @@ def draw_view(view: View) -> Figure:
 def _framed(view: View) -> Window:
     """Without a zoom, the frame widens to take in the path and the lasso, by at most its own size to each side."""
     state, window = view.state, view.in_window[0]
-    if state.window is not None or not (drawn := state.path + state.lasso):
+    if state.window is not None or not (drawn := view.path + state.lasso):
         return window
     low, high = window.bounds
     size = (high - low).max()
@@ -117,12 +116,12 @@ def _edited_colors(view: View) -> CellColors:
 def _dot_diameter(view: View) -> float:
     """In points. As on the screen, dots grow a little with the zoom."""
     low, high = view.in_window[0].bounds
-    zoom = max(1, (2 * view.embedding.unit * view.embedding.extent / (high - low)).max())
+    zoom = max(1, (2 * view.layout.unit * view.layout.extent / (high - low)).max())
     return _POINTS_PER_PIXEL * view.state.point_size * min(3, zoom**0.3)
 
 
 def _draw_cells(ax: Axes, view: View, colors: CellColors) -> None:
-    """As on the screen, only the cells outside a lasso are paled."""
+    """As on the screen, only the cells outside the selection are paled."""
     window, cells = view.in_window
     full = to_rgba_array([NO_COLOR, *colors.palette], view.state.opacity)
     pale = np.column_stack([0.75 * 0.95 + 0.25 * full[:, :3], full[:, 3]])
@@ -152,36 +151,12 @@ def _draw_arrows(ax: Axes, view: View) -> None:
 
 
 def _draw_path(ax: Axes, view: View) -> None:
-    state = view.state
-    if not state.path:
-        return
-    line, width = np.array(state.path), _POINTS_PER_PIXEL * state.line_width
-    if state.width and len(line) > 1:
-        ax.add_artist(_Corridor(line, state.width, color=INK, alpha=0.16, zorder=2, gid="corridor"))
-    if state.outline and view.ranking is not None:
-        x, y = view.embedding.plane.xy[outlined(view.ranking.members).cells].T
+    draw_corridor(ax, view.corridor())
+    if view.state.outline and len(cells := view.outlined_cells()):
+        x, y = view.layout.plane.xy[cells].T
         ax.scatter(x, y, s=(_dot_diameter(view) + 0.7) ** 2, fc="none", ec=INK, lw=0.6, rasterized=True, zorder=4)
-    halo = [withStroke(linewidth=width + 1.5, foreground="white")]
-    ax.plot(*line.T, color=INK, linewidth=width, path_effects=halo, zorder=3, gid="path")
-    ax.plot(*line[0], marker="o", markersize=2 * width + 3, color=INK, zorder=4)
-    is_away = np.linalg.norm(line - line[-1], axis=1) > 0.01 * np.ptp(view.in_window[0].bounds, axis=0).max()
-    if is_away.any():
-        before = line[-1] + 1e-3 * (line[is_away][-1] - line[-1])
-        head = {"arrowstyle": "->", "mutation_scale": 16, "color": INK, "lw": width, "shrinkA": 0, "shrinkB": 0}
-        ax.annotate("", line[-1], before, arrowprops=head, zorder=4, in_layout=False)
-
-
-class _Corridor(Line2D):
-    """A line whose half width is in the embedding's units, at whatever size the axes end up."""
-
-    def __init__(self, line: np.ndarray, radius: float, **style: Any) -> None:
-        super().__init__(line[:, 0], line[:, 1], solid_capstyle="round", solid_joinstyle="round", **style)
-        self._radius = radius
-
-    def draw(self, renderer: Any) -> None:
-        (left, _), (right, _) = self.get_transform().transform([(-self._radius, 0), (self._radius, 0)])
-        self.set_linewidth((right - left) / renderer.points_to_pixels(1))
-        super().draw(renderer)
+    if len(view.path) > 1:
+        draw_line(ax, np.array(view.path), _POINTS_PER_PIXEL * view.state.line_width)
 
 
 def _legend_entries(colors: CellColors) -> dict[str, str]:
@@ -209,9 +184,11 @@ def _draw_profiles(part: Any, view: View, profiles: Profiles, colors: CellColors
     """A lane for each gene or one axis for all, above a strip in the colours of the path's cells."""
     n_lanes = 1 if view.state.one_axis else len(profiles.genes)
     *lanes, strip = part.subplots(n_lanes + 1, sharex=True, height_ratios=[1] * n_lanes + [0.05 * max(n_lanes, 2)])
-    for place, (gene, color, values) in enumerate(zip(*profiles, strict=True)):
-        lane = lanes[place % n_lanes]
-        lane.plot(np.linspace(0, 1, len(values)), values, color=color, linewidth=1.1)
+    for place, (gene, color, values) in enumerate(zip(profiles.genes, profiles.colors, profiles.values, strict=True)):
+        lane, positions = lanes[place % n_lanes], np.linspace(0, 1, len(values))
+        if profiles.bands is not None:
+            lane.fill_between(positions, *profiles.bands[:, place], color=color, alpha=0.25, linewidth=0, gid="band")
+        lane.plot(positions, values, color=color, linewidth=1.1)
         lane.yaxis.set_major_locator(MaxNLocator(4 if view.state.one_axis else 1))
         style_axes(lane, spines=("left",))
         lane.tick_params(bottom=False)
@@ -220,9 +197,10 @@ def _draw_profiles(part: Any, view: View, profiles: Profiles, colors: CellColors
     if view.state.one_axis:
         dot_legend(lanes[0], profiles.genes, profiles.colors)
     part.supylabel("Expression", fontsize=SMALL, color=INK)
-    along = to_rgba_array([*colors.palette, NO_COLOR])[colors.codes[to_host(view.rank().cells)]]
+    along = to_rgba_array([*colors.palette, NO_COLOR])[colors.codes[view.cells_along()]]
     strip.imshow(along[None], extent=(0, 1, 0, 1), aspect="auto", interpolation="nearest")
     strip.set_xticks([0, 0.25, 0.5, 0.75, 1], labels=["start", "25%", "50%", "75%", "end"])
-    strip.set_xlabel(POSITION, fontsize=SMALL, color=INK)
+    label = POSITION if view.state.pseudotime is None else f"Position along {view.state.pseudotime}"
+    strip.set_xlabel(label, fontsize=SMALL, color=INK, **VERBATIM)
     strip.set_yticks([])
     style_axes(strip, spines=())

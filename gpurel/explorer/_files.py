@@ -15,8 +15,8 @@ from .._io import read_points, to_csv
 from .._path import SavedPath, load_path, parse_path, to_slowmoman
 from .._path.formats import is_path_text
 from .._path.line import check_corners
-from ._state import MAX_CORNERS, SCORING, State, parse_state
-from ._view import View
+from ._state import MAX_CORNERS, State, parse_state
+from ._view import CHOOSE_A_SECTION, View
 
 VIEW_FORMAT, VIEW_VERSION = "gpurel-view", 1
 _MAX_PATH_BYTES = 100 * MAX_CORNERS
@@ -31,7 +31,7 @@ def imported(view: View, file: io.BytesIO) -> View:
     if text.startswith("["):
         return _with_path(view, SavedPath(_python_list(text)))
     if is_path_text(text):
-        return _with_path(view, parse_path(text, view.embedding.plane.xy), saved)
+        return _with_path(view, parse_path(text, view.layout.plane.xy))
     return _with_path(view, SavedPath(read_points(file, max_bytes=_MAX_PATH_BYTES)))
 
 
@@ -41,15 +41,13 @@ def with_given_path(view: View, path: Any) -> View:
         return view.changed(path=[])
     if not isinstance(path, str | os.PathLike):
         return _with_path(view, SavedPath(path))
-    saved = load_path(path, view.embedding.plane.xy)
-    is_text = isinstance(path, str) and is_path_text(path)
-    return _with_path(view, saved, _json_object(str(path) if is_text else _text_of(path)))
+    return _with_path(view, load_path(path, view.layout.plane.xy))
 
 
 def saved_state(saved: Any) -> State:
     """From a state's fields, or from the file that the page saves them in."""
     if isinstance(saved, str | os.PathLike):
-        name, saved = saved, _json_object(_text_of(saved))
+        name, saved = saved, _json_object(Path(saved).read_text("utf-8-sig", "replace"))
         if saved.get("format") != VIEW_FORMAT:
             raise ValueError(f"{str(name)!r} is not a view that the explorer saved. Save one under Export.")
     if not isinstance(saved, dict) or "format" not in saved:
@@ -63,16 +61,18 @@ def table_text(view: View, file: str) -> str:
     match file:
         case "relevance.csv":
             return to_csv(view.relevance_table().table)
+        case "markers.csv":
+            return to_csv(view.markers().table)
         case "ranking.csv":
             return to_csv(view.ranking_table())
         case "cells.csv":
             cells, positions = map(to_host, view.rank().members)
             return to_csv(pd.DataFrame({"cell": view.data.adata.obs_names[cells], "position": positions}))
         case _:
-            return to_slowmoman(view.state.path, view.embedding.plane.xy)
+            return to_slowmoman(view.state.path, view.layout.plane.xy)
 
 
-def _with_path(view: View, saved: SavedPath, file: dict[str, Any] | None = None) -> View:
+def _with_path(view: View, saved: SavedPath) -> View:
     """A path brings along the embedding and the scoring that were saved with it."""
     corners = check_corners(saved.points, 2)
     if len(corners) > MAX_CORNERS:
@@ -80,15 +80,15 @@ def _with_path(view: View, saved: SavedPath, file: dict[str, Any] | None = None)
     basis = _anndata.basis_key(view.data.adata, saved.basis or view.embedding.basis)
     if basis is None:
         raise ValueError(f"That path was drawn on {saved.basis!r}, and these data have no such embedding.")
-    view = View(view.source, view.state.moved_to(basis, list(saved.dims) if saved.dims else None))
-    settings = (file or {}).get("settings")
-    scoring = {name: settings[name] for name in SCORING if isinstance(settings, dict) and name in settings}
-    fields = {"path": corners.tolist(), "checksum": view.embedding.checksum, "tab": "path", **scoring}
+    section = view.state.section if basis == view.state.basis else None
+    view = View(view.source, view.state.moved_to(basis, list(saved.dims) if saved.dims else None, section))
+    saved.check_embedding(view.embedding.found.coords)
+    if view.layout.plane.grid is not None:
+        raise ValueError(CHOOSE_A_SECTION)
+    fields = {"path": corners.tolist(), "pseudotime": None, "checksum": view.layout.checksum, "tab": "path"}
+    if saved.settings:  # A path that was saved without a width has none.
+        fields |= {"width": None, **saved.settings}
     return View(view.source, parse_state(view.state.model_dump() | fields, "The saved path"))
-
-
-def _text_of(file: Any) -> str:
-    return Path(file).read_text("utf-8-sig", "replace")
 
 
 def _json_object(text: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import contextlib
 import sys
 import tempfile
 import webbrowser
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from anndata import AnnData
 from .._data import Normalize
 from .._kernels import BackendName
 from .._relevance import Method
+from .._sums import Depth
 from ._server import Server
 from ._session import MAX_UPLOAD_BYTES, Session
 
@@ -25,11 +26,16 @@ def explore(
     basis: str | None = None,
     *,
     dims: tuple[int, int] | None = None,
+    section: str | None = None,
     color: str | None = None,
     layer: str | None = None,
     use_raw: bool | None = None,
     mask_var: Any = None,
     normalize: Normalize = "auto",
+    covariates: str | Sequence[str] | None = None,
+    depth: Depth = "auto",
+    independent: bool | None = None,
+    library_key: str | None = "auto",
     gene_symbols: str | None = None,
     neighbors_key: str | None = None,
     method: Method | None = None,
@@ -51,11 +57,13 @@ def explore(
         The embedding in `obsm` to show first. By default a UMAP, or else the likeliest other one.
     dims
         Its two columns, counted from 0. By default the leading two.
+    section
+        The tissue section to show first. By default all, side by side.
     color
         The column of `obs` that colours the cells first. By default one that looks like cell types or clusters.
-    layer, use_raw, mask_var, normalize, neighbors_key, method, backend
+    layer, use_raw, mask_var, normalize, covariates, depth, independent, library_key, neighbors_key, method, backend
         As in `gpurel.tl.gene_relevance`. If that has stored a result for the embedding, the page shows it, unless it
-        was made with another matrix, graph or method than is named here.
+        was made with other settings than are named here.
     gene_symbols
         The column of `var` with the names to show.
     name
@@ -69,7 +77,8 @@ def explore(
     """
     options = {"dims": dims, "color": color, "layer": layer, "use_raw": use_raw, "mask_var": mask_var, "name": name}
     options |= {"gene_symbols": gene_symbols, "neighbors_key": neighbors_key, "method": method, "backend": backend}
-    options["normalize"] = normalize
+    options |= {"normalize": normalize, "covariates": covariates, "depth": depth, "independent": independent}
+    options |= {"library_key": library_key, "section": section}
     if not _in_notebook():
         serve(adata, basis=basis, **options)
         return None

@@ -27,6 +27,7 @@ class Describe(Strict):
     """For a first state: the data set."""
     basis: Name | None = None
     dims: Dims | None = None
+    section: Name | None = None
 
 
 class Question(Strict):
@@ -37,10 +38,16 @@ class Question(Strict):
 
 class Rank(Question):
     type: Literal["rank"]
+    is_drawing: bool = False
+    """While the pen is down, a sample of the corridor will do."""
 
 
 class Relevance(Question):
     type: Literal["relevance"]
+
+
+class Markers(Question):
+    type: Literal["markers"]
 
 
 class Colors(Question):
@@ -70,11 +77,13 @@ class Import(Question):
 
 class Export(Question):
     type: Literal["export"]
-    file: Literal["ranking.csv", "cells.csv", "relevance.csv", "path.txt", "figure.png", "figure.svg", "figure.pdf"]
+    file: Literal[
+        "ranking.csv", "cells.csv", "relevance.csv", "markers.csv", "path.txt", "figure.png", "figure.svg", "figure.pdf"
+    ]
 
 
 Request: TypeAlias = (
-    OpenDemo | OpenTables | Describe | Rank | Relevance | Colors | Arrows | Code | Cell | Import | Export
+    OpenDemo | OpenTables | Describe | Rank | Relevance | Markers | Colors | Arrows | Code | Cell | Import | Export
 )
 _REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="type")])
 

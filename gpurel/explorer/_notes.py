@@ -15,6 +15,7 @@ _PAGE_WORDS = {
     r"\bn_points\b": "Points",
     r"^lag\b|`lag`": "Lag",
     r"^width\b|`width`": "Width",
+    r"pass gpurel\.path\.load_path\(path\)\.points": "paste its points alone",
     r"^coords\b": "The embedding",
     r"\bcoords\b": "the embedding",
 }

@@ -1,25 +1,16 @@
 """Gene relevance on one embedding: the result that the user has stored, or else one of the explorer's own."""
 
-from itertools import chain, count
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from .. import _anndata, get, tl
-from ._data import Data, distinct
+from ._data import Data, GeneTable, distinct
 from ._notes import listening, remembered, say
 
 N_MAPPED = 10
-
-
-class GeneTable(NamedTuple):
-    """A table of the library's, best first."""
-
-    table: pd.DataFrame
-    genes: pd.Index
-    """What the page calls the gene of each row."""
 
 
 class Relevance:
@@ -42,6 +33,10 @@ class Relevance:
         order = np.lexsort([-self.result.table["explained"], -self.result.local_relevance(cells)])
         places = distinct(self.result.names[order]).get_indexer(distinct(table["gene"]))
         return GeneTable(table, self.genes[order[places]])
+
+    def column(self, name: str) -> pd.Series:
+        """One that the result has added to `obs`."""
+        return _anndata.column(self._adata.obs, name, "adata.obs")
 
     def find_genes(self, genes: Any) -> np.ndarray:
         numbers = self.genes.get_indexer(list(genes))
@@ -69,31 +64,22 @@ def find_stored(data: Data, basis: str, dims: list[int]) -> Relevance | None:
 
 
 def _is_as_asked(relevance: Relevance, data: Data) -> bool:
-    asked = data.chosen_matrix_options | data.relevance_options
+    asked = data.chosen_matrix_options | data.relevance_options | data.fitting_options
     if asked.pop("mask_var", None) is not None and not relevance.genes.equals(data.genes):
         return False
     params = relevance.result.params
     if "normalize" in asked and bool(asked.pop("normalize")) != bool(params.get("normalize")):
         return False
+    if "covariates" in asked and set(asked.pop("covariates")) != set(_anndata.host_array(params.get("covariates", []))):
+        return False
     return all(params.get(name) == value for name, value in asked.items())
 
 
-def compute(data: Data, basis: str, dims: list[int]) -> Relevance:
-    adata = _sharing_matrices(data.adata)
-    key = free_key(data.adata, "relevance")
-    options = data.matrix_options | data.relevance_options
+def compute(data: Data, basis: str, dims: list[int], fitting_options: dict[str, Any]) -> Relevance:
+    adata, key = _sharing_matrices(data.adata), data.free_key("relevance")
+    options = data.matrix_options | data.relevance_options | fitting_options
     tl.gene_relevance(adata, basis, dims=dims, key_added=key, backend=data.backend, progress=False, **options)
     return Relevance(data, adata, key)
-
-
-def free_key(adata: AnnData, usual: str) -> str:
-    """A `key_added` under which a tool overwrites nothing, not even an earlier result."""
-
-    def is_free(key: str) -> bool:
-        names = chain(adata.uns, adata.obs.columns, adata.var.columns, adata.obsm)
-        return not any(name == key or str(name).startswith(f"{key}_") for name in names)
-
-    return next(filter(is_free, chain([usual], (f"{usual}{number}" for number in count(2)))))
 
 
 def _dims_of(params: Any) -> list[int]:

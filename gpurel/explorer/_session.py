@@ -67,8 +67,8 @@ class Session:
             raise ValueError("No data are open. Open tables or the demo in the page first.")
         return self._sources[data]
 
-    def view(self, state: State) -> View:
-        return View(self.source(state.data), state)
+    def view(self, state: State, is_rough: bool = False) -> View:
+        return View(self.source(state.data), state, is_rough)
 
     def _answer(self, request: _messages.Request, buffers: Sequence[Any]) -> Reply:
         if len(buffers) != (expected := _N_BUFFERS.get(request.type, 0)):
@@ -82,7 +82,7 @@ class Session:
                 return self._open_tables(request.names, buffers)
             case _messages.Describe():
                 return self._describe(request)
-        view = self.view(request.state)
+        view = self.view(request.state, isinstance(request, _messages.Rank) and request.is_drawing)
         return {**_answer_question(view, request, buffers), "version": view.source.version(view.state.basis)}
 
     def _describe(self, request: _messages.Describe) -> Reply:
@@ -92,7 +92,8 @@ class Session:
         if state is None:
             view = View.first(self.source(request.data), request.data)
         else:
-            view = self.view(state if request.basis is None else state.moved_to(request.basis, request.dims))
+            basis = request.basis
+            view = self.view(state if basis is None else state.moved_to(basis, request.dims, request.section))
         version = view.source.version(view.state.basis)
         return {**_replies.describe_cells(view.fitted()), "host": self._host, "version": version}
 
@@ -127,12 +128,14 @@ def _answer_question(view: View, request: _messages.Question, buffers: Sequence[
             return _replies.list_ranking(view)
         case _messages.Relevance():
             return _replies.list_relevance(view)
+        case _messages.Markers():
+            return _replies.list_markers(view)
         case _messages.Colors():
             return cell_colors(view)._asdict()
         case _messages.Arrows():
-            return dict(zip(("tails", "heads"), map(view.embedding.to_positions, view.arrows()), strict=True))
+            return dict(zip(("tails", "heads"), map(view.layout.to_positions, view.arrows()), strict=True))
         case _messages.Cell():
-            cell = view.embedding.cell_at(request.point, request.radius)
+            cell = view.layout.cell_at(request.point, request.radius)
             return {"cell": None if cell is None else _replies.describe_cell(view, cell)}
         case _messages.Import():
             return {"state": _files.imported(view, _named_file(request.name, buffers[0])).state.model_dump()}

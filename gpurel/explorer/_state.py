@@ -27,14 +27,25 @@ class Strict(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+class Group(Strict):
+    """The cells that have one label in a column of `obs`, or that lie on one island."""
+
+    column: Name
+    label: Name
+
+
 class Sketch(Strict):
-    """The part of the state that has a meaning on one embedding only."""
+    """The part of the state that has a meaning on one embedding, or on one of its sections, only."""
 
     basis: Name | None = None
     dims: Dims | None = None
+    section: Name | None = None
+    """None for all, which lie side by side."""
     path: Line = Field(default_factory=list)
     width: Annotated[Number, Field(gt=0)] | None = None
     lasso: Line = Field(default_factory=list)
+    group: Group | None = None
+    """The selection, unless there is a lasso."""
     checksum: int | None = None
     """Of the cells' coordinates when the path or the lasso was last drawn."""
     window: Annotated[list[Point], Field(min_length=2, max_length=2)] | None = None
@@ -50,6 +61,8 @@ class State(Sketch):
     other_sketches: list[Sketch] = Field(default_factory=list)
     """Of the embeddings that were shown before, the latest first."""
 
+    pseudotime: Name | None = None
+    """The column of `obs` that is ranked along, in place of the path."""
     score: Score = "trend"
     n_points: Annotated[int, Field(ge=4, le=MAX_POINTS)] = 512
     lag: Annotated[int, Field(ge=1, lt=MAX_POINTS)] = 22
@@ -77,18 +90,22 @@ class State(Sketch):
 
     @property
     def scoring(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in SCORING}
+        return {name: getattr(self, name) for name in SCORING} | ({} if self.pseudotime is None else {"width": None})
 
     def changed(self, **fields: Any) -> Self:
         return self.model_copy(update=fields)
 
-    def moved_to(self, basis: str, dims: list[int] | None) -> Self:
+    def moved_to(self, basis: str, dims: list[int] | None, section: str | None = None) -> Self:
         """On another embedding, with what was drawn there before. Without `dims`, any of its sketches will do."""
         sketches = [Sketch(**self.model_dump(include=set(Sketch.model_fields))), *self.other_sketches]
-        matches = (sketch for sketch in sketches if sketch.basis == basis and dims in (None, sketch.dims))
-        shown = next(matches, Sketch(basis=basis, dims=dims))
-        others = [sketch for sketch in sketches if sketch is not shown and (sketch.path or sketch.lasso)]
-        return self.changed(**dict(shown), other_sketches=others)
+        alike = [sketch for sketch in sketches if sketch.basis == basis and dims in (None, sketch.dims)]
+        matches = (sketch for sketch in alike if dims is None or sketch.section == section)
+        shown = next(matches, Sketch(basis=basis, dims=dims, section=section))
+        others = [
+            sketch for sketch in sketches if sketch is not shown and (sketch.path or sketch.lasso or sketch.group)
+        ]
+        wants_relevance = any(sketch.wants_relevance for sketch in alike if sketch.dims == shown.dims)
+        return self.changed(**dict(shown) | {"wants_relevance": wants_relevance}, other_sketches=others)
 
 
 def validated(adapter: TypeAdapter[_T], value: object, what: str) -> _T:

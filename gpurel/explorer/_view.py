@@ -1,8 +1,10 @@
 """What a state shows. The page, the exports, the figure, the code and the widget all read it here."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +12,23 @@ import pandas as pd
 
 from .. import _anndata
 from .._arrays import to_host
-from .._path import PathRanking
+from .._path import PathRanking, TrendRanking
 from ..pl._arrows import ArrowGrid
 from ..pl._colors import distinct_colors
+from ..pl._path_panels import corridor_borders, outlined
 from ..pl._plane import Plane
+from ._checksums import of_column
+from ._data import GeneTable
+from ._embedding import Column
+from ._layout import Cells
 from ._notes import in_page_words, say
-from ._relevance import N_MAPPED, GeneTable
+from ._relevance import N_MAPPED
 from ._source import Source
-from ._state import SCORING, State, parse_state
+from ._state import State, parse_state
 
 N_PLOTTED = 5
+CHOOSE_A_SECTION = "A path runs within one section. Choose a section first."
+EMPTY_SELECTION = "The selection holds no cells. Draw the lasso around some, or choose another group."
 _ARROWS_ACROSS = 22
 
 
@@ -28,6 +37,8 @@ class Profiles(NamedTuple):
     colors: list[str]
     values: np.ndarray
     """Genes × the points of the path."""
+    bands: np.ndarray | None = None
+    """For trends, 2 × genes × points: the lower and the upper end of the 95% band."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +55,12 @@ class Window(Plane):
 class View:
     """A state on its data. It lasts for one request: whatever is costly is remembered by the embedding."""
 
-    def __init__(self, source: Source, state: State) -> None:
+    def __init__(self, source: Source, state: State, is_rough: bool = False) -> None:
         self.source, self.embedding = source, source.prepared(state.basis, state.dims)
-        self.data = self.embedding.data
+        self.data, self.layout = self.embedding.data, self.embedding.layout(state.section)
         self.state = state.changed(basis=self.embedding.basis, dims=self.embedding.dims)
+        self.is_rough = is_rough and state.score == "trend" and state.pseudotime is None
+        """Whether the trend along the path rests on a sample of its corridor, and goes untested."""
 
     @classmethod
     def first(cls, source: Source, data: str | None = None) -> "View":
@@ -56,45 +69,75 @@ class View:
         state = State(data=data, column=source.first_column, point_size=point_size, **source.first_embedding)
         blank = cls(source, state)
         for key in sorted(_anndata.result_keys(source.adata, _anndata.StoredPath.TOOL), key=lambda key: key != "path"):
-            with contextlib.suppress(ValueError):  # It is stale, or does not lie on this embedding.
-                if view := blank._with_stored_path(key):
-                    return view
+            with contextlib.suppress(ValueError):  # It is stale, or cannot be ranked here.
+                stored = _anndata.load_path_ranking(source.adata, key)
+                expected = stored.table["score"].to_numpy()
+                for view in blank._ways_to_show(stored):
+                    found = to_host(view.rank().scores)
+                    if found.shape == expected.shape and np.allclose(found, expected, atol=1e-4):
+                        return view
         return blank
 
-    def _with_stored_path(self, key: str) -> "View | None":
-        stored = _anndata.load_path_ranking(self.data.adata, key)
-        if (stored.embedding.key, stored.embedding.columns.tolist()) != (self.state.basis, self.state.dims):
-            return None
-        scoring = {name: _anndata.host_array(stored.params[name]).item() for name in SCORING if name in stored.params}
-        fields = {"path": stored.points.tolist(), "checksum": self.embedding.checksum, **scoring}
-        view = View(self.source, parse_state(self.state.model_dump() | fields))
-        found, expected = to_host(view.rank().scores), stored.table["score"].to_numpy()
-        return view if found.shape == expected.shape and np.allclose(found, expected, atol=1e-4) else None
+    def _ways_to_show(self, stored: _anndata.StoredPath) -> Iterator["View"]:
+        """As it was given; or else by its cells' positions, which also hold for clusters and for one lineage."""
+
+        def view(**fields: Any) -> View:
+            return View(self.source, parse_state(self.state.model_dump() | stored.settings._asdict() | fields))
+
+        state, params = self.state, stored.params
+        if stored.pseudotimes:
+            yield view(pseudotime=stored.pseudotimes[0])
+        elif (stored.embedding.key, stored.embedding.columns.tolist()) != (state.basis, state.dims):
+            return
+        elif "groupby" not in params:
+            sections = self.embedding.sections
+            section = None if sections is None else str(sections[stored.members.cells[0]])
+            if state.section in (None, section):
+                drawn = {"path": stored.points.tolist(), "section": section}
+                drawn["checksum"] = self.embedding.layout(section).checksum
+                if stored.is_trend:  # A width that the trend chose should not bind the next path.
+                    yield view(**drawn, width=None)
+                yield view(**drawn)
+        if stored.is_trend:
+            yield view(pseudotime=f"{stored.key}_position", width=None)
 
     def changed(self, **fields: Any) -> "View":
         return View(self.source, self.state.changed(**fields))
 
     def fitted(self) -> "View":
-        """Without the genes and the column that the data lack, as they may since the state was made."""
-        state, genes = self.state, self.data.genes
+        """Without the genes and the columns that the data lack, as they may since the state was made."""
+        state, genes, columns = self.state, self.data.genes, self.data.columns
+        wants_relevance = self.wants_relevance or self.embedding.stored_relevance() is not None
+        # The map or the islands of a new embedding would start a pass over all the data unasked.
+        columns += [self.embedding.islands_column] * wants_relevance
         lost = [gene for gene in [*(state.plotted or ()), state.gene] if gene is not None and gene not in genes]
         changes: dict[str, Any] = {"plotted": state.plotted and [gene for gene in state.plotted if gene in genes]}
-        if state.column is not None and state.column not in self.data.columns:
-            lost.append(state.column)
-            changes["column"] = None
+        named = {"column": state.column, "pseudotime": state.pseudotime, "group": state.group and state.group.column}
+        for field, name in named.items():
+            if name is not None and name not in columns:
+                lost.append(name)
+                changes[field] = None
         if lost:
             say(f"Not in these data, and so no longer shown: {', '.join(dict.fromkeys(lost))}.")
         if state.gene not in genes:
             changes["gene"] = None
-        wants_relevance = self.wants_relevance or self.embedding.stored_relevance() is not None
-        # A map of a new embedding would start a pass over all the data unasked.
         if {"gene": state.gene not in genes, "map": not wants_relevance}.get(state.color_by):
             changes["color_by"] = "column"
         return self.changed(**changes, wants_relevance=wants_relevance, arrows=state.arrows and wants_relevance)
 
+    @property
+    def path(self) -> list[list[float]]:
+        """The drawn path. It is set aside while a pseudotime is chosen."""
+        return self.state.path if self.state.pseudotime is None else []
+
     def rank(self) -> PathRanking:
-        """Raises if there is no path that can be ranked."""
-        return self.embedding.rank(self.state.path, self.state.scoring)
+        """Raises if there is no path that can be ranked. A pseudotime is ranked among the selected cells."""
+        state, embedding = self.state, self.embedding
+        if state.pseudotime is not None:
+            return embedding.rank(self._column(state.pseudotime), self._region, state.scoring, False)
+        if self.layout.plane.grid is not None:
+            raise ValueError(CHOOSE_A_SECTION)
+        return embedding.rank(state.path, self.layout.cells, state.scoring, self.is_rough)
 
     @property
     def ranking(self) -> PathRanking | None:
@@ -107,18 +150,22 @@ class View:
 
     @cached_property
     def _ranked(self) -> tuple[PathRanking | None, str | None]:
-        if not self.state.path:
+        if not self.state.path and self.state.pseudotime is None:
             return None, None
         try:
             ranking = self.rank()
-        except ValueError as error:
+        except (ValueError, TypeError) as error:
             return None, in_page_words(str(error))
-        return ranking, ranking.caution
+        return ranking, None if self.is_rough else ranking.caution
 
     def ranking_table(self, genes: np.ndarray | None = None) -> pd.DataFrame:
         """The columns of `get.path`, for the genes with these numbers; by default all, best first."""
         ranking = self.rank()
         genes = to_host(ranking.order) if genes is None else genes
+        if self.is_rough and isinstance(ranking, TrendRanking):
+            _, direction, onset, peak = map(to_host, ranking.features(genes))
+            score = to_host(ranking.scores)[genes]
+            return pd.DataFrame({"score": score, "direction": direction, "onset": onset, "peak": peak, "fdr": np.nan})
         return pd.DataFrame({"gene": self.data.names[genes], **ranking.columns(genes)})
 
     def profiles(self) -> Profiles:
@@ -127,32 +174,77 @@ class View:
         if ranking is None or genes == []:
             return Profiles([], [], np.zeros((0, 0)))
         genes = genes or list(self.data.genes[to_host(ranking.order)[:N_PLOTTED]])
-        return Profiles(genes, distinct_colors(len(genes)), to_host(ranking.profiles(self.data.find_genes(genes))).T)
+        numbers, bands = self.data.find_genes(genes), None
+        if isinstance(ranking, TrendRanking):
+            bands = to_host(ranking.bands(numbers)).transpose(0, 2, 1)
+        return Profiles(genes, distinct_colors(len(genes)), to_host(ranking.profiles(numbers)).T, bands)
+
+    def cells_along(self) -> np.ndarray:
+        """A cell for each point of the profiles."""
+        ranking = self.rank()
+        if not isinstance(ranking, TrendRanking):
+            return to_host(ranking.cells)
+        cells, positions = map(to_host, ranking.members)
+        return cells[np.searchsorted((positions[1:] + positions[:-1]) / 2, np.linspace(0, 1, ranking.n_points))]
+
+    def outlined_cells(self) -> np.ndarray:
+        """SlowMoMan's scores take so few cells that they are marked one by one. A trend has its corridor."""
+        if self.ranking is None or isinstance(self.ranking, TrendRanking):
+            return np.zeros(0, np.intp)
+        return outlined(self.ranking.members).cells
+
+    def corridor(self) -> list[np.ndarray]:
+        """The closed lines around the cells of a drawn path, each points × 2."""
+        ranking = self.ranking
+        if ranking is None or ranking.width is None:
+            return []
+        return corridor_borders(ranking.path, ranking.width, isinstance(ranking, TrendRanking))
 
     @property
     def selection(self) -> np.ndarray | None:
-        """The cells in the lasso, or None without one."""
-        return self.embedding.selection(self.state.lasso)
+        """The cells in the lasso or in the group, or None without either."""
+        return None if self._selected is None else self._selected.indices
+
+    @cached_property
+    def _selected(self) -> Cells | None:
+        state = self.state
+        if state.lasso:
+            return self.embedding.in_lasso(self.layout, state.lasso)
+        return state.group and self.embedding.in_group(self.layout, self._column(state.group.column), state.group.label)
 
     @property
-    def is_lasso_empty(self) -> bool:
+    def _region(self) -> Cells | None:
+        """The selection, or else the section, or None for all cells."""
+        if self.is_selection_empty:
+            raise ValueError(EMPTY_SELECTION)
+        return self._selected or self.layout.cells
+
+    def _column(self, name: str) -> Column:
+        return Column(name, of_column(self.data.adata.obs, name))
+
+    @property
+    def is_selection_empty(self) -> bool:
         return self.selection is not None and not len(self.selection)
 
     @property
     def wants_relevance(self) -> bool:
-        return self.state.wants_relevance or bool(self.state.lasso)
+        return self.state.wants_relevance or bool(self.state.lasso or self.state.group)
 
     def relevance_table(self) -> GeneTable:
-        """In the lasso, or else in all cells."""
-        if self.is_lasso_empty:
-            raise ValueError("The lasso holds no cells. Draw it around some.")
-        return self.embedding.relevance_table(self.state.lasso)
+        """In the selection, or else in all cells that are shown."""
+        return self.embedding.relevance_table(self._region)
+
+    def markers(self) -> GeneTable:
+        """Of the selection, against the other cells that are shown."""
+        if self.selection is None:
+            raise ValueError("No cells are selected. Draw a lasso around some, or click a group in the legend.")
+        return self.embedding.markers(self._region, self.layout.cells)
 
     def map_genes(self) -> list[str]:
-        """The lasso's best genes, or else those that `pl.relevance_map` chooses."""
+        """The selection's best genes, or else those that `pl.relevance_map` chooses."""
         if self.selection is None:
             return self.embedding.relevance().map_genes()
-        if self.is_lasso_empty:
+        if self.is_selection_empty:
             return []
         table, genes = self.relevance_table()
         return list(genes[table["relevance"].to_numpy() > 0][:N_MAPPED])
@@ -160,12 +252,15 @@ class View:
     @cached_property
     def in_window(self) -> tuple[Window, np.ndarray]:
         """The part of the plane that is in view, and the cells in it."""
-        plane, window = self.embedding.plane, self.state.window
-        corners = self.embedding.placed.bounds if window is None else (np.min(window, axis=0), np.max(window, axis=0))
+        plane, window = self.layout.plane, self.state.window
+        corners = self.layout.placed.bounds if window is None else (np.min(window, axis=0), np.max(window, axis=0))
         if (corners[0] == corners[1]).any():
             raise ValueError("The view's window has no area. Show all cells.")
-        cells = self.embedding.by_height.in_box(*corners)
-        return Window(plane.xy[cells], plane.names, y_down=plane.y_down, corners=corners), cells
+        cells, grid = self.layout.by_height.in_box(*corners), plane.grid
+        if grid is not None:
+            is_named = ((grid.name_places >= corners[0]) & (grid.name_places <= corners[1])).all(axis=1)
+            grid = grid._replace(names=list(compress(grid.names, is_named)), name_places=grid.name_places[is_named])
+        return Window(plane.xy[cells], plane.names, y_down=plane.y_down, grid=grid, corners=corners), cells
 
     @property
     def has_arrows(self) -> bool:

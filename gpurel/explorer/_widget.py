@@ -6,12 +6,14 @@ from typing import Any
 
 import anywidget
 import numpy as np
+import pandas as pd
 import traitlets
 from anndata import AnnData
 from IPython import get_ipython
 
 from .._checks import check_count
 from . import _files
+from ._checksums import of_column
 from ._code import reproduce
 from ._server import STATIC
 from ._session import Session
@@ -21,12 +23,13 @@ from ._view import View
 MAX_UPLOAD_BYTES = 10_000_000
 """Jupyter drops the connection on a message of over 10 MiB."""
 
+_SELECTING = ("lasso", "group")
 _RESULTS: dict[str, tuple[tuple[str, ...], Callable[[View], Any]]] = {
     "path": (("path",), lambda view: np.array(view.state.path) if view.state.path else None),
-    "ranking": (("path", *SCORING), lambda view: view.ranking_table()),
-    "selection": (("lasso",), lambda view: None if view.selection is None else view.selection.copy()),
+    "ranking": (("path", "pseudotime", *SCORING), lambda view: view.ranking_table()),
+    "selection": (_SELECTING, lambda view: None if view.selection is None else view.selection.copy()),
     "relevance": (
-        ("lasso", "wants_relevance"),
+        (*_SELECTING, "wants_relevance"),
         lambda view: view.relevance_table().table.copy() if view.wants_relevance else None,
     ),
 }
@@ -59,11 +62,11 @@ class Explorer(anywidget.AnyWidget):
         Corners × 2 in the embedding's coordinates, or None. Set it to coordinates, a saved path or a string
         exported by SlowMoMan, and the page follows.
     ranking
-        The table of `gpurel.get.path`, or None if there is no path that can be ranked.
+        The table of `gpurel.get.path`, or None if there is no path or pseudotime that can be ranked.
     selection
-        The indices of the cells in the lasso, or None.
+        The indices of the cells in the lasso or in the chosen group, or None.
     relevance
-        The table of `gpurel.get.relevance`, in the lasso or else in all cells. None until the page shows it.
+        The table of `gpurel.get.relevance`, in the selection or else in all cells shown. None until the page shows it.
     """
 
     _esm = _text("host-widget.js")
@@ -102,6 +105,12 @@ class Explorer(anywidget.AnyWidget):
     def basis(self) -> str:
         """The key in `obsm` of the embedding in view."""
         return self._view().embedding.basis
+
+    @property
+    def markers(self) -> pd.DataFrame | None:
+        """The table of `gpurel.get.markers` for the selection, or None without one."""
+        view = self._view()
+        return None if view.selection is None else view.markers().table.copy()
 
     @property
     def code(self) -> str:
@@ -151,11 +160,15 @@ class Explorer(anywidget.AnyWidget):
     def _update_results(self, _: object = None) -> None:
         if (state := self._state) is None:
             return
-        version = self._session.source(state["data"]).version(state["basis"])
+        source, group = self._session.source(state["data"]), state["group"] or {}
+        named = [of_column(source.adata.obs, name) for name in (state["pseudotime"], group.get("column"))]
+        version = source.version(state["basis"]), named
         inputs = {
-            name: (version, *(state[field] for field in ("data", "basis", "dims", *fields)))
+            name: (version, *(state[field] for field in ("data", "basis", "dims", "section", *fields)))
             for name, (fields, _) in _RESULTS.items()
         }
+        if state["pseudotime"] is not None:
+            inputs["ranking"] += inputs["selection"]
         outdated = [name for name in inputs if inputs[name] != self._inputs.get(name)]
         self._inputs = inputs
         with self.hold_trait_notifications():

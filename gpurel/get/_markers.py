@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -83,13 +82,4 @@ def markers(
     n_genes = None if n_genes is None else check_count("n_genes", n_genes, 1)
     reading = {"layer": layer, "use_raw": use_raw, "mask_var": mask_var, "normalize": normalize}
     found = find_markers(adata, groupby, cells, key, gene_symbols, reading, backend, memory_limit, progress)
-    order = found.order[:, :n_genes]
-    rows, genes = np.arange(len(order)).repeat(order.shape[1]), order.ravel()
-    return pd.DataFrame(
-        {
-            "group": found.groups[rows],
-            "gene": found.genes[genes],
-            **{name: values[rows, genes] for name, values in found.effects._asdict().items()},
-            "n_cells": found.n_cells[rows],
-        }
-    )
+    return found.table(n_genes)

@@ -3,15 +3,15 @@
 from typing import Any
 
 import numpy as np
+from contourpy import contour_generator
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.patheffects import withStroke
-from scipy.ndimage import gaussian_filter
 
 from .._anndata import StoredPath, StoredPathComparison
 from .._arrays import to_host
-from .._path.corridor import is_inside, project
-from .._path.line import resample
+from .._path.corridor import OVERSHOOT, project
+from .._path.line import arc_lengths, resample
 from .._path.result import Members
 from ._cells import draw_categories, draw_measure
 from ._colors import CellLabels, CellValues, color_scale
@@ -23,7 +23,9 @@ _OFF_PATH_TINT = 0.35
 """How much of their colour the cells off the path keep."""
 _MAX_OUTLINED = 1500
 """More outlines would hide the cells, so a wide corridor shows an even sample."""
-_N_SHADES, _CORRIDOR_PIXELS = 64, 400
+_N_SHADES = 64
+_STEPS_PER_WIDTH, _MOST_STEPS = 8, 400
+"""Of the grid on which a corridor is traced."""
 
 
 def outlined(members: Members) -> Members:
@@ -59,8 +61,8 @@ def draw_stored_path(
     for corners in [] if stored.pseudotimes else _as_drawn(plane, [stored.points]):
         width, is_drawn = stored.settings.width, "groupby" not in stored.params
         if stored.is_trend and width is not None and is_drawn and stored.points.shape[1] == len(plane.dims) == 2:
-            _draw_corridor(ax, corners, width)
-        _draw_line(ax, corners)
+            draw_corridor(ax, corridor_borders(corners, width))
+        draw_line(ax, corners)
     plane.frame(ax)
 
 
@@ -68,7 +70,7 @@ def draw_arms(ax: Axes, plane: Plane, stored: StoredPathComparison, colors: list
     """The two groups' cells, and their path or paths."""
     draw_categories(ax, plane, stored.arms, colors)
     for corners in _as_drawn(plane, stored.paths):
-        _draw_line(ax, corners)
+        draw_line(ax, corners)
     plane.frame(ax)
 
 
@@ -86,21 +88,29 @@ def _pale(colors: Any) -> np.ndarray:
     return 1 - _OFF_PATH_TINT * (1 - to_rgba_array(colors))
 
 
-def _draw_line(ax: Axes, corners: np.ndarray) -> None:
+def draw_line(ax: Axes, corners: np.ndarray, width: float = 1) -> None:
+    """With a dot at its start and an arrowhead at its end."""
     line = resample(corners, 2000)
-    halo = [withStroke(linewidth=2.2, foreground="white")]
-    ax.plot(*line.T, color=INK, linewidth=1, path_effects=halo, zorder=3)
-    ax.plot(*line[0], marker="o", markersize=6, color=INK, markeredgecolor="white", zorder=4)
-    head = {"arrowstyle": "-|>", "mutation_scale": 17, "fc": INK, "ec": "white", "lw": 0.6, "shrinkA": 0, "shrinkB": 0}
-    ax.annotate("", line[-1], line[-6], arrowprops=head, zorder=4, in_layout=False, annotation_clip=False)
+    halo = [withStroke(linewidth=width + 1.2, foreground="white")]
+    ax.plot(*line.T, color=INK, linewidth=width, solid_capstyle="butt", path_effects=halo, zorder=3)
+    ax.plot(*line[0], marker="o", markersize=4 + 2 * width, color=INK, markeredgecolor="white", zorder=4)
+    head = {"arrowstyle": "-|>", "fc": INK, "ec": "white", "lw": 0.6, "shrinkA": 0, "shrinkB": 0}
+    ax.annotate("", line[-1], line[-6], arrowprops=head | {"mutation_scale": 14 + 3 * width}, zorder=4, in_layout=False)
 
 
-def _draw_corridor(ax: Axes, corners: np.ndarray, width: float) -> None:
-    """Its border, by the same rule that chose the cells."""
-    low, high = corners.min(axis=0) - 1.1 * width, corners.max(axis=0) + 1.1 * width
-    x, y = np.meshgrid(*np.linspace(low, high, _CORRIDOR_PIXELS).T)
-    inside = is_inside(project(np.stack([x.ravel(), y.ravel()]), corners), width).reshape(x.shape)
-    if inside.any():
-        smooth = gaussian_filter(inside.astype(float), 1.5)
-        border = ax.contour(x, y, smooth, [smooth.max() / 2], colors=INK, linewidths=0.8, linestyles=[(0, (4, 3))])
-        border.set(path_effects=[withStroke(linewidth=2, foreground="white")], zorder=2)
+def corridor_borders(corners: np.ndarray, width: float, is_trend: bool = True) -> list[np.ndarray]:
+    """Closed lines, each points × 2, by the rule that chose the cells. A trend's corridor is cut off at its ends."""
+    low, high = corners.min(axis=0) - 1.3 * width, corners.max(axis=0) + 1.3 * width
+    step = max(min(width, arc_lengths(corners)[-1]) / _STEPS_PER_WIDTH, (high - low).max() / _MOST_STEPS)
+    x, y = np.meshgrid(*(np.arange(start - step, stop + 2 * step, step) for start, stop in zip(low, high, strict=True)))
+    found = project(np.stack([x.ravel(), y.ravel()]), corners)
+    outside = found.distances - width
+    if is_trend:
+        outside = np.maximum(outside, (found.overshoots - OVERSHOOT) * arc_lengths(corners)[-1])
+    return list(contour_generator(x, y, outside.reshape(x.shape), line_type="Separate").lines(0))
+
+
+def draw_corridor(ax: Axes, borders: list[np.ndarray]) -> None:
+    halo = [withStroke(linewidth=2, foreground="white")]
+    for border in borders:
+        ax.plot(*border.T, color=INK, linewidth=0.8, linestyle=(0, (4, 3)), path_effects=halo, zorder=2, gid="corridor")

@@ -15,6 +15,7 @@ WINDOW = {"width": 1280, "height": 800}
 STROKE = (0.3, 0.7), (0.5, 0.5), (0.6, 0.3), (0.75, 0.4)
 RIGHT_HALF = (0.5, 0.15), (0.85, 0.15), (0.85, 0.9), (0.5, 0.9)
 LEFT_HALF = (0.5, 0.15), (0.1, 0.15), (0.1, 0.9), (0.5, 0.9)
+GENES, MARKERS = ":not(.markers-list) > .rows td.name", ".markers-list td.name"
 
 SETTLE = """async (root) => {
     const isIdle = () => root.matches(":has([aria-busy=false]):has([data-complete=true])");
@@ -84,7 +85,7 @@ class Driver:
         return self.root.get_by_role("button", name=name, exact=True)
 
     def click(self, name):
-        self.button(name).click()
+        self.button(name).first.click()  # A gene may be in both lists.
         self.settle()
 
     def box(self):
@@ -109,7 +110,10 @@ class Driver:
         self.settle()
 
     def genes(self):
-        return self.texts("td.name")
+        return self.texts(GENES)
+
+    def markers(self):
+        return self.texts(MARKERS)
 
     def download(self, file):
         self.button("Export").click()

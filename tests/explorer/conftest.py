@@ -1,5 +1,7 @@
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import gpurel
@@ -12,6 +14,15 @@ def adata():
     adata = gpurel.datasets.branching(1500, 120).to_anndata()
     adata.obsm["X_pca"] = adata.obsm["X_umap"] @ [[1, 0.5, 0], [-0.5, 1, 2]]
     adata.obs["desc"] = [f"about {name}" for name in adata.obs_names]
+    return adata
+
+
+@pytest.fixture
+def tissue(adata):
+    """Also has two sections that lie on top of each other, and in which genes run opposite ways."""
+    is_second = np.arange(adata.n_obs) % 2
+    adata.obs["section"] = pd.Categorical.from_codes(is_second, ["left", "right"])
+    adata.obsm["spatial"] = adata.obsm["X_umap"] * (1 - 2 * is_second[:, None])
     return adata
 
 

@@ -9,11 +9,14 @@ import pandas as pd
 import gpurel
 
 
-def ranking(adata, state):
+def ranking(adata, state, **options):
     adata = adata.copy()
-    scoring = {name: state[name] for name in ("score", "n_points", "lag", "width") if name in state}
+    options |= {name: state[name] for name in ("score", "n_points", "lag", "width") if name in state}
+    along, cells = state.get("path"), in_section(adata, state)
+    if state.get("pseudotime"):
+        along, cells, options["width"] = state["pseudotime"], region(adata, state), None
     with warnings.catch_warnings(action="ignore"):
-        gpurel.tl.path_ranking(adata, state["path"], state.get("basis"), dims=state.get("dims"), **scoring)
+        gpurel.tl.path_ranking(adata, along, state.get("basis"), dims=state.get("dims"), cells=cells, **options)
     return gpurel.get.path(adata)
 
 
@@ -27,9 +30,39 @@ def cells_inside(coords, lasso):
     return np.flatnonzero(np.abs(np.angle(np.roll(corners, -1, axis=1) / corners).sum(axis=1)) > np.pi)
 
 
+def in_section(adata, state):
+    return (adata.obs["section"] == state["section"]).to_numpy() if state.get("section") else None
+
+
+def selection(adata, state):
+    """A mask, or None."""
+    basis, shown = state.get("basis", "X_umap"), in_section(adata, state)
+    if group := state.get("group"):
+        cells = np.flatnonzero(adata.obs[group["column"]] == group["label"])
+    elif not state.get("lasso"):
+        return None
+    elif basis == "spatial" and shown is None:  # Only the explorer knows where it lays the sections.
+        cells = gpurel.explorer.cells_in_lasso(adata, state["lasso"], basis)
+    else:
+        cells = cells_inside(adata.obsm[basis][:, state.get("dims", [0, 1])], state["lasso"])
+    return np.isin(np.arange(adata.n_obs), cells) & (True if shown is None else shown)
+
+
+def region(adata, state):
+    return in_section(adata, state) if (cells := selection(adata, state)) is None else cells
+
+
 def relevance(analysed, state):
-    coords = analysed.obsm[state["basis"]][:, state["dims"]]
-    return gpurel.get.relevance(analysed, cells=cells_inside(coords, state["lasso"]) if state["lasso"] else None)
+    return gpurel.get.relevance(analysed, cells=region(analysed, state))
+
+
+def markers(adata, state):
+    cells, shown = selection(adata, state), in_section(adata, state)
+    return (
+        gpurel.get.markers(adata, cells=cells)
+        if shown is None
+        else gpurel.get.markers(adata[shown].copy(), cells=cells[shown])
+    )
 
 
 def top(table, count=50):

@@ -19,20 +19,23 @@ HOSTILE = ["<img src=x onerror=alert(1)>", "=1+1", "$\\broken$"]
 
 def test_tables_are_those_of_get(adata, path):
     session, state = Session(adata), {"path": path, "width": 0.4, "lasso": LASSO}
-    files = {name: exported(session, f"{name}.csv", **state) for name in ("ranking", "cells", "relevance")}
+    files = {name: exported(session, f"{name}.csv", **state) for name in ("ranking", "cells", "relevance", "markers")}
     gpurel.tl.path_ranking(adata, path, width=0.4)
     gpurel.tl.gene_relevance(adata)
     library.assert_csv_holds(files["ranking"], gpurel.get.path(adata))
     library.assert_csv_holds(files["cells"], gpurel.get.path_cells(adata))
     library.assert_csv_holds(files["relevance"], gpurel.get.relevance(adata, cells=adata.obsm["X_umap"][:, 0] > 0))
+    library.assert_csv_holds(files["markers"], library.markers(adata, state))
 
 
 def test_names_stay_text_and_text_stays_editable(adata, path):
     adata.var_names = [*HOSTILE, *adata.var_names[3:]]
     adata.obs_names = "=" + adata.obs_names
     session = Session(adata)
-    for file in ("ranking.csv", "relevance.csv"):
-        assert {HOSTILE[0], "'=1+1"} < set(pd.read_csv(io.BytesIO(exported(session, file, path=path)))["gene"])
+    for file in ("ranking.csv", "relevance.csv", "markers.csv"):
+        assert {HOSTILE[0], "'=1+1"} < set(
+            pd.read_csv(io.BytesIO(exported(session, file, path=path, lasso=LASSO)))["gene"]
+        )
     assert pd.read_csv(io.BytesIO(exported(session, "cells.csv", path=path)))["cell"].str.startswith("'=").all()
     svg = exported(session, "figure.svg", path=path, plotted=HOSTILE, color_by="gene", gene=HOSTILE[2]).decode()
     assert {"&lt;img src=x onerror=alert(1)&gt;", *HOSTILE[1:]} < set(re.findall(r">([^<]*)</text>", svg))
@@ -85,12 +88,39 @@ def test_the_code_reproduces_the_tables_and_the_figure(adata, path, coloring):
     state = {"basis": "X_pca", "dims": [1, 0], "path": (np.array(path) @ [[0.5, 1], [1, -0.5]]).tolist()}
     state |= {"score": "autocorrelation", "lag": 9, "width": 0.4, "lasso": LASSO, **coloring}
     names = run_code(session, adata, state)
-    for table in ("ranking", "relevance"):
+    for table in ("ranking", "relevance", "markers"):
         library.assert_csv_holds(exported(session, f"{table}.csv", **state), names[table])
     assert ("relevance_map" if coloring["color_by"] == "map" else "derivatives") in names
     save_figure(names["figure"], picture := io.BytesIO(), "png")
     assert picture.getvalue() == exported(session, "figure.png", **state)
     assert (names["adata"].var["relevance"] == "the user's own").all()
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        {"section": "left", "lasso": LASSO},
+        {"section": "right", "group": {"column": "branch", "label": "branch1"}, "pseudotime": "time"},
+        {"lasso": [[-99, -99], [9, -99], [9, 99], [-99, 99]], "pseudotime": "time"},
+    ],
+)
+def test_the_code_reproduces_sections_groups_and_pseudotimes(tissue, path, chosen):
+    tissue.obs["donor"] = pd.Categorical(np.arange(1500) % 3)
+    tissue.layers["squared"] = tissue.X.power(2)
+    gpurel.tl.gene_relevance(tissue, layer="squared")  # get.markers would read that layer.
+    session, state = Session(tissue, covariates="donor", depth=False), {"basis": "spatial", "path": path, **chosen}
+    names = run_code(session, tissue, state)
+    for table in ("ranking", "relevance", "markers"):
+        library.assert_csv_holds(exported(session, f"{table}.csv", **state), names[table])
+    ax, *lanes, _ = names["figure"].axes
+    assert len(np.vstack([dots.get_offsets() for dots in ax.collections])) == (750 if "section" in state else 1500)
+    assert {ax.get_title("left"), *(text.get_text() for text in ax.texts)} - {""} == (
+        {state["section"]} if "section" in state else {"left", "right"}
+    )
+    assert ("corridor" in [line.get_gid() for line in ax.lines]) == ("pseudotime" not in state)
+    for lane, (_, curve) in zip(lanes, names["curves"].groupby("gene", sort=False), strict=True):
+        band = lane.collections[0].get_paths()[0].vertices[:, 1]
+        np.testing.assert_allclose([band.min(), band.max()], [curve["lower"].min(), curve["upper"].max()], atol=0.02)
 
 
 def test_the_code_keeps_a_stored_result_and_runs_for_any_view(adata):

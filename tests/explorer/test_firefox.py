@@ -7,7 +7,7 @@ import pytest
 from matplotlib.image import imread
 
 from tests.explorer import library
-from tests.explorer.browser import RIGHT_HALF, STROKE
+from tests.explorer.browser import GENES, MARKERS, RIGHT_HALF, STROKE
 from tests.explorer.firefox import CONTROL, ENTER, ESCAPE, FIREFOX, launched, read
 
 pytestmark = pytest.mark.skipif(FIREFOX is None, reason="needs firefox-esr or firefox on the PATH")
@@ -28,8 +28,8 @@ def test_drawing_lassoing_undoing_reloading_and_exporting(tab, serve, adata, tmp
 
     tab.drag(STROKE)
     tab.click("[type=number]")
-    tab.press(CONTROL + "a", *"64", ENTER)
-    ranking = library.ranking(adata, {"path": tab.state()["path"], "n_points": 64})
+    tab.press("2", ENTER)
+    ranking = library.ranking(adata, {"path": tab.state()["path"], "width": 2})
     assert tab.texts("td.name") == library.top(ranking)
     tab.click("td.name button")
     assert tab.texts(".lanes b") == library.top(ranking, 5)
@@ -38,11 +38,12 @@ def test_drawing_lassoing_undoing_reloading_and_exporting(tab, serve, adata, tmp
     assert not tab.texts("td.name")
     tab.press(CONTROL + "z", "l")
     tab.drag(RIGHT_HALF)
-    tab.click(".scope button")
+    tab.click(".scope > button")
     relevance = library.relevance(library.with_relevance(adata), state := tab.state())
     tab.visit(url)
     assert tab.state() == state
-    assert tab.texts("td.name") == library.top(relevance)
+    assert tab.texts(GENES) == library.top(relevance)
+    assert tab.texts(MARKERS) == library.top(library.markers(adata, state))
     assert tab.texts(".classes span") == library.top(relevance, 10)
 
     tab.click("nav button:nth-child(3)")

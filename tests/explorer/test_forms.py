@@ -17,10 +17,10 @@ def test_keys_work_after_menus_buttons_and_dialogs(driver):
     driver.press("p")
     assert (tool(driver), driver.chosen("Embedding")) == ("pan", "umap")
 
-    driver.click("Clear the path and the lasso")
+    driver.click("Clear the path and the selection")
     driver.press("Control+z")
     assert driver.genes() == genes
-    driver.enter("Points", "3")
+    driver.enter("Width", "-1")
     driver.click("Dismiss")
     driver.press("l")
     assert tool(driver) == "lasso"
@@ -35,6 +35,7 @@ def test_keys_work_after_menus_buttons_and_dialogs(driver):
 
 
 def test_fields_show_what_the_table_rests_on(driver, adata):
+    driver.choose("Score", "FFT")
     driver.drag(driver.at(*STROKE), steps=1)
     genes = driver.genes()
     for label, text, kept in [("Points", "3", "512"), ("Points", "", "512"), ("Width", "-1", ""), ("Width", "0", "")]:

@@ -20,9 +20,14 @@ def pixels_in(driver, color):
 def test_the_table_follows_the_pen_and_the_settings(driver, adata):
     driver.drag(driver.at(*STROKE), lift=False)
     under_the_pen = driver.genes()
+    assert set(driver.texts("td.fdr")) == {"–"}
     driver.page.mouse.up()
+    driver.settle()
     assert len(driver.state()["path"]) == 13
-    assert under_the_pen == library.top(library.ranking(adata, driver.state()))
+    trends = library.ranking(adata, driver.state())
+    assert under_the_pen == driver.genes() == library.top(trends)
+    assert driver.texts("td.fdr") == ["<0.001" if fdr < 0.001 else f"{fdr:.3f}" for fdr in trends["fdr"][:50]]
+    assert driver.texts(".origin")[0].endswith(f"{(trends['fdr'] < 0.05).sum()} genes at an FDR of 0.05")
 
     driver.choose("Score", "Autocorrelation")
     for label, text in {"Points": "128", "Lag": "9", "Width": "0.5"}.items():
@@ -92,7 +97,7 @@ def test_the_map_and_its_hover_follow_the_lasso(driver, adata):
     first = driver.texts(".classes span")
     driver.drag(driver.at(*LEFT_HALF), steps=1)
     expected = library.top(library.relevance(analysed, driver.state()))
-    assert driver.genes() == expected
+    assert (driver.genes(), driver.markers()) == (expected, library.top(library.markers(adata, driver.state())))
     assert driver.texts(".classes span") == expected[:10] != first
 
     mapped = gpurel.get.relevance_map(analysed, expected[:10])
@@ -112,6 +117,20 @@ def test_the_map_and_its_hover_follow_the_lasso(driver, adata):
     driver.root.get_by_label("Show arrows").check()
     driver.root.get_by_text("Arrows point to where the gene rises").wait_for()
     assert driver.root.locator(".stage").screenshot() != without
+
+
+def test_a_click_opens_a_section_and_each_keeps_its_path(visit, serve, tissue):
+    driver = visit(serve(tissue, basis="spatial"))
+    assert (driver.chosen("Section"), "2 sections" in driver.texts(".notes li")[0]) == ("All 2", True)
+    driver.drag(driver.at((0.8, 0.5), (0.2, 0.5)), steps=1)
+    assert (driver.chosen("Section"), driver.state()["path"]) == ("right", [])
+    driver.drag(driver.at(*STROKE), steps=1)
+    genes = driver.genes()
+    assert genes == library.top(library.ranking(tissue, driver.state()))
+    driver.choose("Section", "left")
+    assert not driver.genes()
+    driver.choose("Section", "right")
+    assert driver.genes() == genes
 
 
 def test_stored_results_and_the_library_s_decisions_show(visit, serve, adata):
@@ -180,13 +199,13 @@ def test_nothing_is_covered_or_cut_off_at_any_width(visit, serve, adata):
         };
         const isCut = (text) => text.scrollWidth > text.clientWidth;
         const all = (selector) => [...root.querySelectorAll(selector)];
-        const menu = root.querySelector(".scoring select"), free = root.appendChild(menu.cloneNode(true));
+        const menu = root.querySelector("[aria-label=Score]"), free = root.appendChild(menu.cloneNode(true));
         free.style.alignSelf = "start";
         const narrow = menu.offsetWidth < free.offsetWidth ? [menu] : [];
         free.remove();
         return [
             ...all(".plot button, nav button, details label").filter(isCovered),
-            ...all("td.name, td.name button, .classes label, .lanes b").filter(isCut),
+            ...all("td.name, td.name button, .classes p, .lanes b").filter(isCut),
             ...narrow,
         ].map((element) => element.outerHTML);
     }"""

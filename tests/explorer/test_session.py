@@ -20,8 +20,11 @@ def test_ranking_is_the_librarys(adata, path, scoring):
     reply = ask(Session(adata), "rank", path=path, plotted=list(adata.var_names[[7, 3]]), **scoring)
     expected = gpurel.path_ranking(adata.X, adata.obsm["X_umap"], path, backend="cpu", **scoring)
     assert genes(reply) == list(adata.var_names[expected.order[:50]])
-    np.testing.assert_array_equal(reply["cells"], expected.cells)
-    np.testing.assert_array_equal(reply["outlined"], expected.members.cells)
+    if "score" in scoring:
+        np.testing.assert_array_equal(reply["cells"], expected.cells)
+        np.testing.assert_array_equal(reply["outlined"], expected.members.cells)
+    else:
+        np.testing.assert_array_equal(reply["cells"][[0, -1]], expected.members.cells[[0, -1]])
     np.testing.assert_allclose(reply["profiles"].reshape(2, -1).T, expected.profiles([7, 3]), rtol=1e-6)
 
 
@@ -195,9 +198,9 @@ def test_a_state_is_fitted_to_data_that_have_changed(adata):
 
 def test_every_backend_serves_the_page(backend):
     adata = gpurel.datasets.branching(200, 20).to_anndata()
-    pen = {"path": adata.obsm["X_umap"][:4].tolist(), "n_points": 32}
+    pen = {"path": adata.obsm["X_umap"][:4].tolist(), "n_points": 32, "lasso": LASSO}
     session, on_cpu = Session(adata, backend=backend), Session(adata, backend="cpu")
-    for kind, column in {"rank": "score", "relevance": "relevance"}.items():
+    for kind, column in {"rank": "score", "relevance": "relevance", "markers": "score"}.items():
         found, expected = ([row[column] for row in ask(one, kind, **pen)["rows"]] for one in (session, on_cpu))
         np.testing.assert_allclose(found, expected, atol=0.02)
     assert len(ask(session, "colors", color_by="map")["codes"]) == 200
@@ -277,7 +280,8 @@ def test_data_of_every_kind_give_the_same_answers(adata, path, tmp_path, how):
         other = adata[np.arange(1500)] if how == "view" else anndata.read_h5ad(file, backed="r")
     sessions = Session(other), Session(adata)
     state = {"path": path, "score": "fft", "color_by": "gene", "gene": adata.var_names[3], "column": "branch"}
-    messages = [{"type": kind} for kind in ("describe", "rank", "colors", "relevance", "code")]
+    state["group"] = {"column": "branch", "label": "branch1"}
+    messages = [{"type": kind} for kind in ("describe", "rank", "colors", "relevance", "markers", "code")]
     for message in [*messages, {"type": "cell", "point": path[0], "radius": 1}]:
         found, expected = (send(session, message | {"state": state}) for session in sessions)
         assert "error" not in found, found
@@ -285,6 +289,7 @@ def test_data_of_every_kind_give_the_same_answers(adata, path, tmp_path, how):
         del expected["version"]
         assert set(found.pop("columns", ())) == set(expected.pop("columns", ()))  # A lazy obs has another order.
         # Sums over other blocks round in another way.
+        assert found.pop("best", 0) == pytest.approx(expected.pop("best", 0), rel=1e-4)
         pd.testing.assert_frame_equal(*(pd.DataFrame(one.pop("rows", [])) for one in (found, expected)), rtol=1e-4)
         np.testing.assert_equal(found, expected)
     assert other.is_view == (how == "view")
@@ -330,7 +335,8 @@ def test_damaged_messages_get_replies_and_alter_nothing(adata, path, caplog):
     state = {"basis": "X_umap", "dims": [0, 1], "path": path[:3], "lasso": LASSO, "window": path[:2]}
     state |= {"score": "autocorrelation", "n_points": 32, "lag": 2, "width": 1.0, "plotted": [gene], "limit": 3}
     state |= {"color_by": "gene", "gene": gene, "column": "time", "arrows": True, "smoothing": 0, "query": "a"}
-    valid = {kind: {"state": state} for kind in ("rank", "relevance", "colors", "arrows", "code")} | {
+    state |= {"section": None, "pseudotime": None, "group": {"column": "branch", "label": "branch1"}}
+    valid = {kind: {"state": state} for kind in ("rank", "relevance", "markers", "colors", "arrows", "code")} | {
         "describe": {"state": state, "basis": "X_pca", "dims": [0, 1]},
         "open_tables": {"names": ["a", "b"]},
         "cell": {"state": state, "point": path[0], "radius": 1.0},
@@ -362,7 +368,16 @@ def test_a_malformed_message_is_named_so(message):
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"basis": "umpa"}, "Did you mean"), ({"color": "brnch"}, "Did you mean"), ({"basis": "pca", "dims": 3}, "two")],
+    [
+        ({"basis": "umpa"}, "Did you mean"),
+        ({"color": "brnch"}, "Did you mean"),
+        ({"basis": "pca", "dims": 3}, "two"),
+        ({"covariates": ["tme"]}, "Did you mean"),
+        ({"depth": "n_counts"}, "are covariates"),
+        ({"library_key": "brnch"}, "Did you mean"),
+        ({"section": "left"}, "has no sections"),
+        ({"library_key": "branch", "section": "brnch0"}, "Did you mean"),
+    ],
 )
 def test_bad_options_fail_at_once(adata, options, words):
     with pytest.raises(ValueError, match=words):

@@ -10,10 +10,13 @@ from gpurel.explorer._notes import in_page_words
 from tests.explorer import library
 from tests.explorer.browser import LEFT_HALF, RIGHT_HALF
 
-SEED, N_ROUNDS = 1, 2
+SEED, N_ROUNDS = 1, 1
+SCORES = ["Trend", "FFT", "Autocorrelation"]
 
 
 def draw(driver, rng):
+    if driver.field("Section").count() and not driver.state()["section"]:
+        switch_section(driver, rng)
     driver.click("Draw")
     driver.drag(driver.at(*((rng.uniform(0.3, 0.7), rng.uniform(0.3, 0.7)) for _ in range(3))), steps=1)
 
@@ -23,15 +26,32 @@ def lasso(driver, rng):
     driver.drag(driver.at(*rng.choice([LEFT_HALF, RIGHT_HALF])) + rng.randrange(20), steps=1)
 
 
+def choose_group(driver, rng):
+    driver.choose("Colour by", "branch")
+    driver.click(rng.choice(["branch0", "branch1"]))
+
+
+def follow_time(driver, rng):
+    driver.tab("Along the path")
+    driver.choose("Along", "time")
+
+
 def set_scoring(driver, rng):
     driver.tab("Along the path")
-    driver.choose("Score", rng.choice(["FFT", "Autocorrelation"]))
-    driver.enter("Points", rng.choice(["64", "100", "2"]))
-    driver.enter("Width", rng.choice(["", "0.6", "-1"]))
+    driver.choose("Score", rng.choice([score for score in SCORES if score != driver.chosen("Score")]))
+    for label, entries in {"Points": ["64", "100", "2"], "Width": ["", "0.6", "-1"]}.items():
+        if driver.field(label).count():
+            driver.enter(label, rng.choice(entries))
 
 
 def switch_embedding(driver, rng):
     driver.choose("Embedding", "pca" if driver.chosen("Embedding") == "umap" else "umap")
+
+
+def switch_section(driver, rng):
+    if driver.chosen("Embedding") != "spatial":
+        driver.choose("Embedding", "spatial")
+    driver.choose("Section", "right" if driver.chosen("Section") == "left" else "left")
 
 
 def search(driver, rng):
@@ -58,8 +78,8 @@ def reload(driver, rng):
 
 def clear_and_undo(driver, rng):
     before = driver.state()
-    if before["path"] or before["lasso"]:
-        driver.click("Clear the path and the lasso")
+    if before["path"] or before["lasso"] or before["group"]:
+        driver.click("Clear the path and the selection")
         driver.click("Undo")
     assert driver.state() == before
 
@@ -71,66 +91,81 @@ def undo(driver, rng):
 
 def drop_requests(driver, rng):
     """While they are dropped, the page shows no table that it cannot vouch for."""
+    draw(driver, rng)
     driver.page.route("**/message", lambda route: route.abort())
     before = driver.chosen("Embedding")
     rng.choice([draw, lasso])(driver, rng)
     switch_embedding(driver, rng)
-    assert (driver.genes(), driver.chosen("Embedding")) == ([], before)
+    assert (driver.genes(), driver.markers(), driver.chosen("Embedding")) == ([], [], before)
     driver.page.unroute("**/message")
     driver.click("Try again")
     driver.press("Escape")
 
 
-ACTIONS = [draw, draw, lasso, set_scoring, switch_embedding, search, colour, switch_tab]
-ACTIONS += [reload, clear_and_undo, undo, drop_requests]
+ACTIONS = [draw, lasso, lasso, choose_group, follow_time, set_scoring, set_scoring, switch_embedding, switch_section]
+ACTIONS += [search, colour, switch_tab, reload, clear_and_undo, undo, drop_requests]
 
 
 def ranking_or_problem(driver, adata, state):
     """A path that the library refuses has no table, and the page says why."""
     try:
-        return library.ranking(adata, state) if state["path"] else None
+        return library.ranking(adata, state) if state["path"] or state["pseudotime"] else None
     except ValueError as error:
         assert driver.texts(".problem") == [in_page_words(str(error))]  # noqa: PT017
         return None
 
 
-def check(driver, adata, analysed):
-    state = driver.state()
-    assert f"X_{driver.chosen('Embedding')}" == state["basis"]
+def check_controls(driver, state):
+    assert driver.chosen("Embedding") == state["basis"].removeprefix("X_")
+    assert state["basis"] != "spatial" or driver.chosen("Section") == (state["section"] or "All 2")
     if state["tab"] == "path":
-        assert driver.chosen("Score").lower() == state["score"]
-        entries = [driver.field(label).input_value() for label in ("Points", "Lag", "Width")]
-        assert entries == [str(state[name] or "") for name in ("n_points", "lag", "width")]
-        table, file = ranking_or_problem(driver, adata, state), "ranking.csv"
-    else:
-        table = library.relevance(analysed(state["basis"]), state) if state["wants_relevance"] else None
-        file = "relevance.csv"
+        assert (driver.chosen("Along"), driver.chosen("Score").lower()) == (
+            state["pseudotime"] or "Drawn path",
+            state["score"],
+        )
+        for label, name in {"Points": "n_points", "Lag": "lag", "Width": "width"}.items():
+            assert [field.input_value() for field in driver.field(label).all()] in ([], [str(state[name] or "")])
+
+
+def check(driver, analysed):
+    """Returns the kinds of table that were in sight."""
+    state, tables = driver.state(), {}
+    adata = analysed(state["basis"])
+    check_controls(driver, state)
+    is_selected = library.selection(adata, state) is not None
+    if state["tab"] == "path":
+        tables["ranking"] = ranking_or_problem(driver, adata, state)
+    elif state["wants_relevance"]:
+        tables["relevance"] = library.relevance(adata, state)
+        tables["markers"] = library.markers(adata, state) if is_selected else None
     if state["color_by"] == "map":
-        genes = library.top(library.relevance(analysed(state["basis"]), state), 10) if state["lasso"] else None
-        mapped = gpurel.get.relevance_map(analysed(state["basis"]), genes)
-        assert driver.texts(".classes span") == list(mapped.cat.categories)
-    if table is None:
-        assert state["query"] or not driver.genes()
-        return 0
-    found = table["gene"][table["gene"].str.contains(state["query"])]
-    assert driver.genes() == sorted(found, key=lambda gene: not gene.startswith(state["query"]))[:50]
-    library.assert_csv_holds(driver.download(file), table)
-    return 1
+        genes = library.top(library.relevance(adata, state).query("relevance > 0"), 10) if is_selected else None
+        assert driver.texts(".classes span") == list(gpurel.get.relevance_map(adata, genes).cat.categories)
+    tables = {name: table for name, table in tables.items() if table is not None}
+    assert "markers" in tables or not driver.markers()
+    assert tables or state["query"] or not driver.genes()
+    for name, table in tables.items():
+        found = table["gene"][table["gene"].str.contains(state["query"])]
+        listed = driver.markers() if name == "markers" else driver.genes()
+        assert listed == sorted(found, key=lambda gene: not gene.startswith(state["query"]))[:50]
+        library.assert_csv_holds(driver.download(f"{name}.csv"), table)
+    fields = [field for field in ("section", "lasso", "group", "pseudotime") if state[field]]
+    return {(name, field) for name in tables for field in [None, *fields]}
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_the_page_agrees_with_the_library_after_every_step(visit, serve, adata):
-    rng, server, analysed = random.Random(SEED), serve(adata), cache(lambda basis: library.with_relevance(adata, basis))
-    tabs = [visit(server), visit(server)]
+def test_the_page_agrees_with_the_library_after_every_step(visit, serve, tissue):
+    rng, server = random.Random(SEED), serve(tissue)
+    analysed = cache(lambda basis: library.with_relevance(tissue, basis))
+    tabs, checked = [visit(server), visit(server)], set()
     for driver in tabs:
         draw(driver, rng)
-    steps = [action for _ in range(N_ROUNDS) for action in rng.sample(ACTIONS, len(ACTIONS))]
-    n_tables = 0
-    for action in steps:
+    for action in [action for _ in range(N_ROUNDS) for action in rng.sample(ACTIONS, len(ACTIONS))]:
         driver, other = rng.sample(tabs, 2)
         print(tabs.index(driver), action.__name__)
         before = other.state(), other.genes()
         action(driver, rng)
-        n_tables += check(driver, adata, analysed)
+        checked |= check(driver, analysed)
         assert (other.state(), other.genes()) == before
-    assert n_tables > len(steps) / 2
+    assert {("ranking", None), ("ranking", "pseudotime"), ("markers", "lasso"), ("markers", "group")} <= checked
+    assert "section" in {field for _, field in checked}

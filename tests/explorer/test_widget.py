@@ -28,12 +28,10 @@ CELLS = [
 def test_setting_the_path_ranks_it(adata, path, tmp_path):
     view = Explorer(adata)
     assert (view.path, view.ranking, view.selection, view.relevance) == (None,) * 4
-    (file := tmp_path / "path.json").write_text(
-        gpurel.path.path_to_json(path, "umap")[:-1] + ', "settings": {"n_points": 40}}'
-    )
+    (file := tmp_path / "path.json").write_text(gpurel.path.path_to_json(path, "umap", width=0.4))
     view.path = file
     np.testing.assert_array_equal(view.path, path)
-    pd.testing.assert_frame_equal(view.ranking, library.ranking(adata, {"path": path, "n_points": 40}))
+    pd.testing.assert_frame_equal(view.ranking, library.ranking(adata, {"path": path, "width": 0.4}))
     with pytest.raises(ValueError, match="far from the cells"):
         view.path = [[900, 900], [950, 900]]
     np.testing.assert_array_equal(view.path, path)
@@ -60,6 +58,11 @@ def test_the_attributes_follow_the_anndata(adata):
     np.testing.assert_array_equal(view.selection, np.flatnonzero(inside))
     gpurel.tl.gene_relevance(adata, cutoff=3)
     pd.testing.assert_frame_equal(view.relevance, gpurel.get.relevance(adata, cells=inside))
+    pd.testing.assert_frame_equal(view.markers, gpurel.get.markers(adata, cells=inside))
+    view.state = view.state | {"pseudotime": "time"}
+    for _ in range(2):
+        pd.testing.assert_frame_equal(view.ranking, library.ranking(adata, view.state))
+        adata.obs["time"] = -adata.obs["time"]
 
 
 @pytest.fixture

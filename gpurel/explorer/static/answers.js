@@ -4,21 +4,31 @@ import { embeddingOf, isEqual, pick } from "./state.js";
 import { batch, effect, signal, untracked } from "./vendor.js";
 
 export const SCORING = ["score", "n_points", "lag", "width"];
+export const SELECTING = ["lasso", "group"];
+
+export const hasSelection = (state) => Boolean(state.lasso.length || state.group);
 
 const listing = (state, tab) => (state.tab === tab ? ["query", "limit"] : []);
-const COLORING = { column: ["column"], gene: ["gene"], map: ["lasso", "smoothing"] };
+const along = (state) => (state.pseudotime === null ? ["path"] : ["pseudotime", ...SELECTING]);
+const COLORING = { column: ["column"], gene: ["gene"], map: [...SELECTING, "smoothing"] };
 
-/** `fields` names what the answer depends on, or is false while it is not wanted. Only those are sent. */
+/** `fields` names what the answer depends on, or is false while it is not wanted. Only those are sent, and `more`. */
 const QUESTIONS = {
   ranking: {
     type: "rank",
     doing: "Ranking genes",
-    fields: (state) => ["path", ...SCORING, "plotted", ...listing(state, "path")],
+    fields: (state) => [...along(state), ...SCORING, "plotted", ...listing(state, "path")],
+    more: ({ state, isDrawing }) => ({ is_drawing: state.score === "trend" && isDrawing.value === "draw" }),
   },
   relevance: {
     type: "relevance",
     doing: "Computing gene relevance",
-    fields: (state) => state.wants_relevance && ["lasso", ...listing(state, "relevance")],
+    fields: (state) => state.wants_relevance && [...SELECTING, ...listing(state, "relevance")],
+  },
+  markers: {
+    type: "markers",
+    doing: "Finding markers",
+    fields: (state) => hasSelection(state) && [...SELECTING, ...listing(state, "relevance")],
   },
   colors: {
     type: "colors",
@@ -41,7 +51,7 @@ class Answer {
   failure = signal(null);
   #asked = {};
 
-  constructor(store, { type, doing, fields }) {
+  constructor(store, { type, doing, fields, more }) {
     this.ask = latestOnly(async ({ cells, message }) => {
       let [reply, failure] = [null, null];
       try {
@@ -55,7 +65,7 @@ class Answer {
       const { state } = store;
       const cells = store.cells.value;
       const names = cells && fields(state);
-      const message = names ? { type, state: { ...embeddingOf(state), ...pick(state, names) } } : null;
+      const message = names ? { type, state: { ...embeddingOf(state), ...pick(state, names) }, ...more?.(store) } : null;
       if (cells === this.#asked.cells && isEqual(message, this.#asked.message)) return;
       this.#asked = { cells, message };
       untracked(() => this.ask(this.#asked));

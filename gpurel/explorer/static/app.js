@@ -58,13 +58,12 @@ function App({ store }) {
 }
 
 function Header({ store }) {
-  const { name, n_cells, n_genes, bases } = store.cells.value;
-  const { basis, dims } = store.state;
-  const moveTo = (embedding) => store.open({ state: store.snapshot, ...embedding });
+  const { name, n_cells, n_genes, bases, sections } = store.cells.value;
+  const { basis, dims, section } = store.state;
   const columns = bases.find((other) => other.key === basis)?.dims ?? [];
   // Choosing the other axis's dimension swaps the two.
   const setDim = (axis) => (dim) =>
-    moveTo({ basis, dims: dims.includes(dim) ? dims.toReversed() : dims.with(axis, dim) });
+    store.moveTo({ dims: dims.includes(dim) ? dims.toReversed() : dims.with(axis, dim) });
   const chooseDim = (label, axis) =>
     html`<${Select} label=${label} value=${dims[axis]} options=${columns} onChange=${setDim(axis)} />`;
   const button = ([dialog, label]) => html`<button onClick=${() => store.openDialog(dialog)}>${label}</button>`;
@@ -78,9 +77,18 @@ function Header({ store }) {
       label="Embedding"
       value=${basis}
       options=${bases.map(({ key, name }) => [key, name])}
-      onChange=${(key) => moveTo({ basis: key })}
+      onChange=${(key) => store.moveTo({ basis: key })}
     />
     ${columns.length > 2 && ["x", "y"].map(chooseDim)}
+    ${
+      sections.length > 0 &&
+      html`<${Select}
+        label="Section"
+        value=${section}
+        options=${[[null, `All ${sections.length}`], ...sections.map((name) => [name, name])]}
+        onChange=${(name) => store.moveTo({ section: name })}
+      />`
+    }
     <nav>${Object.entries(MENU).map(button)}</nav>
   </header>`;
 }

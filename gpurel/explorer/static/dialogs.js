@@ -142,23 +142,25 @@ function Help() {
   return html`<dl>
     <dt>Draw a path</dt>
     <dd>
-      Drag across the cells. The path takes the cell nearest to each of its points (outlined), and genes are ranked by
-      how slowly they change from cell to cell. Hold <kbd>Shift</kbd> to add to it; Shift-clicks make straight legs.
+      Drag across the cells. Each gene gets a smooth curve through the cells in the shaded corridor, and is ranked by how
+      much of it that explains. Hold <kbd>Shift</kbd> to add to the path. To use a pseudotime, choose it under Along.
     </dd>
     <dt>Read the table</dt>
     <dd>
-      Click a gene to colour the cells by it, and tick it to plot it along the path. The strip under the plot has the
-      colours of the path's cells. If the curves are noisy, set a Width to average the cells around the path.
+      Click a gene to colour the cells by it, and tick it to plot its curve. The strip under the curves has the colours
+      of the path's cells. Rest the pointer on a heading for its meaning.
+    </dd>
+    <dt>Select cells</dt>
+    <dd>
+      Lasso them, or click a group in the legend; Colour by also offers the embedding's islands. One list has the genes
+      that change fastest inside, and the other those that set the cells apart.
     </dd>
     <dt>Gene relevance</dt>
-    <dd>
-      It needs no path: a gene is relevant in the cells where it changes fastest. Lasso a region for its own genes,
-      show the map of which gene leads where, or click a gene and show its arrows.
-    </dd>
+    <dd>Its map shows which gene changes fastest where. Click a gene and show its arrows to see where it rises.</dd>
     <dt>Move around</dt>
     <dd>Scroll to zoom. Drag with the right or middle button to pan, whichever tool is on.</dd>
     <dt>Keep your work</dt>
-    <dd>Each embedding keeps its own path and lasso. To go on another day, export This view and import it then.</dd>
+    <dd>Each embedding and section keeps its own path and selection. To go on another day, export This view and import it then.</dd>
     <dt>Keys</dt>
     <dd>
       <kbd>D</kbd> draw, <kbd>L</kbd> lasso, <kbd>P</kbd> pan, <kbd>Ctrl+Z</kbd> undo, <kbd>Ctrl+Shift+Z</kbd> redo, and${" "}

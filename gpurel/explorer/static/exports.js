@@ -33,14 +33,16 @@ export function Export({ store }) {
       )}
     </li>`;
   const noPath = store.state.path.length < 2 && "Draw a path first";
-  const noRanking = noPath || (!store.ranking.value?.cells && "This path has no ranking");
+  const noRanking = !store.ranking.value?.cells && (store.ranking.value?.problem ? "There is no ranking" : "Draw a path first");
   const relevance = store.relevance.value;
   const noRelevance = !relevance?.rows && (relevance?.problem ?? "Compute it first");
+  const noMarkers = !store.markers.value?.rows && (store.markers.value?.problem ?? "Select cells first");
   return html`<ul class="exports">
     ${item("Figure", "What the page shows, with its legend", ["figure.png", "figure.svg", "figure.pdf"])}
-    ${item("Ranked genes", "Every gene's score, trend and peak", ["ranking.csv"], noRanking)}
+    ${item("Ranked genes", "Every gene's score and course, and for a trend its test", ["ranking.csv"], noRanking)}
     ${item("Cells on the path", "The cells that were used, in order", ["cells.csv"], noRanking)}
-    ${item("Gene relevance", "In the lasso, or else in all cells", ["relevance.csv"], noRelevance)}
+    ${item("Gene relevance", "In the selection, or else in all cells shown", ["relevance.csv"], noRelevance)}
+    ${item("Markers", "What sets the selection apart", ["markers.csv"], noMarkers)}
     ${item("Path", "JSON with its settings for gpurel, TXT for SlowMoMan", ["path.json", "path.txt"], noPath)}
     ${item("This view", "All that you have chosen, to import again later", ["view.json"])}
   </ul>`;

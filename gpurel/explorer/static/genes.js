@@ -1,9 +1,10 @@
-// The panel of genes: those along the path, and the relevant ones.
+// The panel of genes: those along the path, and those of a region.
+import { hasSelection } from "./answers.js";
 import { Empty, NumberField, Select } from "./controls.js";
 import { Notes } from "./notices.js";
-import { formatCount } from "./palette.js";
+import { formatCount, formatNumber } from "./palette.js";
 import { plottedGenes } from "./profiles.js";
-import { Search, Table } from "./table.js";
+import { COLUMNS, Search, Table } from "./table.js";
 import { html } from "./vendor.js";
 
 const MAX_PLOTTED = 10;
@@ -16,19 +17,20 @@ const SETTINGS = {
     title: "The path is sampled at this many evenly spaced points",
     rule: "a whole number from 4 to 8,192",
     limits: { required: true, min: 4, max: 8192 },
+    onlyFor: ["fft", "autocorrelation"],
   },
   lag: {
     label: "Lag",
     title: "For autocorrelation: the distance, in points, at which values are compared",
     rule: "a whole number from 1 to 8,191",
     limits: { required: true, min: 1, max: 8191 },
-    onlyFor: "autocorrelation",
+    onlyFor: ["autocorrelation"],
   },
   width: {
     label: "Width",
-    title: "Average all cells within this distance of the path, in the embedding's units",
+    title: "How far from the path its cells may lie, in the embedding's units. A trend chooses that itself.",
     rule: "a distance above 0, or empty",
-    limits: { min: 0, max: 1e99, step: "any", placeholder: "off" },
+    limits: { min: 0, max: 1e99, step: "any" },
   },
 };
 
@@ -65,57 +67,86 @@ function PathGenes({ store }) {
       style=${{ accentColor: colors.get(gene) ?? "" }}
       onClick=${(event) => toggle(event, gene)}
     />`;
-  const columns = ["score", "direction", "peak", "fdr"];
+  const columns = ranking?.bands ? COLUMNS.trend : COLUMNS.slowmoman;
   return html`<${Scoring} store=${store} />
+    ${isRanked && html`<p class="origin note">${summary(store.state, ranking)}</p>`}
     <${Search} store=${store} />
     <${Problem} text=${!store.isDrawing.value && ranking?.problem} />
     ${
       isRanked || (ranking && store.state.query)
         ? html`<${Table} store=${store} table=${ranking} columns=${columns} tick=${isRanked && tick} />`
-        : html`<${NoRanking} hasFailed=${store.ranking.failure.value} />`
+        : html`<${NoRanking} store=${store} />`
     }`;
 }
 
-const NoRanking = ({ hasFailed }) =>
-  hasFailed
-    ? html`<${Empty} icon="draw" title="The genes could not be ranked"><p>The path and its settings are kept.</p><//>`
-    : html`<${Empty} icon="draw" title="Draw a path across the cells">
-        <p>The genes that change most smoothly along it appear here as you draw.</p>
-      <//>`;
+/** What the table rests on. */
+function summary(state, { n_cells, width, is_rough, n_significant }) {
+  const which = state.pseudotime !== null && hasSelection(state) ? "selected cells" : "cells";
+  const cells = `${formatCount(n_cells)} ${which}${width ? ` within ${formatNumber(width)}` : ""}`;
+  if (is_rough) return `So far, from ${cells}`;
+  return n_significant === undefined ? cells : `${cells} · ${formatCount(n_significant)} genes at an FDR of 0.05`;
+}
+
+function NoRanking({ store }) {
+  const empty = (title, advice) => html`<${Empty} icon="draw" title=${title}><p>${advice}</p><//>`;
+  if (store.ranking.failure.value) return empty("The genes could not be ranked", "The path and its settings are kept.");
+  if (store.state.pseudotime !== null) return null;
+  return store.cells.value.laid_out.length
+    ? empty("Click a section to draw on it", "A path runs within one section, since each has a frame of its own.")
+    : empty("Draw a path across the cells", "The genes that change along it appear here as you draw.");
+}
 
 function Scoring({ store }) {
   const { state } = store;
-  const field = ([name, { label, title, rule, limits, onlyFor = state.score }]) =>
+  const { scores, pseudotimes } = store.cells.value;
+  const isUsed = ([, { onlyFor }]) => onlyFor?.includes(state.score) ?? state.pseudotime === null;
+  const field = ([name, { label, title, rule, limits }]) =>
     html`<${NumberField}
-      ...${{ label, title, ...limits }}
-      disabled=${onlyFor !== state.score}
+      ...${{ key: name, label, title, ...limits }}
+      placeholder=${state.score === "trend" ? "auto" : "off"}
       value=${state[name]}
       onChange=${(value) => store.change({ [name]: value || null })}
       onRefuse=${() => (store.error.value = new Error(`${label} must be ${rule}, so it stays as it was.`))}
     />`;
+  const follow = (pseudotime) =>
+    store.change({ pseudotime, ...(pseudotime !== null && { color_by: "column", column: pseudotime }) });
   return html`<div class="scoring">
     <${Select}
+      label="Along"
+      title="The path that you draw, or a pseudotime. To follow a pseudotime in one lineage, select its cells."
+      value=${state.pseudotime}
+      options=${[[null, "Drawn path"], ...pseudotimes.map((name) => [name, name])]}
+      onChange=${follow}
+    />
+    <${Select}
       label="Score"
-      title="Trend fits a curve through the cells near the path. FFT favours slow change at any scale. Autocorrelation compares points that lie Lag apart."
+      title="Trend fits a curve through all cells near the path, and tests it. FFT and Autocorrelation are SlowMoMan's scores, of one cell at each point."
       value=${state.score}
-      options=${store.cells.value.scores.map((score) => [score, SCORE_NAMES[score] ?? score])}
+      options=${scores.map((score) => [score, SCORE_NAMES[score] ?? score])}
       onChange=${(score) => store.change({ score })}
     />
-    ${Object.entries(SETTINGS).map(field)}
+    ${Object.entries(SETTINGS).filter(isUsed).map(field)}
   </div>`;
 }
 
 function RelevantGenes({ store }) {
-  const table = store.relevance.value;
+  const [table, markers] = [store.relevance.value, store.markers.value];
   if (!table) return html`<${NoRelevance} store=${store} />`;
   const isMapped = store.state.color_by === "map";
-  const cells = `${formatCount(table.n_cells)} cells`;
-  // The test is of the whole embedding, so its FDR would mislead beside a lasso's genes.
-  const columns = table.selected ? ["relevance"] : ["relevance", "fdr"];
+  const list = (name, heading, found) =>
+    html`<div class="list ${name}-list">
+      ${table.selected && html`<h2>${heading}</h2>`}
+      <${Problem} text=${found?.problem} />
+      ${found?.rows && html`<${Table} store=${store} table=${found} columns=${COLUMNS[name]} />`}
+    </div>`;
   return html`<div class="scope">
       <p>
-        <strong>${table.selected ? `${cells} in the lasso` : `All ${cells}`}</strong>
-        <span class="note">${table.selected ? "A lasso click returns to all" : "Lasso a region for its own genes"}</span>
+        <strong>${scope(store, table)}</strong>
+        ${
+          table.selected
+            ? html`<button class="link note" onClick=${() => store.select({})}>Back to all cells</button>`
+            : html`<span class="note">Lasso cells, or click a group in the legend</span>`
+        }
       </p>
       <button
         title="Colour each cell by which of the leading genes changes fastest there"
@@ -128,8 +159,15 @@ function RelevantGenes({ store }) {
     </div>
     ${table.origin && html`<p class="origin note">${table.origin}</p>`}
     <${Search} store=${store} />
-    <${Problem} text=${table.problem} />
-    ${table.rows && html`<${Table} store=${store} table=${table} columns=${columns} />`}`;
+    ${list("relevance", "What changes inside", table)}
+    ${table.selected && table.rows && list("markers", "What sets it apart", markers)}`;
+}
+
+function scope({ state: { group, section }, cells }, { n_cells, selected }) {
+  const count = `${formatCount(n_cells)} cells`;
+  if (!selected) return section === null ? `All ${count}` : `All ${count} of ${section}`;
+  if (!group) return `${count} in the lasso`;
+  return `${count} of ${group.column === cells.value.islands_column ? "island " : ""}${group.label}`;
 }
 
 function NoRelevance({ store }) {

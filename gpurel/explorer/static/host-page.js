@@ -10,9 +10,15 @@ const NO_ANSWER =
 
 async function send(message, buffers) {
   const header = new TextEncoder().encode(JSON.stringify({ message, sizes: buffers.map((b) => b.byteLength) }));
-  const length = new DataView(new ArrayBuffer(4));
-  length.setUint32(0, header.length, true);
-  const body = await new Blob([length, header, ...buffers]).arrayBuffer();
+  const parts = [new ArrayBuffer(4), header, ...buffers].map((part) => new Uint8Array(part));
+  new DataView(parts[0].buffer).setUint32(0, header.length, true);
+  // A Blob would do this, but takes a detour through another process.
+  const body = new Uint8Array(parts.reduce((size, part) => size + part.length, 0));
+  let start = 0;
+  for (const part of parts) {
+    body.set(part, start);
+    start += part.length;
+  }
   const response = await fetch("message", { method: "POST", body }).catch(() => null);
   const frame = await response?.arrayBuffer().catch(() => null);
   // A later run on the same port refuses this page's token.

@@ -1,22 +1,27 @@
 // What the colours mean, and how the cells are drawn.
 import { Checkbox, Field, Select } from "./controls.js";
 import { editsOf, formatCount, formatNumber, NO_COLOR, paletteOf } from "./palette.js";
+import { isEqual } from "./state.js";
 import { html } from "./vendor.js";
 
 const MAX_LISTED = 200;
+const COMPUTE = { wants_relevance: true };
 const SMOOTHINGS = [[null, "Usual"], [0, "None"], ...[1, 2, 3, 5].map((rounds) => [rounds, rounds])];
 
 export function Legend({ store }) {
   const { color_by, column, gene } = store.state;
   const colors = store.colors.value;
-  const options = [[null, "Nothing"], ...store.cells.value.columns.map((name) => [name, name])];
+  const { columns, islands_column } = store.cells.value;
+  const others = columns.filter((name) => name !== islands_column);
+  const options = [[null, "Nothing"], [islands_column, "Islands"], ...others.map((name) => [name, name])];
+  const choose = (name) => store.change({ color_by: "column", column: name, ...(name === islands_column && COMPUTE) });
   if (color_by !== "column") options.push([undefined, color_by === "map" ? "Relevance map" : gene]);
   return html`<aside class="legend">
     <${Select}
       label="Colour by"
       value=${color_by === "column" ? column : undefined}
       options=${options}
-      onChange=${(name) => store.change({ color_by: "column", column: name })}
+      onChange=${choose}
     />
     <div class="key">
       ${color_by === "map" && colors && html`<p class="note">${colors.title}</p>`}
@@ -29,15 +34,26 @@ export function Legend({ store }) {
 }
 
 function Classes({ store, colors }) {
-  const edited = store.state.edited_colors;
+  const { color_by, column, group, edited_colors: edited } = store.state;
   const [names, palette] = [colors.names ?? [], paletteOf(colors, edited)];
   const edit = (name, color) =>
     store.change({ edited_colors: { ...edited, [colors.title]: { ...editsOf(colors, edited), [name]: color } } });
+  function selector(label) {
+    const isSelected = isEqual(group, { column, label });
+    const select = () => store.select({ group: isSelected ? null : { column, label } });
+    return html`<button aria-pressed=${isSelected} title="Select these cells" onClick=${select}><span>${label}</span></button>`;
+  }
   const entry = (name, i) =>
-    html`<label title="${name}: click to change its colour">
-      <input type="color" value=${palette[i]} onChange=${(event) => edit(name, event.target.value)} />
-      <span>${name}</span>
-    </label>`;
+    html`<p>
+      <input
+        type="color"
+        aria-label="Colour of ${name}"
+        title="Change the colour"
+        value=${palette[i]}
+        onChange=${(event) => edit(name, event.target.value)}
+      />
+      ${color_by === "column" ? selector(name) : html`<span>${name}</span>`}
+    </p>`;
   const unlisted = names.length - MAX_LISTED;
   return html`<div class="classes">
     ${names.slice(0, MAX_LISTED).map(entry)}
@@ -79,7 +95,10 @@ function Appearance({ store }) {
     <div>
       ${slider("Point size", "point_size", 1, 16, 0.5)} ${slider("Opacity", "opacity", 0.05, 1, 0.05)}
       ${slider("Line width", "line_width", 0.5, 8, 0.5)}
-      <${Checkbox} label="Outline path cells" checked=${store.state.outline} onChange=${(outline) => store.set({ outline })} />
+      ${
+        store.state.score !== "trend" &&
+        html`<${Checkbox} label="Outline path cells" checked=${store.state.outline} onChange=${(outline) => store.set({ outline })} />`
+      }
       ${
         store.state.color_by === "map" &&
         html`<${Select}

@@ -1,24 +1,60 @@
-// What lies over the cells: the path and its cells, the lasso, arrows and marks.
+// What lies over the cells: the sections' names, the path and its cells, the lasso, arrows and marks.
 
 const INK = "#16202e";
 const ACCENT = "#2456c8";
+const LETTER_PIXELS = 8;
 
-export function drawOverlay(canvas, camera, { path, cells, width, lasso, arrows, marks, pointSize, lineWidth }) {
+/** Draws at most once a frame, and so after any request that the same change has caused is on its way. */
+export class Overlay {
+  constructor(canvas) {
+    this.canvas = canvas;
+  }
+
+  show(camera, shown) {
+    this.dispose();
+    this.frame = requestAnimationFrame(() => draw(this.canvas, camera, shown));
+  }
+
+  dispose() {
+    cancelAnimationFrame(this.frame);
+  }
+}
+
+function draw(canvas, camera, shown) {
+  const { sections, path, cells, corridor, lasso, arrows, marks, pointSize, lineWidth } = shown;
   canvas.width = Math.round(camera.width * camera.ratio);
   canvas.height = Math.round(camera.height * camera.ratio);
   const pen = canvas.getContext("2d");
   pen.scale(camera.ratio, camera.ratio);
   pen.lineJoin = pen.lineCap = "round";
   const radius = camera.pointSize(pointSize) / 2;
-  const line = path.map((point) => camera.dataToScreen(point));
+  const onScreen = (points) => points.map((point) => camera.dataToScreen(point));
   const toScreen = (cell) => camera.cellToScreen(cell);
 
-  if (width && line.length) stroke(pen, polyline(line), `${INK}2a`, (2 * width) / camera.pixel);
-  if (lasso.length) drawLasso(pen, polyline(lasso.map((point) => camera.dataToScreen(point))));
+  nameSections(pen, camera, sections);
+  drawCorridor(pen, corridor.map(onScreen));
+  if (lasso.length) drawLasso(pen, polyline(onScreen(lasso)));
   if (arrows) drawArrows(pen, camera, arrows);
-  if (line.length) drawPath(pen, line, lineWidth);
+  if (path.length) drawPath(pen, onScreen(path), lineWidth);
   stroke(pen, circles(Array.from(cells, toScreen), radius + 0.5), INK, 1);
   strokeWithHalo(pen, circles(marks.map(toScreen), radius + 4), ACCENT, 2);
+}
+
+/** Names are cut short to their section's width, and left out where that is too small. */
+function nameSections(pen, camera, sections) {
+  Object.assign(pen, { font: "600 12px system-ui, sans-serif", textAlign: "center", fillStyle: INK });
+  for (const { name, top, width } of sections) {
+    const [[x, y], room] = [camera.dataToScreen(top), Math.floor(width / camera.pixel / LETTER_PIXELS)];
+    if (room > 3) pen.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x, y - 5);
+  }
+}
+
+function drawCorridor(pen, borders) {
+  const shape = new Path2D();
+  borders.forEach((border) => shape.addPath(polyline(border)));
+  pen.fillStyle = `${INK}14`;
+  pen.fill(shape, "evenodd");
+  stroke(pen, shape, `${INK}99`, 1);
 }
 
 function drawLasso(pen, outline) {

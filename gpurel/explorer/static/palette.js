@@ -14,4 +14,10 @@ export const rgba = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2
 
 export const formatNumber = (value) => Number(value.toPrecision(3)).toString();
 
+/** Both ends to the same decimal place, which is the second of their distance. */
+export function formatRange([low, high]) {
+  const decimals = Math.min(20, Math.max(0, 1 - Math.floor(Math.log10(high - low || 1))));
+  return [low, high].map((end) => Number(end.toFixed(decimals))).join(" to ");
+}
+
 export const formatCount = (count) => count.toLocaleString("en");

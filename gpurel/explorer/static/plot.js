@@ -1,4 +1,5 @@
 // The embedding with its tools, hint and tooltip.
+import { hasSelection } from "./answers.js";
 import { Icon, IconButton } from "./controls.js";
 import { formatNumber } from "./palette.js";
 import { createScene } from "./scene.js";
@@ -24,6 +25,7 @@ export function Plot({ store, cells }) {
   }, []);
 
   const { tool } = store.state;
+  const hint = tool === "draw" && cells.laid_out.length ? "Click a section to draw on it" : TOOLS[tool].hint;
   return html`<div class="plot">
     <div class="stage" data-tool=${tool} ref=${stage} role="img" aria-label="The cells in the embedding">
       <canvas /><canvas />
@@ -34,15 +36,15 @@ export function Plot({ store, cells }) {
       <${IconButton} icon="minus" label="Zoom out" onClick=${() => scene.value.zoomBy(1 / 1.5)} />
       <${IconButton} icon="fit" label="Show all cells" onClick=${() => store.set({ window: null })} />
     </div>
-    <p class="hint">${TOOLS[tool].hint} · Scroll to zoom</p>
+    <p class="hint">${hint}<span> · Scroll to zoom</span></p>
     ${scene.value && html`<${Tooltip} store=${store} camera=${scene.value.camera} />`}
   </div>`;
 }
 
 function Tools({ store }) {
   const { state } = store;
-  const isBlank = !state.path.length && !state.lasso.length;
-  const clear = () => store.change({ path: [], lasso: [] });
+  const isBlank = !state.path.length && !hasSelection(state);
+  const clear = () => store.select({ path: [] });
   return html`<div class="tools">
     <div class="group">
       ${Object.entries(TOOLS).map(
@@ -59,7 +61,7 @@ function Tools({ store }) {
     <div class="group">
       <${IconButton} icon="undo" label="Undo" disabled=${!store.canUndo} onClick=${store.undo} />
       <${IconButton} icon="redo" label="Redo" disabled=${!store.canRedo} onClick=${store.redo} />
-      <${IconButton} icon="clear" label="Clear the path and the lasso" disabled=${isBlank} onClick=${clear} />
+      <${IconButton} icon="clear" label="Clear the path and the selection" disabled=${isBlank} onClick=${clear} />
     </div>
   </div>`;
 }

@@ -1,6 +1,6 @@
 // The chosen genes along the path, above a strip in the colours of the path's cells.
 import { Checkbox, IconButton } from "./controls.js";
-import { formatNumber, NO_COLOR, paletteOf } from "./palette.js";
+import { formatRange, NO_COLOR, paletteOf } from "./palette.js";
 import { effect, html, uPlot, useLayoutEffect, useRef } from "./vendor.js";
 
 const AXIS = {
@@ -18,6 +18,7 @@ export const plottedGenes = ({ state, ranking }) => state.plotted ?? ranking.val
 export function Profiles({ store }) {
   const { state } = store;
   const genes = store.ranking.value?.plotted ?? [];
+  const hasBands = genes.length > 0 && Boolean(store.ranking.value.bands);
   const followTop = () => store.change({ plotted: null });
   const remove = (gene) => store.change({ plotted: plottedGenes(store).filter((other) => other !== gene) });
   const advice = store.ranking.value?.cells
@@ -25,7 +26,7 @@ export function Profiles({ store }) {
     : "The top genes of your path will be plotted here.";
   return html`<section class="profiles">
     <header>
-      <h2>Expression along the path</h2>
+      <h2>Expression along ${state.pseudotime ?? "the path"}${hasBands && html` <span class="note">with 95% bands</span>`}</h2>
       ${state.plotted && html`<button class="link" onClick=${followTop}>Follow the top genes</button>`}
       ${
         genes.length > 0 &&
@@ -45,7 +46,7 @@ export function Profiles({ store }) {
               ({ gene, color, range }) =>
                 html`<li title=${gene}>
                   <i style=${{ background: color }} /><b>${gene}</b>
-                  <span class="note">${range.map(formatNumber).join(" to ")}</span>
+                  <span class="note">${formatRange(range)}</span>
                   <${IconButton} icon="close" label="Remove ${gene}" onClick=${() => remove(gene)} />
                 </li>`,
             )}
@@ -71,7 +72,7 @@ function Chart({ store, count, overlaid }) {
     );
     resizing.observe(box.current);
     const stop = effect(() => {
-      const { plotted, profiles, cells } = store.ranking.value ?? {};
+      const { plotted, profiles, bands, cells } = store.ranking.value ?? {};
       if (plotted?.length !== count) return;
       const n = cells.length;
       const colors = store.colors.value;
@@ -79,10 +80,12 @@ function Chart({ store, count, overlaid }) {
       chart.strip = Array.from(cells, (cell) => palette[colors?.codes?.[cell]] ?? NO_COLOR);
       chart.lines = plotted.map(({ color }) => color);
       chart.cells = cells;
-      chart.setData([
-        Array.from(cells, (_, i) => i / (n - 1)),
-        ...plotted.map((_, i) => profiles.subarray(i * n, (i + 1) * n)),
-      ]);
+      const row = (values, i) => values.subarray(i * n, (i + 1) * n);
+      // A curve without a band is its own.
+      const ends = (i) => (bands ? [row(bands, i), row(bands, count + i)] : [row(profiles, i), row(profiles, i)]);
+      chart.ends = plotted.map((_, i) => ends(i));
+      chart.hasBands = Boolean(bands);
+      chart.setData([Array.from(cells, (_, i) => i / (n - 1)), ...plotted.map((_, i) => row(profiles, i))]);
     });
     return () => {
       stop();
@@ -96,8 +99,13 @@ function Chart({ store, count, overlaid }) {
 
 function chartOptions(store, count, overlaid) {
   const lanes = Array.from({ length: count }, (_, lane) => lane);
-  // Each gene has a scale of its own, stretched so that its values fill just its lane.
-  const laneRange = (lane) => (_, low, high) => {
+  const span = (ends = [[[0], [1]]]) => [
+    Math.min(...ends.map(([lower]) => Math.min(...lower))),
+    Math.max(...ends.map(([, upper]) => Math.max(...upper))),
+  ];
+  // Each gene has a scale of its own, stretched so that its band fills just its lane.
+  const laneRange = (lane) => (chart) => {
+    const [low, high] = span(chart.ends?.slice(lane, lane + 1));
     const height = (high - low || 1) / (1 - 2 * LANE_GAP);
     const bottom = low - height * (LANE_GAP + count - 1 - lane);
     return [bottom, bottom + count * height];
@@ -106,11 +114,13 @@ function chartOptions(store, count, overlaid) {
   return {
     width: 300,
     height: 100,
+    pxAlign: false,
     padding: [0, 18, 0, overlaid ? 0 : 16],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: false } },
     scales: {
       x: { time: false },
+      y: { range: ({ ends }) => uPlot.rangeNum(...span(ends), 0.05, true) },
       ...Object.fromEntries(lanes.map((lane) => [`lane${lane}`, { range: laneRange(lane) }])),
     },
     axes: [
@@ -127,10 +137,28 @@ function chartOptions(store, count, overlaid) {
       })),
     ],
     hooks: {
+      drawAxes: [drawBands],
       draw: [drawStrip],
       setCursor: [({ cursor, cells }) => (store.marked.value = cells?.[cursor.idx] ?? null)],
     },
   };
+}
+
+function drawBands(chart) {
+  if (!chart.hasBands) return;
+  const { ctx, bbox } = chart;
+  ctx.save();
+  chart.ends.forEach(([lower, upper], lane) => {
+    const { scale } = chart.series[lane + 1];
+    const lineTo = (value, i) =>
+      ctx.lineTo(bbox.left + (bbox.width * i) / (lower.length - 1), chart.valToPos(value, scale, true));
+    ctx.beginPath();
+    lower.forEach(lineTo);
+    for (let i = upper.length - 1; i >= 0; i--) lineTo(upper[i], i);
+    ctx.fillStyle = `${chart.lines[lane]}40`;
+    ctx.fill();
+  });
+  ctx.restore();
 }
 
 function drawStrip({ ctx, bbox, strip = [] }) {

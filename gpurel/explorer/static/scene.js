@@ -1,6 +1,7 @@
 // The embedding on its two canvases, and the gestures on it.
+import { hasSelection } from "./answers.js";
 import { Camera } from "./camera.js";
-import { drawOverlay } from "./overlay.js";
+import { Overlay } from "./overlay.js";
 import { paletteOf } from "./palette.js";
 import { Points } from "./points.js";
 import { batch, effect, pointer, select, signal, zoom, zoomIdentity } from "./vendor.js";
@@ -16,6 +17,7 @@ export function createScene(store, cells, stage) {
   const { state } = store;
   const [below, above] = stage.querySelectorAll("canvas");
   const points = new Points(below, cells.positions);
+  const overlay = new Overlay(above);
   const camera = signal(null);
   const size = signal(null);
   // A gesture's window and lasso enter the state when it ends.
@@ -45,10 +47,13 @@ export function createScene(store, cells, stage) {
     }),
     effect(() => {
       if (!camera.value) return;
-      drawOverlay(above, camera.value, {
-        path: state.path,
-        cells: (state.outline && state.path.length && store.ranking.value?.outlined) || [],
-        width: state.width,
+      const path = state.pseudotime === null ? state.path : [];
+      const ranking = (path.length || state.pseudotime !== null) && store.ranking.value;
+      overlay.show(camera.value, {
+        sections: cells.laid_out,
+        path,
+        cells: (state.outline && ranking?.outlined) || [],
+        corridor: ranking?.corridor || [],
         lasso: openLasso.value ?? state.lasso,
         arrows: store.arrows.value,
         marks: [store.hovered.value?.index, store.marked.value].filter(Number.isInteger),
@@ -65,6 +70,7 @@ export function createScene(store, cells, stage) {
       stops.forEach((stop) => stop());
       zooming.on("zoom end", null);
       resizing.disconnect();
+      overlay.dispose();
       points.dispose();
     },
   };
@@ -101,15 +107,22 @@ function listenToPen(store, stage, camera, openLasso) {
 
   function press(event) {
     if (event.button !== 0 || !event.isPrimary || state.tool === "pan") return;
+    if (state.tool === "draw" && store.cells.value.laid_out.length) return openSection(event);
     stage.setPointerCapture(event.pointerId);
     store.hover(null);
     stroke = [pointer(event, stage)];
     const point = camera.value.screenToData(stroke[0]);
+    const kept = event.shiftKey && state.pseudotime === null ? state.path : [];
     batch(() => {
-      store.isDrawing.value = true;
+      store.isDrawing.value = state.tool;
       if (state.tool === "lasso") openLasso.value = [point];
-      else store.change({ path: [...(event.shiftKey ? state.path : []), point], tab: "path", ...drawnOn() });
+      else store.change({ path: [...kept, point], pseudotime: null, tab: "path", ...drawnOn() });
     });
+  }
+  function openSection(event) {
+    const point = camera.value.screenToData(pointer(event, stage));
+    const nearer = (one, other) => (distance(point, other.middle) < distance(point, one.middle) ? other : one);
+    store.moveTo({ section: store.cells.value.laid_out.reduce(nearer).name });
   }
   function move(event) {
     const at = pointer(event, stage);
@@ -124,8 +137,8 @@ function listenToPen(store, stage, camera, openLasso) {
   }
   function closeLasso() {
     const isClick = stroke.length < 3 || stroke.every((at) => distance(stroke[0], at) < CLICK_PIXELS);
-    if (!isClick) store.change({ lasso: openLasso.value, wants_relevance: true, tab: "relevance", ...drawnOn() });
-    else if (state.lasso.length) store.change({ lasso: [] });
+    if (!isClick) store.select({ lasso: openLasso.value, ...drawnOn() });
+    else if (hasSelection(state)) store.select({});
   }
   function lift() {
     if (!stroke) return;
@@ -138,6 +151,7 @@ function listenToPen(store, stage, camera, openLasso) {
   select(stage)
     .on("pointerdown", press)
     .on("pointermove", move)
+    .on("pointerrawupdate", (event) => stroke && move(event)) // Where there is one, it comes up to a frame sooner.
     .on("pointerup pointercancel", lift)
     .on("pointerleave", () => store.hover(null))
     .on("contextmenu", (event) => {

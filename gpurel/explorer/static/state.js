@@ -2,7 +2,7 @@
 import { batch, signal } from "./vendor.js";
 
 const MAX_STEPS = 50;
-const EMBEDDING = ["data", "basis", "dims"];
+const EMBEDDING = ["data", "basis", "dims", "section"];
 
 export const pick = (state, names) => Object.fromEntries(names.map((name) => [name, state[name]]));
 

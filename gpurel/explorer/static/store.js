@@ -1,5 +1,5 @@
 // One view: its state, the cells that it shows, Python's answers, and every way of changing them.
-import { followQuestions, SCORING } from "./answers.js";
+import { followQuestions, SCORING, SELECTING } from "./answers.js";
 import { ConnectionError, createClient, latestOnly } from "./client.js";
 import { embeddingOf, isEqual, isSameEmbedding, pick, State } from "./state.js";
 import { batch, signal } from "./vendor.js";
@@ -7,7 +7,7 @@ import { batch, signal } from "./vendor.js";
 /** Undo leaves these as they are, unless it returns to another embedding. */
 const NOT_UNDONE = "tool tab query limit window point_size opacity line_width outline one_axis".split(" ");
 /** What Python's attributes follow, and so what all copies of a widget must agree on. */
-const SHARED = ["path", "lasso", "checksum", "wants_relevance", "other_sketches", ...SCORING];
+const SHARED = ["path", "pseudotime", "checksum", "wants_relevance", "other_sketches", ...SELECTING, ...SCORING];
 
 export class Store {
   #state = new State();
@@ -18,7 +18,7 @@ export class Store {
   host = signal(null);
 
   // What passes, and is no part of the state.
-  isDrawing = signal(false);
+  isDrawing = signal(false); // or the tool whose stroke is under way
   isLoading = signal(false);
   dialog = signal(null);
   /** Of the user's last action. It goes with the next. */
@@ -75,6 +75,14 @@ export class Store {
     });
   }
 
+  /** Select the cells of a `lasso` or of a `group`, or with neither none. */
+  select({ lasso = [], group = null, ...rest }) {
+    const { tab, pseudotime } = this.snapshot;
+    // A pseudotime is ranked among the selected cells, so its table stays in sight.
+    const shown = lasso.length || group ? { wants_relevance: true, tab: pseudotime === null ? "relevance" : tab } : {};
+    this.change({ lasso, group, ...shown, ...rest });
+  }
+
   /** While the pen is down, nothing is saved. */
   liftPen() {
     this.isDrawing.value = false;
@@ -88,6 +96,12 @@ export class Store {
       this.dialog.value = null;
     });
     if (!failure) this.#keep();
+  }
+
+  /** Go to another `basis`, other `dims` or another `section`. */
+  moveTo(target) {
+    const { basis, dims, section } = this.snapshot;
+    return this.open({ state: this.snapshot, ...(target.basis ? {} : { basis, dims, section }), ...target });
   }
 
   /** Describe the cells anew, after Python has changed the AnnData. */

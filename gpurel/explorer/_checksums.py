@@ -1,0 +1,40 @@
+"""Noticing that an AnnData has changed, quickly enough for every request."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .. import _anndata
+from .._arrays import is_sparse, to_host
+
+_N_SAMPLED_LABELS, _N_SAMPLED_NUMBERS = 256, 4096
+
+
+def stored_results(adata: AnnData) -> tuple[tuple[str, int], ...]:
+    """Changes whenever `tl.gene_relevance` stores a result, since each run makes a new entry."""
+    return tuple((key, id(adata.uns[key])) for key in _anndata.result_keys(adata))
+
+
+def of_column(table: Any, name: str | None) -> int | None:
+    """None if `obs` or `var` has no such column."""
+    return of_sample(table[name]) if name in table.columns else None
+
+
+def of_sample(values: Any) -> int | None:
+    """A checksum of evenly spread entries of an array or a table in memory, and of a column's categories."""
+    if isinstance(values, pd.DataFrame | pd.Series | pd.Index):
+        rows = values.take(np.arange(0, len(values), len(values) // _N_SAMPLED_LABELS + 1))
+        categories = getattr(getattr(values, "dtype", None), "categories", None)
+        return checksum(rows.to_numpy().tolist(), of_sample(categories))
+    values = values.data if is_sparse(values) else values
+    if not hasattr(values, "flat"):
+        return None
+    step = values.size // _N_SAMPLED_NUMBERS | 1  # Odd, so that it meets both columns of an embedding.
+    return zlib.crc32(to_host(values.flat[::step]).tobytes())
+
+
+def checksum(*parts: Any) -> int:
+    return zlib.crc32(ascii(parts).encode())
