@@ -14,13 +14,14 @@ _N_SAMPLED_LABELS, _N_SAMPLED_NUMBERS = 256, 4096
 
 
 def stored_results(adata: AnnData) -> tuple[tuple[str, int], ...]:
-    """Changes whenever `tl.gene_relevance` stores a result, since each run makes a new entry."""
-    return tuple((key, id(adata.uns[key])) for key in _anndata.result_keys(adata))
+    """Changes whenever `tl.gene_relevance` or `tl.gene_modules` stores a result, since each run makes a new entry."""
+    names = [name for key in _anndata.result_keys(adata) for name in (key, f"{key}_modules") if name in adata.uns]
+    return tuple((name, id(adata.uns[name])) for name in names)
 
 
-def of_column(table: Any, name: str | None) -> int | None:
-    """None if `obs` or `var` has no such column."""
-    return of_sample(table[name]) if name in table.columns else None
+def of_column(obs: Any, name: str | None) -> int | None:
+    """None if `obs` has no such column."""
+    return of_sample(obs[name]) if name in obs.columns else None
 
 
 def of_sample(values: Any) -> int | None:

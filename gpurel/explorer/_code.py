@@ -1,5 +1,6 @@
 """The Python that reproduces a view's tables and figure. Users' text enters it only through `repr`."""
 
+import contextlib
 import textwrap
 from collections.abc import Iterator
 from typing import Any
@@ -40,7 +41,7 @@ def _needs_relevance(view: View) -> bool:
     return (
         view.wants_relevance
         or view.has_arrows
-        or state.color_by == "map"
+        or state.color_by in ("map", "module")
         or state.column == view.embedding.islands_column
     )
 
@@ -107,6 +108,11 @@ def _relevance_steps(view: View) -> Iterator[str]:
         yield f"relevance = {_call('get.relevance', cells=_region(view), **reading)}"
     if state.color_by == "map" and (genes := view.map_genes()):
         yield f"relevance_map = {_call('get.relevance_map', listed(genes), smoothing=state.smoothing, **reading)}"
+    if state.tab == "modules" or state.module is not None:
+        with contextlib.suppress(ValueError):  # The embedding has none.
+            if not view.modules().is_stored:
+                yield _call("tl.gene_modules", key=reading["key"])
+            yield f"modules = {_call('get.gene_modules', **reading)}"
     if view.has_arrows and state.gene is not None:
         yield f"derivatives = {_call('get.derivatives', listed([state.gene]), **reading)}"
 

@@ -36,6 +36,8 @@ def cell_colors(view: View) -> CellColors:
         return _of_map(view)
     if state.color_by == "gene" and state.gene is not None:
         return _of_numbers(state.gene, data.values(state.gene))
+    if state.color_by == "module" and state.module is not None:
+        return _of_numbers(f"Module {state.module}", view.module_scores(state.module))
     if state.column is None:
         return CellColors("", np.zeros(data.adata.n_obs, np.int32), ["#8fa3c2"])
     entries = view.embedding.column(state.column)

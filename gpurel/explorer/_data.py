@@ -169,5 +169,7 @@ def _likelihood(name: str, words: tuple[str, ...]) -> tuple[int, int]:
 
 
 def _is_embedding(key: str, stored: Any, results: tuple[str, ...]) -> bool:
-    is_result = key.startswith(results) or key.endswith(("_top_genes", "_top_norms", "_landmarks", "_shares"))
+    is_result = key.startswith(results) or key.endswith(
+        ("_top_genes", "_top_norms", "_landmarks", "_shares", "_module_scores")
+    )
     return not is_result and len(getattr(stored, "shape", ())) == 2 and stored.shape[1] >= 2

@@ -63,6 +63,8 @@ def table_text(view: View, file: str) -> str:
             return to_csv(view.relevance_table().table)
         case "markers.csv":
             return to_csv(view.markers().table)
+        case "modules.csv":
+            return to_csv(view.modules().listed.table)
         case "ranking.csv":
             return to_csv(view.ranking_table())
         case "cells.csv":

@@ -50,6 +50,10 @@ class Markers(Question):
     type: Literal["markers"]
 
 
+class Modules(Question):
+    type: Literal["modules"]
+
+
 class Colors(Question):
     type: Literal["colors"]
 
@@ -78,12 +82,32 @@ class Import(Question):
 class Export(Question):
     type: Literal["export"]
     file: Literal[
-        "ranking.csv", "cells.csv", "relevance.csv", "markers.csv", "path.txt", "figure.png", "figure.svg", "figure.pdf"
+        "ranking.csv",
+        "cells.csv",
+        "relevance.csv",
+        "markers.csv",
+        "modules.csv",
+        "path.txt",
+        "figure.png",
+        "figure.svg",
+        "figure.pdf",
     ]
 
 
 Request: TypeAlias = (
-    OpenDemo | OpenTables | Describe | Rank | Relevance | Markers | Colors | Arrows | Code | Cell | Import | Export
+    OpenDemo
+    | OpenTables
+    | Describe
+    | Rank
+    | Relevance
+    | Markers
+    | Modules
+    | Colors
+    | Arrows
+    | Code
+    | Cell
+    | Import
+    | Export
 )
 _REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="type")])
 

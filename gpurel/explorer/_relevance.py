@@ -1,6 +1,7 @@
 """Gene relevance on one embedding: the result that the user has stored, or else one of the explorer's own."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,15 @@ from ._notes import listening, remembered, say
 N_MAPPED = 10
 
 
+class Modules(NamedTuple):
+    """A result of `tl.gene_modules`."""
+
+    listed: GeneTable
+    scores: Callable[[str], np.ndarray]
+    """Of a module, per cell."""
+    is_stored: bool
+
+
 class Relevance:
     """A result of `tl.gene_relevance`, read with the names that the page gives the genes."""
 
@@ -23,6 +33,7 @@ class Relevance:
         self._adata, self._gene_symbols = adata, data.gene_symbols
         self.map_genes = remembered(lambda: list(self.genes[self.result.map_genes(N_MAPPED)]))
         self.map = remembered(lambda genes, smoothing: self.result.relevance_map(self.find_genes(genes), smoothing), 2)
+        self.modules = remembered(self._find_modules)
 
     def table(self, cells: np.ndarray | None) -> GeneTable:
         """In these cells, or in all."""
@@ -33,6 +44,19 @@ class Relevance:
         order = np.lexsort([-self.result.table["explained"], -self.result.local_relevance(cells)])
         places = distinct(self.result.names[order]).get_indexer(distinct(table["gene"]))
         return GeneTable(table, self.genes[order[places]])
+
+    def _find_modules(self) -> Modules:
+        """Those that are stored with the result, or else the explorer's own."""
+        adata, key = self._adata, self.key
+        try:
+            found = _anndata.load_modules(adata, key)
+        except ValueError:  # There are none, or they are stale.
+            adata = _sharing_matrices(adata)
+            tl.gene_modules(adata, key)
+            found = _anndata.load_modules(adata, key)
+        found.source.names = self.genes
+        table = get.gene_modules(adata, key, gene_symbols=self._gene_symbols)
+        return Modules(GeneTable(table, pd.Index(found.table["gene"])), found.scores, adata is self._adata)
 
     def column(self, name: str) -> pd.Series:
         """One that the result has added to `obs`."""

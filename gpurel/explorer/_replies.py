@@ -141,6 +141,22 @@ def list_markers(view: View) -> Reply:
     return {**rows, "best": float(table["score"].max())}
 
 
+def list_modules(view: View) -> Reply:
+    """The genes of the chosen module, or of all. A search looks in all."""
+    try:
+        (table, genes), _, is_stored = view.modules()
+    except ValueError as error:
+        return {"problem": in_page_words(str(error))}
+    members = table.groupby("module", observed=True).indices
+    modules = [{"name": name, "n_genes": len(rows), "leading": list(genes[rows[:3]])} for name, rows in members.items()]
+    if view.state.module in members and not view.state.query.strip():
+        table, genes = table.iloc[members[view.state.module]], genes[members[view.state.module]]
+    ranks = table.groupby("module", observed=True).cumcount() + 1
+    rows = _rows(view.state, genes, 0, lambda places: table.assign(rank=ranks).iloc[places])
+    origin = "Stored by tl.gene_modules" if is_stored else "Computed here"
+    return {**rows, "modules": modules, "best": 1, "origin": origin}
+
+
 def _origin(relevance: Relevance) -> str:
     params = relevance.result.params
     params = params | {"covariates": " and ".join(_anndata.host_array(params.get("covariates", [])))}

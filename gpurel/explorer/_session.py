@@ -26,6 +26,12 @@ from ._view import View
 MAX_UPLOAD_BYTES = 500_000_000
 
 _N_BUFFERS = {"open_tables": 2, "import": 1}
+_LISTS: dict[type, Callable[[View], Reply]] = {
+    _messages.Rank: _replies.list_ranking,
+    _messages.Relevance: _replies.list_relevance,
+    _messages.Markers: _replies.list_markers,
+    _messages.Modules: _replies.list_modules,
+}
 
 
 class Session:
@@ -123,13 +129,9 @@ class Session:
 
 
 def _answer_question(view: View, request: _messages.Question, buffers: Sequence[Any]) -> Reply:
+    if type(request) in _LISTS:
+        return _LISTS[type(request)](view)
     match request:
-        case _messages.Rank():
-            return _replies.list_ranking(view)
-        case _messages.Relevance():
-            return _replies.list_relevance(view)
-        case _messages.Markers():
-            return _replies.list_markers(view)
         case _messages.Colors():
             return cell_colors(view)._asdict()
         case _messages.Arrows():

@@ -62,7 +62,7 @@ class Source:
     def annotations_version(self) -> int:
         """Changes with what the page offers in its menus."""
         adata = self.adata
-        labels = [of_column(table, name) for table in (adata.obs, adata.var) for name in table.columns]
+        labels = [of_column(adata.obs, name) for name in adata.obs.columns]
         palettes = [adata.uns.get(f"{name}_colors") for name in adata.obs.columns]
         return checksum(list(adata.obs.columns), list(adata.obsm), list(adata.uns), labels, palettes)
 

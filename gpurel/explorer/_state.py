@@ -51,6 +51,8 @@ class Sketch(Strict):
     window: Annotated[list[Point], Field(min_length=2, max_length=2)] | None = None
     """Two opposite corners of what is in view, or None for all cells."""
     wants_relevance: bool = False
+    module: Name | None = None
+    """None lists the genes of all."""
 
 
 class State(Sketch):
@@ -70,7 +72,7 @@ class State(Sketch):
     """None for the best few."""
     one_axis: bool = False
 
-    color_by: Literal["column", "gene", "map"] = "column"
+    color_by: Literal["column", "gene", "map", "module"] = "column"
     column: Name | None = None
     gene: Name | None = None
     arrows: bool = False
@@ -84,7 +86,7 @@ class State(Sketch):
     outline: bool = True
 
     tool: Literal["draw", "lasso", "pan"] = "draw"
-    tab: Literal["path", "relevance"] = "path"
+    tab: Literal["path", "relevance", "modules"] = "path"
     query: Name = ""
     limit: Index = 50
 
@@ -104,8 +106,10 @@ class State(Sketch):
         others = [
             sketch for sketch in sketches if sketch is not shown and (sketch.path or sketch.lasso or sketch.group)
         ]
-        wants_relevance = any(sketch.wants_relevance for sketch in alike if sketch.dims == shown.dims)
-        return self.changed(**dict(shown) | {"wants_relevance": wants_relevance}, other_sketches=others)
+        # All sections of an embedding share its relevance and its modules.
+        latest = next((sketch for sketch in alike if sketch.dims == shown.dims), shown)
+        shared = {"wants_relevance": latest.wants_relevance, "module": latest.module}
+        return self.changed(**dict(shown) | shared, other_sketches=others)
 
 
 def validated(adapter: TypeAdapter[_T], value: object, what: str) -> _T:

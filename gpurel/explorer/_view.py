@@ -22,7 +22,7 @@ from ._data import GeneTable
 from ._embedding import Column
 from ._layout import Cells
 from ._notes import in_page_words, say
-from ._relevance import N_MAPPED
+from ._relevance import N_MAPPED, Modules
 from ._source import Source
 from ._state import State, parse_state
 
@@ -121,7 +121,9 @@ class View:
             say(f"Not in these data, and so no longer shown: {', '.join(dict.fromkeys(lost))}.")
         if state.gene not in genes:
             changes["gene"] = None
-        if {"gene": state.gene not in genes, "map": not wants_relevance}.get(state.color_by):
+        if {"gene": state.gene not in genes, "map": not wants_relevance, "module": state.module is None}.get(
+            state.color_by
+        ):
             changes["color_by"] = "column"
         return self.changed(**changes, wants_relevance=wants_relevance, arrows=state.arrows and wants_relevance)
 
@@ -161,7 +163,9 @@ class View:
     def ranking_table(self, genes: np.ndarray | None = None) -> pd.DataFrame:
         """The columns of `get.path`, for the genes with these numbers; by default all, best first."""
         ranking = self.rank()
-        genes = to_host(ranking.order) if genes is None else genes
+        if genes is None:
+            table = pd.DataFrame({"gene": self.data.names, **ranking.columns()})
+            return table.iloc[to_host(ranking.order)].reset_index(drop=True)
         if self.is_rough and isinstance(ranking, TrendRanking):
             _, direction, onset, peak = map(to_host, ranking.features(genes))
             score = to_host(ranking.scores)[genes]
@@ -239,6 +243,16 @@ class View:
         if self.selection is None:
             raise ValueError("No cells are selected. Draw a lasso around some, or click a group in the legend.")
         return self.embedding.markers(self._region, self.layout.cells)
+
+    def modules(self) -> Modules:
+        """Of the whole embedding. Raises if it has none."""
+        return self.embedding.relevance().modules()
+
+    def module_scores(self, module: str) -> np.ndarray:
+        modules = self.modules()
+        if module not in modules.listed.table["module"].cat.categories:
+            raise ValueError(f"There is no module {module!r} any more. Choose another.")
+        return modules.scores(module)
 
     def map_genes(self) -> list[str]:
         """The selection's best genes, or else those that `pl.relevance_map` chooses."""

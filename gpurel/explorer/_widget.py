@@ -177,7 +177,7 @@ class Explorer(anywidget.AnyWidget):
 
     def _result(self, name: str) -> Any:
         """None where there is no answer. The page says why."""
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, TypeError):
             return _RESULTS[name][1](self._view())
 
     def _data_versions(self) -> tuple[int, int] | None:

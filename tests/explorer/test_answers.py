@@ -92,6 +92,35 @@ def test_a_selection_has_both_lists(adata, state):
     assert set(ranked) == {(True, True), (False, False)}
 
 
+def test_islands_can_be_shown_and_chosen_without_a_stored_result(adata):
+    session, analysed = Session(adata), library.with_relevance(adata)
+    column = ask(session, "describe")["islands_column"]
+    np.testing.assert_array_equal(ask(session, "colors", column=column)["codes"], analysed.obs[column].cat.codes)
+    state = {"group": {"column": column, "label": "2"}}
+    assert genes(ask(session, "markers", **state))[:10] == library.top(
+        gpurel.get.markers(analysed).query("group == '2'"), 10
+    )
+    assert_rows_hold(ask(session, "relevance", **state), library.relevance(analysed, state))
+    assert ask(session, "describe", column=column)["state"]["column"] is None  # It would read X unasked.
+    assert not adata.uns
+
+
+def test_modules_are_the_stored_ones_or_else_those_of_tl(adata):
+    session, analysed = Session(adata), library.with_relevance(adata)
+    gpurel.tl.gene_modules(analysed)
+    modules = gpurel.get.gene_modules(analysed)
+    library.assert_csv_holds(exported(session, "modules.csv"), modules.astype({"module": int}))
+    assert genes(ask(session, "modules", module="2")) == library.top(modules.query("module == '2'"))
+    assert genes(ask(session, "modules", module="2", query=modules["gene"][0]))[0] == modules["gene"][0]
+    colors = ask(session, "colors", color_by="module", module="2")
+    assert np.corrcoef(colors["codes"], analysed.obsm["relevance_module_scores"]["2"])[0, 1] > 0.999
+
+    gpurel.tl.gene_relevance(adata)
+    assert (ask(session, "modules")["origin"], "relevance_modules" in adata.uns) == ("Computed here", False)
+    gpurel.tl.gene_modules(adata, min_correlation=0.95, min_genes=2)
+    assert genes(ask(session, "modules")) == library.top(gpurel.get.gene_modules(adata)) != library.top(modules)
+
+
 def test_markers_need_cells_on_both_sides(adata):
     session = Session(adata)
     assert "All cells" in ask(session, "markers", lasso=[[-99, -99], [999, -99], [-99, 999]])["problem"]
@@ -132,7 +161,8 @@ def shown_places(reply):
 def test_sections_lie_side_by_side_or_are_shown_alone(tissue):
     session, is_left = Session(tissue, basis="spatial"), (tissue.obs["section"] == "left").to_numpy()
     places = shown_places(ask(session, "describe", basis="spatial"))
-    assert (border := places[is_left, 0].max() + 1e-3) < places[~is_left, 0].min()
+    border = places[is_left, 0].max() + 1e-3
+    assert border < places[~is_left, 0].min()
     around_left = [[-99, -99], [border, -99], [border, 99], [-99, 99]]
     np.testing.assert_array_equal(cells_in_lasso(tissue, around_left, "spatial"), np.flatnonzero(is_left))
 

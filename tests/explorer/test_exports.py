@@ -102,9 +102,15 @@ def test_the_code_reproduces_the_tables_and_the_figure(adata, path, coloring):
         {"section": "left", "lasso": LASSO},
         {"section": "right", "group": {"column": "branch", "label": "branch1"}, "pseudotime": "time"},
         {"lasso": [[-99, -99], [9, -99], [9, 99], [-99, 99]], "pseudotime": "time"},
+        {
+            "group": {"column": "relevance2_island", "label": "1"},
+            "pseudotime": "time",
+            "color_by": "module",
+            "module": "1",
+        },
     ],
 )
-def test_the_code_reproduces_sections_groups_and_pseudotimes(tissue, path, chosen):
+def test_the_code_reproduces_whatever_is_chosen(tissue, path, chosen):
     tissue.obs["donor"] = pd.Categorical(np.arange(1500) % 3)
     tissue.layers["squared"] = tissue.X.power(2)
     gpurel.tl.gene_relevance(tissue, layer="squared")  # get.markers would read that layer.
@@ -112,6 +118,8 @@ def test_the_code_reproduces_sections_groups_and_pseudotimes(tissue, path, chose
     names = run_code(session, tissue, state)
     for table in ("ranking", "relevance", "markers"):
         library.assert_csv_holds(exported(session, f"{table}.csv", **state), names[table])
+    if "module" in state:
+        library.assert_csv_holds(exported(session, "modules.csv", **state), names["modules"].astype({"module": int}))
     ax, *lanes, _ = names["figure"].axes
     assert len(np.vstack([dots.get_offsets() for dots in ax.collections])) == (750 if "section" in state else 1500)
     assert {ax.get_title("left"), *(text.get_text() for text in ax.texts)} - {""} == (

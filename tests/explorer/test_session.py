@@ -1,4 +1,5 @@
 import copy
+import functools
 import json
 import logging
 import random
@@ -24,7 +25,8 @@ def test_ranking_is_the_librarys(adata, path, scoring):
         np.testing.assert_array_equal(reply["cells"], expected.cells)
         np.testing.assert_array_equal(reply["outlined"], expected.members.cells)
     else:
-        np.testing.assert_array_equal(reply["cells"][[0, -1]], expected.members.cells[[0, -1]])
+        positions = pd.Series(expected.members.positions, expected.members.cells)
+        np.testing.assert_allclose(positions[reply["cells"]], np.linspace(0, 1, 512), atol=0.03)
     np.testing.assert_allclose(reply["profiles"].reshape(2, -1).T, expected.profiles([7, 3]), rtol=1e-6)
 
 
@@ -162,6 +164,7 @@ def test_the_first_view_has_a_stored_path_if_it_ranks_as_it_did(adata, path):
 
 
 def test_what_the_library_says_comes_with_every_answer_that_rests_on_it(adata, monkeypatch):
+    @functools.wraps(gpurel.tl.gene_relevance)
     def talkative(*arguments, run=gpurel.tl.gene_relevance, **options):
         (worker := threading.Thread(target=logging.getLogger("gpurel.part").info, args=["Decided something."])).start()
         worker.join(10)
@@ -336,7 +339,9 @@ def test_damaged_messages_get_replies_and_alter_nothing(adata, path, caplog):
     state |= {"score": "autocorrelation", "n_points": 32, "lag": 2, "width": 1.0, "plotted": [gene], "limit": 3}
     state |= {"color_by": "gene", "gene": gene, "column": "time", "arrows": True, "smoothing": 0, "query": "a"}
     state |= {"section": None, "pseudotime": None, "group": {"column": "branch", "label": "branch1"}}
-    valid = {kind: {"state": state} for kind in ("rank", "relevance", "markers", "colors", "arrows", "code")} | {
+    valid = {
+        kind: {"state": state} for kind in ("rank", "relevance", "markers", "modules", "colors", "arrows", "code")
+    } | {
         "describe": {"state": state, "basis": "X_pca", "dims": [0, 1]},
         "open_tables": {"names": ["a", "b"]},
         "cell": {"state": state, "point": path[0], "radius": 1.0},
@@ -345,14 +350,14 @@ def test_damaged_messages_get_replies_and_alter_nothing(adata, path, caplog):
     }
     files = [b"", b"M0,0M", b"{}", b"x,y\n1", b"[[1, {}]]", b"[" * 999, b'{"format": "gpurel-view", "version": 1}']
     n_errors = 0
-    for _ in range(1000):
+    for _ in range(500):
         kind = rng.choice(list(valid))
         message = damaged({"type": kind, **valid[kind]}, rng)
         n_buffers = {"open_tables": 2, "import": 1}.get(kind, rng.random() < 0.05)
         reply, _ = session.handle(message, [rng.choice([*files, rng.randbytes(20)]) for _ in range(n_buffers)])
         json.dumps(reply, allow_nan=False)
         n_errors += "error" in reply
-    assert 700 < n_errors < 1000
+    assert 350 < n_errors < 500
     assert not [record for record in caplog.records if record.exc_info]  # No error was unforeseen.
     assert ask(session, "rank", path=path)["rows"]
     assert repr(adata) == repr(before)

@@ -31,6 +31,18 @@ def choose_group(driver, rng):
     driver.click(rng.choice(["branch0", "branch1"]))
 
 
+def choose_island(driver, rng):
+    driver.choose("Colour by", "Islands")
+    driver.click("1")
+
+
+def choose_module(driver, rng):
+    driver.tab("Modules")
+    if driver.button("Compute gene relevance").count():
+        driver.click("Compute gene relevance")
+    driver.choose("Module", rng.choice(driver.texts("[aria-label=Module] option")[1:]))
+
+
 def follow_time(driver, rng):
     driver.tab("Along the path")
     driver.choose("Along", "time")
@@ -103,7 +115,7 @@ def drop_requests(driver, rng):
 
 
 ACTIONS = [draw, lasso, lasso, choose_group, follow_time, set_scoring, set_scoring, switch_embedding, switch_section]
-ACTIONS += [search, colour, switch_tab, reload, clear_and_undo, undo, drop_requests]
+ACTIONS += [choose_island, choose_module, search, colour, switch_tab, reload, clear_and_undo, undo, drop_requests]
 
 
 def ranking_or_problem(driver, adata, state):
@@ -135,6 +147,8 @@ def check(driver, analysed):
     is_selected = library.selection(adata, state) is not None
     if state["tab"] == "path":
         tables["ranking"] = ranking_or_problem(driver, adata, state)
+    elif state["wants_relevance"] and state["tab"] == "modules":
+        tables["modules"] = gpurel.get.gene_modules(adata).astype({"module": int})
     elif state["wants_relevance"]:
         tables["relevance"] = library.relevance(adata, state)
         tables["markers"] = library.markers(adata, state) if is_selected else None
@@ -146,6 +160,8 @@ def check(driver, analysed):
     assert tables or state["query"] or not driver.genes()
     for name, table in tables.items():
         found = table["gene"][table["gene"].str.contains(state["query"])]
+        if name == "modules" and state["module"] and not state["query"]:
+            found = found[table["module"] == int(state["module"])]
         listed = driver.markers() if name == "markers" else driver.genes()
         assert listed == sorted(found, key=lambda gene: not gene.startswith(state["query"]))[:50]
         library.assert_csv_holds(driver.download(f"{name}.csv"), table)
@@ -156,7 +172,7 @@ def check(driver, analysed):
 @pytest.mark.filterwarnings("ignore")
 def test_the_page_agrees_with_the_library_after_every_step(visit, serve, tissue):
     rng, server = random.Random(SEED), serve(tissue)
-    analysed = cache(lambda basis: library.with_relevance(tissue, basis))
+    analysed = cache(lambda basis: gpurel.tl.gene_modules(library.with_relevance(tissue, basis), copy=True))
     tabs, checked = [visit(server), visit(server)], set()
     for driver in tabs:
         draw(driver, rng)
@@ -168,4 +184,5 @@ def test_the_page_agrees_with_the_library_after_every_step(visit, serve, tissue)
         checked |= check(driver, analysed)
         assert (other.state(), other.genes()) == before
     assert {("ranking", None), ("ranking", "pseudotime"), ("markers", "lasso"), ("markers", "group")} <= checked
+    assert ("modules", None) in checked
     assert "section" in {field for _, field in checked}

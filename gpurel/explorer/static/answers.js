@@ -10,7 +10,7 @@ export const hasSelection = (state) => Boolean(state.lasso.length || state.group
 
 const listing = (state, tab) => (state.tab === tab ? ["query", "limit"] : []);
 const along = (state) => (state.pseudotime === null ? ["path"] : ["pseudotime", ...SELECTING]);
-const COLORING = { column: ["column"], gene: ["gene"], map: [...SELECTING, "smoothing"] };
+const COLORING = { column: ["column"], gene: ["gene"], map: [...SELECTING, "smoothing"], module: ["module"] };
 
 /** `fields` names what the answer depends on, or is false while it is not wanted. Only those are sent, and `more`. */
 const QUESTIONS = {
@@ -29,6 +29,11 @@ const QUESTIONS = {
     type: "markers",
     doing: "Finding markers",
     fields: (state) => hasSelection(state) && [...SELECTING, ...listing(state, "relevance")],
+  },
+  modules: {
+    type: "modules",
+    doing: "Finding modules",
+    fields: (state) => state.wants_relevance && state.tab === "modules" && ["module", ...listing(state, "modules")],
   },
   colors: {
     type: "colors",

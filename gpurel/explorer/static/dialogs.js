@@ -157,6 +157,8 @@ function Help() {
     </dd>
     <dt>Gene relevance</dt>
     <dd>Its map shows which gene changes fastest where. Click a gene and show its arrows to see where it rises.</dd>
+    <dt>Modules</dt>
+    <dd>They group the genes that have a like pattern. Choose one to colour the cells by its score.</dd>
     <dt>Move around</dt>
     <dd>Scroll to zoom. Drag with the right or middle button to pan, whichever tool is on.</dd>
     <dt>Keep your work</dt>

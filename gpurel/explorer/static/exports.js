@@ -43,6 +43,7 @@ export function Export({ store }) {
     ${item("Cells on the path", "The cells that were used, in order", ["cells.csv"], noRanking)}
     ${item("Gene relevance", "In the selection, or else in all cells shown", ["relevance.csv"], noRelevance)}
     ${item("Markers", "What sets the selection apart", ["markers.csv"], noMarkers)}
+    ${item("Modules", "The genes of each", ["modules.csv"], noRelevance || store.modules.value?.problem)}
     ${item("Path", "JSON with its settings for gpurel, TXT for SlowMoMan", ["path.json", "path.txt"], noPath)}
     ${item("This view", "All that you have chosen, to import again later", ["view.json"])}
   </ul>`;

@@ -1,4 +1,4 @@
-// The panel of genes: those along the path, and those of a region.
+// The panel of genes: those along the path, those of a region, and the modules.
 import { hasSelection } from "./answers.js";
 import { Empty, NumberField, Select } from "./controls.js";
 import { Notes } from "./notices.js";
@@ -8,7 +8,11 @@ import { COLUMNS, Search, Table } from "./table.js";
 import { html } from "./vendor.js";
 
 const MAX_PLOTTED = 10;
-const TABS = { path: ["Along the path", PathGenes], relevance: ["Gene relevance", RelevantGenes] };
+const TABS = {
+  path: ["Along the path", PathGenes],
+  relevance: ["Gene relevance", RelevantGenes],
+  modules: ["Modules", ModuleGenes],
+};
 const SCORE_NAMES = { trend: "Trend", fft: "FFT", autocorrelation: "Autocorrelation" };
 /** The fields for the state's numbers, and what each says of an entry that it refuses. */
 const SETTINGS = {
@@ -168,6 +172,26 @@ function scope({ state: { group, section }, cells }, { n_cells, selected }) {
   if (!selected) return section === null ? `All ${count}` : `All ${count} of ${section}`;
   if (!group) return `${count} in the lasso`;
   return `${count} of ${group.column === cells.value.islands_column ? "island " : ""}${group.label}`;
+}
+
+function ModuleGenes({ store }) {
+  const found = store.modules.value;
+  if (!store.relevance.value) return html`<${NoRelevance} store=${store} />`;
+  if (!found?.rows) return html`<${Problem} text=${found?.problem} />`;
+  const option = ({ name, n_genes, leading }) => [name, `${name}: ${leading.join(", ")}… (${formatCount(n_genes)})`];
+  function choose(module) {
+    const before = store.state.color_by === "module" ? "column" : store.state.color_by;
+    store.change({ module, color_by: module === null ? before : "module", query: "" });
+  }
+  return html`<${Select}
+      label="Module"
+      value=${store.state.module}
+      options=${[[null, `All ${found.modules.length}`], ...found.modules.map(option)]}
+      onChange=${choose}
+    />
+    <p class="origin note">${found.origin}: genes with a like pattern. Choose a module to see where it is high.</p>
+    <${Search} store=${store} />
+    <${Table} store=${store} table=${found} columns=${COLUMNS.modules} />`;
 }
 
 function NoRelevance({ store }) {

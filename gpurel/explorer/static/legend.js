@@ -9,13 +9,13 @@ const COMPUTE = { wants_relevance: true };
 const SMOOTHINGS = [[null, "Usual"], [0, "None"], ...[1, 2, 3, 5].map((rounds) => [rounds, rounds])];
 
 export function Legend({ store }) {
-  const { color_by, column, gene } = store.state;
+  const { color_by, column, gene, module } = store.state;
   const colors = store.colors.value;
   const { columns, islands_column } = store.cells.value;
   const others = columns.filter((name) => name !== islands_column);
   const options = [[null, "Nothing"], [islands_column, "Islands"], ...others.map((name) => [name, name])];
   const choose = (name) => store.change({ color_by: "column", column: name, ...(name === islands_column && COMPUTE) });
-  if (color_by !== "column") options.push([undefined, color_by === "map" ? "Relevance map" : gene]);
+  if (color_by !== "column") options.push([undefined, { map: "Relevance map", module: `Module ${module}`, gene }[color_by]]);
   return html`<aside class="legend">
     <${Select}
       label="Colour by"

@@ -46,6 +46,10 @@ export const COLUMNS = {
     level: { heading: "Level", title: "Whether the gene is higher or lower here than elsewhere", show: (level) => level },
     fdr: FDR,
   },
+  modules: {
+    module: { heading: "Module", title: "The gene's module, from 1 for the largest", show: (module) => module },
+    correlation: { ...score("The gene's correlation with its module's score over the cells", 2), heading: "Correlation" },
+  },
   markers: {
     score: score("How much higher the gene is in these cells, and how far the others lack it", 2),
     share_in: share("Here", "The share of these cells that express the gene"),
@@ -90,7 +94,7 @@ export function Table({ store, table, columns, tick }) {
       </thead>
       <tbody>${table.rows.map(line)}</tbody>
     </table>
-    ${!table.n_matches && html`<p class="note">No gene's name contains that.</p>`}
+    ${!table.n_matches && html`<p class="note">None of these genes' names contains that.</p>`}
     ${
       table.n_matches > table.rows.length &&
       html`<button class="more" onClick=${showMore}>Show more of ${formatCount(table.n_matches)}</button>`
