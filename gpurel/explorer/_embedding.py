@@ -36,7 +36,8 @@ class PreparedEmbedding:
             )
         self.data, self.basis, self.dims = data, basis, list(dims)
         self.found = _anndata.find_embedding(data.adata, basis, self.dims)
-        self.fitting_options = data.fitting_options | ({"library_key": section_column} if section_column else {})
+        sections: dict[str, Any] = {"library_key": section_column} if section_column else {}
+        self.fitting_options = data.fitting_options | sections
         """Those of the data, with the sections by their column's name."""
         self.sections = _anndata.find_sections(data.adata, section_column, self.found)
         if self.sections is not None and "library_key" not in data.fitting_options:

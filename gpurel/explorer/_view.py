@@ -214,7 +214,9 @@ class View:
         state = self.state
         if state.lasso:
             return self.embedding.in_lasso(self.layout, state.lasso)
-        return state.group and self.embedding.in_group(self.layout, self._column(state.group.column), state.group.label)
+        if state.group is None:
+            return None
+        return self.embedding.in_group(self.layout, self._column(state.group.column), state.group.label)
 
     @property
     def _region(self) -> Cells | None:
@@ -272,7 +274,7 @@ class View:
             raise ValueError("The view's window has no area. Show all cells.")
         cells, grid = self.layout.by_height.in_box(*corners), plane.grid
         if grid is not None:
-            is_named = ((grid.name_places >= corners[0]) & (grid.name_places <= corners[1])).all(axis=1)
+            is_named = [((corners[0] <= place) & (place <= corners[1])).all() for place in grid.name_places]
             grid = grid._replace(names=list(compress(grid.names, is_named)), name_places=grid.name_places[is_named])
         return Window(plane.xy[cells], plane.names, y_down=plane.y_down, grid=grid, corners=corners), cells
 

@@ -1,6 +1,6 @@
 """A path on the embedding, with its corridor and its cells."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from contourpy import contour_generator
@@ -107,7 +107,7 @@ def corridor_borders(corners: np.ndarray, width: float, is_trend: bool = True) -
     outside = found.distances - width
     if is_trend:
         outside = np.maximum(outside, (found.overshoots - OVERSHOOT) * arc_lengths(corners)[-1])
-    return list(contour_generator(x, y, outside.reshape(x.shape), line_type="Separate").lines(0))
+    return cast(list[np.ndarray], contour_generator(x, y, outside.reshape(x.shape), line_type="Separate").lines(0))
 
 
 def draw_corridor(ax: Axes, borders: list[np.ndarray]) -> None:
