@@ -14,6 +14,7 @@ exclude_patterns = ["_build", "**.ipynb_checkpoints"]
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4
+nb_merge_streams = True
 nb_execution_mode = "off"  # The notebooks keep their output, and the tests run them.
 
 autodoc_typehints = "description"
@@ -25,6 +26,8 @@ napoleon_use_ivar = True
 napoleon_custom_sections = ["Returns"]  # Prose, as in scanpy, where NumPy would have a list of types.
 
 html_theme = "sphinx_book_theme"
+html_static_path = ["_static"]
+html_css_files = ["notebooks.css"]
 html_show_copyright = False
 html_theme_options = {"max_navbar_depth": 2, "navbar_persistent": []}
 copybutton_exclude = ".linenos, .gp, .go"
