@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import gpurel
 from gpurel._data import Matrix
@@ -65,7 +66,7 @@ def test_run_writes_the_library_s_ranking(adata, monkeypatch, file, streamed, ra
     options = ["--cutoff", "5", "--groupby", "branch", "--smoothing", "1", "--plots", plots]
     assert main(["run", file, "--out", "a/b", *options]) == 0
     np.testing.assert_allclose(column("a/b/relevance.csv", "relevance", genes), expected)
-    assert len(listing("a/b")) == (2 if plots == "none" else 6)
+    assert sum(name.endswith(".pdf") for name in listing("a/b")) == (0 if plots == "none" else 5)
     assert Path("cells.h5ad").read_bytes() == before
 
 
@@ -75,7 +76,7 @@ def test_a_closed_pipe_is_no_error_and_tables_need_no_matplotlib(adata):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
-    assert listing("out") == ["relevance.csv"]
+    assert listing("out") == ["modules.csv", "relevance.csv", "report.html"]
 
 
 def test_run_and_its_plots_share_one_pass_over_x(adata, monkeypatch):
@@ -105,7 +106,7 @@ def test_path_writes_the_library_s_ranking(adata):
     assert main(["path", "cells.h5ad", "--path", "line.csv", "--score", "autocorrelation", "--out", "out"]) == 0
     expected = gpurel.path_ranking(adata.X, adata.obsm["X_umap"], CORNERS, "autocorrelation").scores
     np.testing.assert_allclose(column("out/path.csv", "score", adata.var_names), expected, rtol=1e-5)
-    assert listing("out") == ["path.csv", "path.png", "path_cells.csv"]
+    assert listing("out") == ["path.csv", "path.html", "path.png", "path_cells.csv"]
 
 
 def test_path_through_clusters_starts_and_ends_in_them(adata):
@@ -181,7 +182,14 @@ def test_a_failed_plot_costs_no_table_and_no_other_plot(adata, capsys, monkeypat
     monkeypatch.setattr(gpurel.pl, "relevance_map", lambda *_, **__: 1 / 0)
     assert main(["run", "cells.h5ad", "--out", "out"]) == 1
     assert "relevance_map (division by zero)" in capsys.readouterr().err
-    assert listing("out") == ["global_relevance.png", "overview.png", "relevance.csv"]
+    assert listing("out") == [
+        "global_relevance.png",
+        "modules.csv",
+        "modules.png",
+        "overview.png",
+        "relevance.csv",
+        "report.html",
+    ]
 
 
 def test_the_heat_map_of_many_groups_fits(adata, monkeypatch):
@@ -190,7 +198,8 @@ def test_the_heat_map_of_many_groups_fits(adata, monkeypatch):
     adata.write_h5ad("many.h5ad")
     shapes = {}
 
-    def measure(figure, *_, **__):
+    def measure(figure, file, **_):
+        Image.new("RGB", (1, 1)).save(file, "png")
         shapes[len(figure.axes[0].get_yticks())] = len(figure.axes[0].get_xticks())
 
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", measure)
@@ -258,7 +267,7 @@ def test_files_of_an_earlier_run_are_pointed_out(adata, capsys):
     assert main([*command, "--groupby", "branch"]) == 0
     assert "earlier run" not in capsys.readouterr().out
     assert main(command) == 0
-    assert "earlier run: regions.csv" in capsys.readouterr().out
+    assert "earlier run: group_markers.csv, regions.csv" in capsys.readouterr().out
 
 
 def test_explore_serves_the_file(adata, monkeypatch, capsys):

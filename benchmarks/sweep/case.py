@@ -87,16 +87,20 @@ class Case:
         X -= X.mean(axis=0)
         return X @ np.linalg.eigh(X.T @ X)[1][:, :-51:-1]
 
-    @cached_property
-    def adata(self):
+    def _labelled(self):
         adata = self.data.to_anndata()
-        adata.obsp["distances"] = as_graph(self.neighbors())
         adata.obs["half"] = pd.Categorical.from_codes(np.arange(self.n_cells) % 2, ["a", "b"])
         return adata
 
     @cached_property
+    def adata(self):
+        adata = self._labelled()
+        adata.obsp["distances"] = as_graph(self.neighbors())
+        return adata
+
+    @cached_property
     def file(self):
-        self.data.to_anndata().write_h5ad(self.folder / "cells.h5ad")
+        self._labelled().write_h5ad(self.folder / "cells.h5ad")
         return self.folder / "cells.h5ad"
 
     @cached_property

@@ -187,6 +187,7 @@ def _commands(case):
         "run": partial(command, "run", case.file, *out),
         "run --plots none": partial(command, "run", case.file, *out, "--plots", "none"),
         "path": partial(command, "path", case.file, *out, "--path", case.folder / "line.json"),
+        "compare": partial(command, "compare", case.file, *out, "--condition", "half"),
         "explore, until it serves": partial(_until_served, case.file),
     }
     for name, call in calls.items():

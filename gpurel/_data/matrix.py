@@ -93,7 +93,7 @@ class Matrix:
         if found := recognise_unlogged(self.sample, self.n_columns):
             say(
                 f"{self.name} holds {found}, so each cell is scaled to the median total and log1p is taken as it is "
-                "read. normalize=False, or --no-normalize, takes the values as they are."
+                "read. normalize=False takes the values as they are."
             )
             self._is_rescaled = found != "counts"
         return found is not None

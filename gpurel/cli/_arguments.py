@@ -1,7 +1,9 @@
 """The commands and their options. Values are checked by the library, which knows the near matches."""
 
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from .. import __version__
 
@@ -20,15 +22,23 @@ def build_parser() -> ArgumentParser:
     _add_output(demo, Path("gpurel-demo"))
     _add_backend(demo)
 
-    run = command("run", "rank genes by their relevance to an embedding; write relevance.csv and plots")
+    run = command("run", "find the genes that drive an embedding, its islands' markers and gene modules")
     _add_input(run)
     _add_output(run, None)
     _add_relevance(run)
+    _add_adjusting(run)
 
-    path = command("path", "rank genes along a path; write path.csv and plots")
+    path = command("path", "rank genes along a path or a pseudotime, or compare two")
     _add_input(path)
     _add_output(path, None)
     _add_path(path)
+    _add_adjusting(path)
+
+    compare = command("compare", "test which genes differ between conditions, and where")
+    _add_input(compare)
+    _add_output(compare, None)
+    _add_conditions(compare)
+    _add_adjusting(compare, independent=False)
 
     explore = command("explore", "draw paths and lasso regions in the browser")
     _add_input(explore, optional=True)
@@ -89,7 +99,11 @@ def _add_relevance(parser: ArgumentParser) -> None:
     add("--cutoff", type=int, help="how many genes count as relevant in a cell (default: 10, or half of fewer than 20)")
     add("--n-tiles", type=int, default=1024, help="into which the embedding is divided (default: 1024)")
     add("--neighbors-key", metavar="KEY", help="the graph, as scanpy names it")
-    add("--groupby", metavar="COLUMN", help="also write the relevance in each group of this column of obs")
+    add(
+        "--groupby",
+        metavar="COLUMN",
+        help="also find the markers and the relevance of each group in this column of obs",
+    )
     add("--smoothing", type=int, help="majority votes on the map (default: 0 for the regression, else 2)")
     add("--memory-limit", metavar="SIZE", help="such as 8GB (default: what is free)")
 
@@ -97,11 +111,67 @@ def _add_relevance(parser: ArgumentParser) -> None:
 def _add_path(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("path")
     given = group.add_mutually_exclusive_group(required=True).add_argument
-    given("--path", help="a saved path, a table of points, or SlowMoMan's export as a file or a string")
+    given("--path", help="a pseudotime in obs, a saved path, a table of points, or SlowMoMan's export")
     given("--through", metavar="CLUSTER", nargs="+", help="the clusters to pass through, with --groupby")
     add = group.add_argument
     add("--groupby", metavar="COLUMN", help="the column of obs that holds the clusters")
+    add(
+        "--cells",
+        metavar=("COLUMN", "LABEL"),
+        nargs="+",
+        help="only the cells with these labels in a column of obs, or those that a boolean column marks",
+    )
     add("--score", help="trend (the default), fft or autocorrelation")
     add("--n-points", type=int, help="along the path (default: 512)")
     add("--lag", type=int, help="of the autocorrelation (default: 22)")
     add("--width", type=float, help="use the cells within this distance of the path (a trend chooses its own)")
+
+    group = parser.add_argument_group("comparing two paths, in place of ranking along one")
+    second = group.add_mutually_exclusive_group().add_argument
+    second("--other", metavar="PATH", nargs="+", help="a second branch, in the same form as --path or --through")
+    second("--condition", metavar="COLUMN", help="the column of obs with the conditions to compare along the path")
+    add = group.add_argument
+    add("--groups", metavar="NAME", nargs=2, help="the two conditions, the reference first; or names for the branches")
+    _add_samples(add)
+
+
+def _add_conditions(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("conditions").add_argument
+    add("--condition", metavar="COLUMN", required=True, help="the column of obs that holds them")
+    add("--reference", metavar="NAME", help="the one that each other is compared with (default: the first)")
+    add("--groups", metavar="NAME", nargs="+", help="those to compare (default: all)")
+    add("--groupby", metavar="COLUMN", help="compare within these cell types or layers, not regions of the embedding")
+    _add_samples(add)
+
+
+def _add_samples(add: Callable[..., Any]) -> None:
+    meaning = "the column of obs with the replicates, or none to test on cells (default: found by its usual names)"
+    add("--sample-key", metavar="COLUMN", type=_column_or_none, default="auto", help=meaning)
+
+
+def _add_adjusting(parser: ArgumentParser, independent: bool = True) -> None:
+    add = parser.add_argument_group("adjusting").add_argument
+    add("--covariates", metavar="COLUMN", nargs="+", help="columns of obs to adjust for, such as donor or S_score")
+    add(
+        "--library-key",
+        metavar="COLUMN",
+        type=_column_or_none,
+        default="auto",
+        help="the column of obs with the tissue sections, or none for one frame (default: found by its usual names)",
+    )
+    add(
+        "--depth",
+        action=BooleanOptionalAction,
+        default="auto",
+        help="adjust for the number of genes that a cell detects (default: if the values come from counts)",
+    )
+    if independent:
+        add(
+            "--independent",
+            action=BooleanOptionalAction,
+            help="the coordinates were not made from these genes, which sharpens the test (default: in tissue)",
+        )
+
+
+def _column_or_none(name: str) -> str | None:
+    return None if name.lower() == "none" else name

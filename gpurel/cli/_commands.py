@@ -1,71 +1,79 @@
-"""The commands that read data."""
+"""The commands that read data. Each calls the library, and hands the result to the module that writes it."""
 
 from argparse import Namespace
 from contextlib import nullcontext
-from typing import Any
 
-import pandas as pd
 from anndata import AnnData
 
-from .. import _anndata, get, tl
+from .. import _anndata, tl
 from .._checks import check_count
 from ..path import load_path
-from ._inputs import choose_basis, loading_code, matrix_options, opened
-from ._outputs import Folder, say, show, writing
+from ._conditions import write_conditions
+from ._inputs import choose_basis, chosen_cells, likely_bases, loading_code, matrix_options, opened, pick
+from ._outputs import writing
+from ._path import write_path, write_path_comparison
+from ._relevance import RELEVANCE_FILES, write_relevance
 
-_RELEVANCE_FILES = ("relevance", "markers", "islands", "regions", "global_relevance", "relevance_map", "overview")
-_MOST_HEAT_MAP_GROUPS, _MOST_HEAT_MAP_GENES = 150, 60
-_MOST_LEGEND_ENTRIES = 40
-_N_SHOWN_MARKERS, _N_SAVED_MARKERS = 6, 200
+_ADJUSTING = ("covariates", "library_key", "depth")
 
 
 def demo(arguments: Namespace) -> None:
-    with writing(arguments.out, arguments.plots, _RELEVANCE_FILES) as folder:
+    with writing(arguments, "The genes that drive a UMAP of blood cells", RELEVANCE_FILES) as folder:
         from scanpy.datasets import pbmc68k_reduced
 
         adata = pbmc68k_reduced()
         # Some kinds of T cell have only a handful of members.
         adata.obs["cell type"] = adata.obs["bulk_labels"].str.replace(r"^(CD[48]\+).*", r"\1 T", regex=True)
+        arguments.log.note("Blood cells of Zheng et al. (2017), as scanpy ships them, on their UMAP.")
         tl.gene_relevance(adata, backend=arguments.backend)
-        say("Blood cells of Zheng et al. (2017), as scanpy ships them, on their UMAP.")
-        _report_relevance(adata, folder, "cell type", None, None, arguments.backend)
+        write_relevance(adata, folder, "cell type", backend=arguments.backend)
 
 
 def run(arguments: Namespace) -> None:
     check_count("--smoothing", arguments.smoothing or 0, 0)
-    output = writing(arguments.out, arguments.plots, _RELEVANCE_FILES, (arguments.file, arguments.embedding))
-    with output as folder, opened(arguments) as adata:
+    title, inputs = (
+        f"The genes that drive the embedding of {arguments.file.name}",
+        (arguments.file, arguments.embedding),
+    )
+    with writing(arguments, title, RELEVANCE_FILES, inputs) as folder, opened(arguments) as adata:
         _check_before_work(adata, arguments)
-        options = {
-            name: getattr(arguments, name) for name in ("method", "cutoff", "n_tiles", "neighbors_key", "memory_limit")
-        }
-        tl.gene_relevance(adata, choose_basis(adata, arguments), **matrix_options(arguments), **options)
-        _report_relevance(
-            adata, folder, arguments.groupby, arguments.smoothing, arguments.gene_symbols, arguments.backend
+        options = pick(arguments, "method", "cutoff", "n_tiles", "neighbors_key", "memory_limit")
+        options |= pick(arguments, *_ADJUSTING, "independent") | matrix_options(arguments)
+        tl.gene_relevance(adata, choose_basis(adata, arguments), **options)
+        write_relevance(
+            adata,
+            folder,
+            **pick(arguments, "groupby", "smoothing", "gene_symbols", "backend", "mask_var", "memory_limit"),
         )
 
 
 def path(arguments: Namespace) -> None:
-    if arguments.through and not arguments.groupby:
-        raise ValueError("--through needs --groupby, the column of obs that holds those clusters.")
-    inputs = arguments.file, arguments.embedding, arguments.path
-    output = writing(arguments.out, arguments.plots, ("path", "path_cells"), inputs)
-    with output as folder, opened(arguments) as adata:
+    compares = _check_path_options(arguments)
+    title = f"{'Two paths compared' if compares else 'The genes that follow a path'} in {arguments.file.name}"
+    stems = ["path_comparison"] if compares else ["path", "path_cells", "path_modules"]
+    inputs = arguments.file, arguments.embedding, arguments.path, *(arguments.other or ())
+    with writing(arguments, title, stems, inputs) as folder, opened(arguments) as adata:
         _check_before_work(adata, arguments)
-        options = {name: getattr(arguments, name) for name in ("score", "n_points", "lag", "width")}
-        options["groupby"] = arguments.groupby if arguments.through else None
         given = arguments.through or arguments.path
-        is_saved = bool(arguments.path) and arguments.path.strip().lower().endswith((".json", "}"))
-        basis = choose_basis(adata, arguments, load_path(given).basis if is_saved else None)
-        tl.path_ranking(adata, given, basis, **matrix_options(arguments), **options)
+        options = pick(arguments, "width", *_ADJUSTING, "independent") | matrix_options(arguments)
+        options |= {"basis": _basis_of_path(adata, arguments), "cells": chosen_cells(adata, arguments.cells)}
+        options["groupby"] = arguments.groupby if arguments.through else None
+        if compares:
+            other = arguments.other[0] if arguments.other and arguments.path else arguments.other
+            tl.compare_paths(adata, given, other, **pick(arguments, "condition", "groups", "sample_key"), **options)
+            write_path_comparison(adata, folder, arguments.gene_symbols)
+        else:
+            tl.path_ranking(adata, given, **pick(arguments, "score", "n_points", "lag"), **options)
+            write_path(adata, folder, **pick(arguments, "groupby", "gene_symbols", "backend"))
 
-        table, cells = get.path(adata, gene_symbols=arguments.gene_symbols), get.path_cells(adata)
-        show(f"The genes that follow the path most closely, of {len(table):,} in {len(cells):,} cells:", table)
-        folder.table("path.csv", table)
-        folder.table("path_cells.csv", cells)
-        looks = {"color": arguments.groupby, "gene_symbols": arguments.gene_symbols, "backend": arguments.backend}
-        if table["score"].any():
-            folder.plot("path", "path_overview", adata, **looks)
+
+def compare(arguments: Namespace) -> None:
+    title, inputs = f"Conditions compared in {arguments.file.name}", (arguments.file, arguments.embedding)
+    with writing(arguments, title, ["conditions"], inputs) as folder, opened(arguments) as adata:
+        _check_before_work(adata, arguments)
+        options = pick(arguments, "condition", "reference", "groups", "groupby", "sample_key", *_ADJUSTING)
+        tl.compare_conditions(adata, basis=choose_basis(adata, arguments), **matrix_options(arguments), **options)
+        write_conditions(adata, folder, **pick(arguments, "gene_symbols", "covariates", "depth"))
 
 
 def explore(arguments: Namespace) -> None:
@@ -98,54 +106,23 @@ def _check_before_work(adata: AnnData, arguments: Namespace) -> None:
         _anndata.find_groups(adata, arguments.groupby)
 
 
-def _report_relevance(
-    adata: AnnData, folder: Folder, groupby: str | None, smoothing: int | None, gene_symbols: str | None, backend: str
-) -> None:
-    table = get.relevance(adata, gene_symbols=gene_symbols)
-    show(f"The most relevant of {len(table):,} genes in {adata.n_obs:,} cells:", table)
-    folder.table("relevance.csv", table)
-    if groupby:
-        regions = get.relevance(adata, groupby, gene_symbols=gene_symbols)
-        folder.table("regions.csv", regions)
-    has_islands = _report_islands(adata, folder, gene_symbols)
-    mapping = {"smoothing": smoothing, "gene_symbols": gene_symbols, "backend": backend}
-    color = groupby if groupby and adata.obs[groupby].nunique() <= _MOST_LEGEND_ENTRIES else None
-    if has_islands or table["relevance"].any():
-        folder.plot("overview", "overview", adata, color=color, **mapping)
-    if not table["relevance"].any():
-        say(f"\nNo gene is relevant anywhere, so there is nothing {'else ' * has_islands}to plot.")
-        return
-    folder.plot("global_relevance", "global_relevance", adata, gene_symbols=gene_symbols)
-    folder.plot("relevance_map", "relevance_map", adata, **mapping)
-    if groupby:
-        folder.plot("regions", "regions", adata, groupby, gene_symbols=gene_symbols, **_to_fit(adata, groupby, regions))
+def _check_path_options(arguments: Namespace) -> bool:
+    """Returns whether they ask for a comparison."""
+    if arguments.through and not arguments.groupby:
+        raise ValueError("--through needs --groupby, the column of obs that holds those clusters.")
+    if arguments.path and len(arguments.other or ()) > 1:
+        raise ValueError("With --path, --other is one path too. For two series of clusters, use --through.")
+    if compares := bool(arguments.other or arguments.condition):
+        if arguments.score not in (None, "trend") or arguments.n_points is not None or arguments.lag is not None:
+            raise ValueError("A comparison is always of trends. Leave out --score, --n-points and --lag.")
+    elif arguments.groups or arguments.sample_key != "auto":
+        raise ValueError("--groups and --sample-key belong to a comparison. Add --condition or --other.")
+    return compares
 
 
-def _report_islands(adata: AnnData, folder: Folder, gene_symbols: str | None) -> bool:
-    """Returns whether there are several."""
-    stored = _anndata.load_relevance(adata, gene_symbols=gene_symbols)
-    if not stored.has_islands:
-        return False
-    found = _anndata.island_markers(stored)
-    names = [", ".join(found.genes[genes]) for genes in found.leading(_N_SHOWN_MARKERS)]
-    summary = pd.DataFrame({"island": found.groups, "n_cells": found.n_cells, "markers": names})
-    show(f"\nRelevance tells what changes within an island. What sets the {len(summary)} islands apart:", summary)
-    folder.table("markers.csv", get.markers(adata, n_genes=_N_SAVED_MARKERS, gene_symbols=gene_symbols))
-    folder.table("islands.csv", pd.DataFrame({"cell": adata.obs_names, "island": adata.obs["relevance_island"].array}))
-    return True
-
-
-def _to_fit(adata: AnnData, groupby: str, regions: pd.DataFrame) -> dict[str, Any]:
-    """For a heat map of many groups: the largest of them, and their leading genes in the groups' order."""
-    sizes = adata.obs[groupby].value_counts()
-    groups = sizes.index[sizes > 0][:_MOST_HEAT_MAP_GROUPS]
-    if 3 * len(groups) <= _MOST_HEAT_MAP_GENES:  # Each group adds three genes by default.
-        return {}
-    # A name that several genes share cannot be asked for.
-    rows = regions[regions["group"].isin(groups) & (regions["relevance"] > 0)]
-    rows = rows[~rows["gene"].isin(regions["gene"][regions.duplicated(["group", "gene"])])]
-    places = rows.groupby("group", observed=True).cumcount()
-    chosen = rows["gene"][places.sort_values(kind="stable").index].unique()[:_MOST_HEAT_MAP_GENES]
-    genes = rows.sort_values("relevance", ascending=False).drop_duplicates("gene").sort_index()["gene"]
-    say(f"The heat map shows {len(chosen)} leading genes in {len(groups)} groups. regions.csv has all.")
-    return {"genes": genes[genes.isin(chosen)].tolist(), "cells": adata.obs[groupby].isin(groups).to_numpy()}
+def _basis_of_path(adata: AnnData, arguments: Namespace) -> str | None:
+    """A pseudotime needs an embedding only to be drawn in."""
+    if arguments.path in adata.obs.columns:
+        return choose_basis(adata, arguments) if arguments.basis or likely_bases(adata) else None
+    is_saved = bool(arguments.path) and arguments.path.strip().lower().endswith((".json", "}"))
+    return choose_basis(adata, arguments, load_path(arguments.path).basis if is_saved else None)

@@ -11,10 +11,11 @@ import numpy as np
 from anndata import AnnData
 
 from .. import tables
-from .._anndata import basis_key
+from .._anndata import basis_key, column
+from .._checks import check_choice
 from .._data import Matrix
 from .._io import NOTES_KEY
-from ._outputs import say
+from .._path.labels import as_text
 
 _LOADED_WHOLE_BYTES = 2**30
 _LIKELY_BASES = ("umap", "tsne", "spatial", "embedding", "draw_graph", "diffmap", "pca")
@@ -37,7 +38,7 @@ def opened(arguments: Namespace) -> Iterator[AnnData]:
             adata = tables.read(
                 arguments.file, arguments.embedding, modality=arguments.modality, backed=True, verbose=False
             )
-            say(adata.uns[NOTES_KEY])
+            arguments.log.note(adata.uns[NOTES_KEY])
             stored = _chosen_matrix(adata, arguments)
             if is_hdf5 := isinstance(element := getattr(stored, "group", stored), h5py.HLObject):
                 stack.enter_context(element.file)
@@ -95,8 +96,28 @@ def matrix_options(arguments: Namespace) -> dict[str, Any]:
     dims = arguments.dims
     return {
         "dims": dims[0] if dims is not None and len(dims) == 1 else dims,
-        **{name: getattr(arguments, name) for name in ("layer", "use_raw", "mask_var", "normalize", "backend")},
+        **pick(arguments, "layer", "use_raw", "mask_var", "normalize", "backend"),
     }
+
+
+def pick(arguments: Namespace, *names: str) -> dict[str, Any]:
+    """Options have the names of the library's arguments."""
+    return {name: getattr(arguments, name) for name in names}
+
+
+def chosen_cells(adata: AnnData, given: list[str] | None) -> Any:
+    """--cells, as the library takes it."""
+    if given is None:
+        return None
+    name, *wanted = given
+    labels = column(adata.obs, name, "adata.obs")
+    if not wanted and labels.dtype.kind == "b":
+        return name
+    if not wanted:
+        raise ValueError(f"Say which cells to use after the column's name, as in --cells {name} LABEL.")
+    for label in wanted:
+        check_choice(f"{name!r} label", label, map(as_text, labels.dropna().unique()))
+    return labels.map(as_text).isin(wanted).to_numpy()
 
 
 def choose_basis(adata: AnnData, arguments: Namespace, of_path: str | None = None) -> str:
@@ -108,14 +129,23 @@ def choose_basis(adata: AnnData, arguments: Namespace, of_path: str | None = Non
         return "spatial" if is_tissue and basis_key(adata, of_path or "spatial") == "spatial" else "embedding"
     if of_path:
         return of_path
-    keys = [key for key in adata.obsm if not key.endswith(_RESULT_SUFFIXES)]
+    keys, likely = _embeddings(adata), likely_bases(adata)
     if not keys:
         raise ValueError(
             f"{arguments.file} holds no embedding. Add one with --embedding TABLE, such as projection.csv."
         )
-    likely = [key for word in _LIKELY_BASES for key in sorted(keys, key=len) if word in key.lower()]
     if not likely and len(keys) > 1:
         raise ValueError(f"Choose one of the embeddings {keys} with --basis.")
     chosen = basis_key(adata, "umap") or (likely or keys)[0]
-    say(f"Using the embedding {chosen!r}." + f" --basis chooses among {keys}." * (len(keys) > 1))
+    arguments.log.note(f"Using the embedding {chosen!r}." + f" --basis chooses among {keys}." * (len(keys) > 1))
     return chosen
+
+
+def likely_bases(adata: AnnData) -> list[str]:
+    """The keys that embeddings usually have, the likeliest first."""
+    return [key for word in _LIKELY_BASES for key in sorted(_embeddings(adata), key=len) if word in key.lower()]
+
+
+def _embeddings(adata: AnnData) -> list[str]:
+    """The keys of obsm, without those that results have put there."""
+    return [key for key in adata.obsm if not key.endswith(_RESULT_SUFFIXES)]

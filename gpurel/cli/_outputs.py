@@ -3,9 +3,9 @@
 import io
 import os
 import re
-import sys
 import time
-from collections.abc import Collection, Iterable, Iterator
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,8 +15,13 @@ from typing import Any
 import pandas as pd
 
 from .._io import to_csv
+from ._messages import say
+from ._report import Report
 
-_SUFFIXES = ("csv", "png", "pdf", "svg")
+_SUFFIXES = ("csv", "png", "pdf", "svg", "html")
+_OUR_FILES = re.compile(
+    r"(relevance|regions|global|overview|path|report|markers|islands|modules|sections|group|conditions)\w*\.\w+"
+)
 _STAGING_PREFIX = ".gpurel-"
 _ABANDONED_AFTER_SECONDS = 600
 
@@ -26,14 +31,15 @@ class Folder:
     """The output, held in memory until the work is done, so that a killed run leaves nothing behind."""
 
     plots: str
+    report: Report
     files: dict[str, bytes] = field(default_factory=dict)
-    failed_plots: dict[str, Exception] = field(default_factory=dict)
+    failures: dict[str, Exception] = field(default_factory=dict)
 
     def table(self, name: str, table: pd.DataFrame) -> None:
-        self.files[name] = to_csv(table).encode()
+        self.files[f"{name}.csv"] = to_csv(table).encode()
 
-    def plot(self, name: str, function: str, *arguments: Any, **options: Any) -> None:
-        """`function` is named, so that a run without plots need not import matplotlib."""
+    def plot(self, name: str, caption: str | None, function: str, *arguments: Any, **options: Any) -> None:
+        """A plot with a caption goes into the report too. `function` is named, so that tables need no matplotlib."""
         if self.plots == "none":
             return
         from matplotlib import pyplot
@@ -41,22 +47,32 @@ class Folder:
         from .. import pl
 
         pyplot.switch_backend("agg")
-        try:
+        with self.sparing_the_rest(name):
             figure = getattr(pl, function)(*arguments, **options, show=False, return_fig=True)
-            figure.savefig(picture := io.BytesIO(), format=self.plots, dpi=200)
+            pictures = {kind: io.BytesIO() for kind in (self.plots, "png" if caption else self.plots)}
+            for kind, picture in pictures.items():
+                figure.savefig(picture, format=kind, dpi=200)
             pyplot.close(figure)
+            self.files[f"{name}.{self.plots}"] = pictures[self.plots].getvalue()
+            if caption:
+                self.report.figure(caption, pictures["png"], figure.get_figwidth())
+
+    @contextmanager
+    def sparing_the_rest(self, name: str) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:  # Whatever the cause, the tables and the other plots are still wanted.
-            self.failed_plots[name] = error
-        else:
-            self.files[f"{name}.{self.plots}"] = picture.getvalue()
+            self.failures[name] = error
+            self.report.text(f"Missing here: {name}, which could not be made ({error}).", is_warning=True)
 
 
 @contextmanager
-def writing(out: Path, plots: str, stems: Collection[str], inputs: Iterable[Any] = ()) -> Iterator[Folder]:
-    """Write the files of a `Folder` once all are made. Faults of `out` show at the start.
+def writing(arguments: Namespace, title: str, stems: Sequence[str], inputs: Sequence[Any] = ()) -> Iterator[Folder]:
+    """Write the files of a `Folder` once all are made. Faults of --out show at the start.
 
-    `stems` are the names, without suffixes, of all that the command may write.
+    `stems` are the names, without suffixes, of all that the command may write. The first is the report's.
     """
+    out = arguments.out
     targets = [out / f"{stem}.{suffix}" for stem in stems for suffix in _SUFFIXES]
     for given in (Path(os.path.realpath(each)) for each in inputs if each):
         # Results may go beside the three files in Cell Ranger's folder, but not into a Zarr store.
@@ -66,24 +82,29 @@ def writing(out: Path, plots: str, stems: Collection[str], inputs: Iterable[Any]
     nearest = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
     with _explaining_faults(out):
         TemporaryFile(dir=nearest).close()
-    yield (folder := Folder(plots))
+    yield (folder := Folder(arguments.plots, Report(title)))
 
-    if blocked := [out / name for name in folder.files if (out / name).is_dir()]:
+    with folder.sparing_the_rest(name := f"{stems[0]}.html"):
+        folder.files[name] = folder.report.render(arguments.log, arguments.argv, [out, *inputs])
+
+    if blocked := [out / file for file in folder.files if (out / file).is_dir()]:
         raise IsADirectoryError(f"{blocked[0]} is a folder, so it cannot be written. Choose another --out.")
     with _explaining_faults(out), TemporaryDirectory(prefix=_STAGING_PREFIX, dir=nearest) as staging:
-        for name, content in folder.files.items():
-            Path(staging, name).write_bytes(content)
+        for file, content in folder.files.items():
+            Path(staging, file).write_bytes(content)
         out.mkdir(parents=True, exist_ok=True)
-        for name in folder.files:
-            Path(staging, name).replace(out / name)
+        for file in folder.files:
+            Path(staging, file).replace(out / file)
     _remove_abandoned_staging(nearest, nearest.parent)
     say(f"\nWrote to {out}: {', '.join(sorted(folder.files))}")
+    if name in folder.files:
+        say(f"Open {out / name} in a browser: it shows the results, and says how to read them.")
     if older := {target.name for target in targets if target.exists()} - set(folder.files):
         say(f"Left there from an earlier run: {', '.join(sorted(older))}")
-    if folder.failed_plots:
-        causes = "; ".join(f"{name} ({error})" for name, error in folder.failed_plots.items())
-        error = next(iter(folder.failed_plots.values()))
-        raise RuntimeError(f"The tables were written, but these plots could not be drawn: {causes}") from error
+    if folder.failures:
+        causes = "; ".join(f"{name} ({error})" for name, error in folder.failures.items())
+        error = next(iter(folder.failures.values()))
+        raise RuntimeError(f"The tables were written, but these could not be made: {causes}") from error
 
 
 @contextmanager
@@ -100,23 +121,8 @@ def _remove_abandoned_staging(*parents: Path) -> None:
     for folder in (each for parent in parents for each in parent.glob(_STAGING_PREFIX + "[a-z0-9_]" * 8)):
         with suppress(OSError):  # It may be another user's.
             files, status = list(folder.iterdir()), folder.lstat()
-            is_ours = all(re.fullmatch(r"(relevance|regions|global|overview|path)\w*\.\w+", f.name) for f in files)
+            is_ours = all(_OUR_FILES.fullmatch(file.name) for file in files)
             if is_ours and not folder.is_symlink() and time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS:
                 for file in files:
                     file.unlink()
                 folder.rmdir()
-
-
-def show(title: str, table: pd.DataFrame, n_rows: int = 15) -> None:
-    rows = table.head(n_rows).map(lambda cell: cell if not isinstance(cell, str) or cell.isprintable() else ascii(cell))
-    say(f"\n{title}\n\n{rows.to_string(index=False, float_format='{:.3g}'.format)}")
-
-
-def say(text: str) -> None:
-    # Names come from the user's file, and must not steer the terminal or fail in its encoding.
-    lines = "\n".join(line if line.isprintable() else ascii(line) for line in text.split("\n"))
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    try:
-        print(lines.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-    except BrokenPipeError:  # As after `| head`. The files are still wanted.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
