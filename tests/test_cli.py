@@ -279,6 +279,13 @@ def test_explore_serves_the_file(adata, monkeypatch, capsys):
     assert "http://127.0.0.1:" in capsys.readouterr().out
 
 
+def test_explore_passes_the_adjustments_on(adata, monkeypatch):
+    given = {}
+    monkeypatch.setattr("gpurel.explorer.serve", lambda _, **options: given.update(options))
+    assert main(["explore", "cells.h5ad", "--covariates", "time", "--no-depth", "--library-key", "none"]) == 0
+    assert [given[name] for name in ("covariates", "depth", "library_key")] == [["time"], False, None]
+
+
 def test_info_names_the_backend(backend, capsys):
     assert main(["info"]) == 0
     has_gpu = why_no_gpu() is None

@@ -42,6 +42,7 @@ def build_parser() -> ArgumentParser:
 
     explore = command("explore", "draw paths and lasso regions in the browser")
     _add_input(explore, optional=True)
+    _add_adjusting(explore)
     explore.add_argument(
         "--port", type=int, default=0, help="on this machine's loopback address (default: any free one)"
     )

@@ -81,11 +81,12 @@ def explore(arguments: Namespace) -> None:
 
     if arguments.file is None:
         of_file = ("embedding", "modality", "basis", "dims", "layer", "use_raw", "mask_var", "gene_symbols")
-        if given := [name for name in of_file if getattr(arguments, name) is not None]:
+        if given := [name for name in (*of_file, "covariates") if getattr(arguments, name) is not None]:
             option = given[0].replace("_", "-")
             raise ValueError(f"--{option} needs a FILE. Name one, or leave the option out to open tables in the page.")
     with nullcontext() if arguments.file is None else opened(arguments) as adata:
         options = {"port": arguments.port, "open_browser": not arguments.no_browser, "backend": arguments.backend}
+        options |= pick(arguments, *_ADJUSTING, "independent")
         if adata is not None:
             _check_before_work(adata, arguments)
             options |= matrix_options(arguments)
