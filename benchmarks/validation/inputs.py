@@ -53,15 +53,17 @@ def nuisances():
             planted = [
                 np.log1p(rng.poisson(rates * factor) * np.median(totals) / totals) for factor in (1, effects[donors])
             ]
+            planted.append(rng.permuted(planted[1], axis=0))
             X = sparse.hstack([*map(sparse.csr_matrix, planted), log_normalised(data.counts)], "csr", dtype=np.float32)
+            adjusted = {"independent": data.basis == "spatial", "covariates": donors.astype(str)}
             row = {"Data": name, "Donors": n_donors}
-            options = {"independent": data.basis == "spatial", "covariates": donors.astype(str)}
-            for title, given in {"": options, ", unadjusted": {"independent": True, "depth": False}}.items():
-                result = gpurel.gene_relevance(X, coords, backend="cpu", **given)
-                for kind, genes in {"Depth": slice(300), "Donor": slice(300, 600)}.items():
-                    row[kind + title] = (
-                        f"{np.mean(result.fdr[genes] < LEVEL):.1%}, {result.global_relevance[genes].max():.3f}"
-                    )
+            for title, options in {"": adjusted, ", unadjusted": {"independent": True, "depth": False}}.items():
+                result = gpurel.gene_relevance(X, coords, backend="cpu", **options)
+                called, relevance = (
+                    part[:900].reshape(3, -1) for part in (result.fdr < LEVEL, result.global_relevance)
+                )
+                for kind, name_of_kind in enumerate(["Depth", "Donor"] + ["Shuffled"] * (not title)):
+                    row[name_of_kind + title] = f"{called[kind].mean():.1%}, {relevance[kind].max():.3f}"
             yield row
 
 

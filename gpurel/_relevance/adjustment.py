@@ -145,6 +145,7 @@ class LevelFit:
         overall = (by_level.mean * level_counts[:, None]).sum(axis=0, dtype=np.float64) / n_cells
         total, evenly = xp.empty(width, np.float32), (counts - 1) / xp.maximum((counts - 1).sum(), 1)
         adjusted = sums._replace(mean=xp.empty_like(sums.mean), scatter=xp.empty_like(sums.scatter))
+        self._left_within = xp.empty(width, np.float32)
         self._inputs = inputs = xp.empty((self._solvers[0].shape[1], width), np.float32)
 
         def adjust(genes: slice) -> None:
@@ -164,7 +165,8 @@ class LevelFit:
             # The scatter left within tiles is known only in total. If the levels explained little, it keeps its shape.
             within = xp.maximum(left * varies - counts @ xp.square(means), 0)
             before = sums.scatter[:, genes].sum(axis=0)
-            kept = xp.square(xp.minimum(within / xp.maximum(before, 1e-30), 1))
+            self._left_within[genes] = xp.minimum(within / xp.maximum(before, 1e-30), 1)
+            kept = xp.square(self._left_within[genes])
             adjusted.mean[:, genes] = means
             adjusted.scatter[:, genes] = sums.scatter[:, genes] * kept + evenly[:, None] * (
                 within - kept * before
@@ -174,8 +176,13 @@ class LevelFit:
             self._backend.sweep(adjust, width, 8 * n_tiles)
         return adjusted, overall, total / n_cells
 
-    def refit(self, adjusted: Sums, genes: Array) -> None:
-        """For these columns of what `remove` gave last, fit the effects again beside the places."""
+    def prepare_slopes(self, sums: Sums, adjusted: Sums, genes: Array) -> None:
+        """Change what `remove` gave last: fit the effects of these columns again, beside the places.
+
+        Counts are noisier where they are higher, and a slope must stand out from the noise at its own place. So no
+        tile keeps less than its part of the scatter that is left.
+        """
+        self._backend.xp.maximum(adjusted.scatter, sums.scatter * self._left_within, out=adjusted.scatter)
 
         def adjust(some: slice) -> None:
             change = (self._solvers[1] - self._solvers[0]) @ self._backend.xp.take(self._inputs, genes[some], axis=1)

@@ -26,6 +26,8 @@ from .windows import plan_windows
 
 _PATTERN_LEVEL = 0.01
 """A gene with a p-value below this keeps its means at the landmarks, as one with a slope does."""
+_LARGE_LEAK = 0.04
+"""From here, which is about 40 genes, a pattern must explain half of a gene's variance to be significant."""
 
 
 class Design(NamedTuple):
@@ -130,6 +132,11 @@ def _statistics(matrix: Matrix, tiles: Tiles, design: Design, *panels: tuple) ->
     section_p_values = measured.sharp_p_values
     if not design.independent:
         leaks = np.array([leak(variances, size, matrix.n_embedded) for size in sizes])
+        if np.median(leaks) > _LARGE_LEAK:
+            say(
+                "An embedding of so few genes can fit any of them, so hardly any is significant: rank them by explained "
+                "variance. If it was made without them, pass independent=True."
+            )
         evidence = evidence.with_leak(leaks, sizes[:, None], tiles.positions.shape[1])
         section_p_values = evidence.p_values()
     p_values = evidence.pooled().p_values()[0] if len(sizes) > 1 else section_p_values[0]
@@ -202,8 +209,10 @@ class _Model:
         patterned = p_values.min(axis=0) < _PATTERN_LEVEL / len(p_values)
         sloped = np.zeros_like(patterned)
         if with_slopes:
-            if self._levels is not None and patterned.any():
-                self._levels.refit(adjusted, move(np.flatnonzero(patterned), xp))
+            if self._levels is not None:
+                # The second fit of the levels is the noisier, so it is kept for genes whose pattern is beyond doubt.
+                clear = np.flatnonzero(p_values.min(axis=0) < 1e-4 / len(p_values))
+                self._levels.prepare_slopes(sums, adjusted, move(clear, xp))
             found = self._each_section(lambda i: self._sections[i].fit(adjusted, summaries[i], p_values[i]))
             sloped = np.any(found, axis=0)
         sloped, patterned = np.flatnonzero(sloped), np.flatnonzero(sloped | patterned)
