@@ -37,6 +37,12 @@ def check_count(name: str, value: Any, lowest: int, highest: float = np.inf) -> 
     return int(value)
 
 
+def check_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def as_array(values: Any) -> Array:
     """A NumPy or CuPy array, left on the host or the device."""
     return move(values.toarray() if is_sparse(values) else values, namespace(values))

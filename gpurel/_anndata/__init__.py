@@ -1,6 +1,6 @@
 """Finds inputs in an AnnData and stores outputs there. The mathematics is all at the array level."""
 
-from .cells import find_cells, find_covariates, find_groups, find_regions, find_sections, section_column
+from .cells import find_cells, find_covariates, find_groups, find_regions
 from .conditions import StoredConditions, load_conditions, store_conditions
 from .embedding import Embedding, basis_key, find_embedding
 from .experiment import Experiment, find_conditions, find_experiment, is_crossed
@@ -16,6 +16,7 @@ from .path_comparison import StoredPathComparison, store_path_comparison
 from .ranks import StoredRanks
 from .relevance import StoredRelevance, load_relevance, store_relevance
 from .samples import find_samples
+from .sections import find_sections, section_column
 from .stored import StoredResult
 from .writing import StaleError, check_writable, read_result, result_keys, write_result
 

@@ -1,7 +1,7 @@
 """Selections and groups of cells."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,10 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import check_selection, suggest
-from .._messages import say
-from .embedding import Embedding
 from .loading import aligned, column, host_array
 
 MOST_GROUPS = 1000
 _FEW_CELLS = 10
-_SECTION_COLUMNS = ("library_id", "library", "section", "section_id", "slice", "slice_id", "slide", "slide_id")
-_SAMPLE_COLUMNS = ("sample", "sample_id", "orig.ident", "batch")
 
 
 def find_cells(adata: AnnData, cells: Any) -> np.ndarray:
@@ -65,53 +61,6 @@ def find_covariates(adata: AnnData, covariates: str | Sequence[str] | None) -> p
     if not isinstance(names, list | tuple | pd.Index) or not all(isinstance(name, str) for name in names):
         raise TypeError("covariates must name columns of adata.obs. Store the values there.")
     return pd.DataFrame({name: column(adata.obs, name, "adata.obs").array for name in names}) if len(names) else None
-
-
-def find_sections(adata: AnnData, library_key: str | None, embedding: Embedding) -> pd.Categorical | None:
-    """Each cell's section, or None if all share one frame. "auto" looks only where the coordinates are in tissue."""
-    if (name := section_column(adata, library_key, embedding)) is None:
-        return None
-    sections = find_groups(adata, name)
-    if len(sections.categories) == 1 and sections.codes.min() == 0:
-        return None
-    if library_key == "auto":
-        say(
-            f"adata.obs[{name!r}] names {len(sections.categories)} sections, and each is taken in its own frame. "
-            "library_key=None takes them as one."
-        )
-    return sections
-
-
-def section_column(adata: AnnData, library_key: str | None, embedding: Embedding) -> str | None:
-    """The column of `obs` that `library_key` stands for."""
-    if library_key != "auto":
-        return library_key
-    if not embedding.is_spatial:
-        return None
-    attributes, images = (adata.uns.get(name) for name in ("spatialdata_attrs", "spatial"))
-    if isinstance(attributes, Mapping) and attributes.get("region_key") in adata.obs.columns:
-        return str(attributes["region_key"])
-    present = {str(name).lower(): name for name in adata.obs.columns}
-    for name in (present[name] for name in _SECTION_COLUMNS if name in present):
-        if column(adata.obs, name, "adata.obs").nunique() <= min(MOST_GROUPS, adata.n_obs / _FEW_CELLS):
-            return name
-    # squidpy keeps an entry for each section, under the labels of a column of any name.
-    if isinstance(images, Mapping) and len(images) > 1:
-        for name in present.values():
-            labels = column(adata.obs, name, "adata.obs")
-            if not pd.api.types.is_float_dtype(labels) and set(map(str, labels.dropna().unique())) <= set(images):
-                return name
-    # Samples are sections if they lie on top of each other, and a tissue's own positions cannot.
-    return next((present[n] for n in _SAMPLE_COLUMNS if n in present and _overlap(adata, present[n], embedding)), None)
-
-
-def _overlap(adata: AnnData, name: str, embedding: Embedding) -> bool:
-    """Whether the bounding boxes of this column's groups cover much more than that of all cells."""
-    groups = pd.DataFrame(embedding.coords).groupby(column(adata.obs, name, "adata.obs").array, observed=True)
-    if not 1 < groups.ngroups <= min(MOST_GROUPS, adata.n_obs / _FEW_CELLS):
-        return False
-    low, high = groups.min(), groups.max()
-    return bool((high - low).prod(axis=1).sum() > 1.2 * (high.max() - low.min()).prod())
 
 
 def find_regions(adata: AnnData, groupby: str | None, cells: Any) -> tuple[pd.CategoricalDtype, list[np.ndarray]]:

@@ -1,5 +1,6 @@
 """The embedding that a `basis` names."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -10,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._arrays import is_instance
-from .._checks import MAX_DIMS, check_count, suggest
+from .._checks import MAX_DIMS, check_count, check_flag, suggest
 from .loading import check_anndata, host_array
 
 _AXIS_NAMES = {"umap": "UMAP", "tsne": "tSNE", "pca": "PC"}
@@ -30,6 +31,10 @@ class Embedding:
     axis_labels: list[str]
     is_spatial: bool
     """Whether these are positions in tissue, which owe nothing to the genes."""
+
+    def is_independent(self, independent: bool | str | None) -> bool:
+        """The argument `independent`, whose default depends on the embedding."""
+        return self.is_spatial if independent in (None, "auto") else check_flag("independent", independent)
 
     @property
     def y_down(self) -> bool:
@@ -69,9 +74,11 @@ def find_embedding(
 
     eigenvalues = _eigenvalues(adata.uns, key, stored.shape[1])
     first = int(eigenvalues is not None or "diffmap" in name.lower())
-    is_spatial = "spatial" in name.lower()
+    is_spatial = "spatial" in name.lower() and not re.search("pca|umap|tsne|diff|emb|latent|scvi|phate", name.lower())
     if dims is None and use_z and is_spatial and stored.shape[1] == 3:
         dims = 2 if isinstance(stored, pd.DataFrame) and stored.dtypes.iloc[2].kind not in "iuf" else 3
+        if isinstance(stored, np.ndarray) and pd.isna(stored[:, 2]).all():
+            dims = 2
     columns = _columns(dims, first, stored.shape[1], key)
     if isinstance(stored, pd.DataFrame):
         coords, labels = _numbers(stored.iloc[:, columns], key), [str(label) for label in stored.columns[columns]]

@@ -46,11 +46,6 @@ class Expression:
         options = {"genes": self.columns, "gene_names": names, "n_embedded": self._n_embedded}
         return Matrix(self._whole, self.where, normalize=self.normalize, **options)
 
-    @property
-    def X(self) -> Any:
-        """The AnnData's own container where that holds just the values wanted, and otherwise `matrix`."""
-        return self._whole if self.matrix.genes is None and not self.matrix.normalize else self.matrix
-
     def as_found(self) -> "Expression":
         """Without `normalize` if the matrix holds no counts any more: users normalise theirs in place."""
         try:
@@ -66,6 +61,13 @@ class Expression:
             symbols = _var_column(self.adata, gene_symbols, self.use_raw).to_numpy(object)
             names = np.where(pd.isna(symbols), names, symbols)
         return pd.Index([str(name) for name in names[self.columns]])
+
+    def current_names(self) -> pd.Index:
+        """What `var` calls the chosen genes now, where that differs from `.raw`."""
+        names = np.append(self.all_names.to_numpy(object), [""])
+        if self.use_raw:
+            names[self._places_in_raw] = self.adata.var_names
+        return pd.Index(names[self.columns])
 
     def values(self, genes: Any, memory: int | None = None) -> np.ndarray:
         """Cells × these of the chosen genes, dense and on the host. Blocks are sized for `memory` bytes."""

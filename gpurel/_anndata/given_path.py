@@ -15,10 +15,11 @@ from .._path import PathRanker, SavedPath, load_path
 from .._path.formats import is_path_text
 from .._path.labels import as_text
 from .._sums import Depth
-from .cells import find_cells, find_covariates, find_sections, section_column
+from .cells import find_cells, find_covariates
 from .embedding import Embedding, basis_key, find_embedding
 from .expression import Expression
 from .loading import check_anndata, column
+from .sections import find_sections, section_column
 
 
 class GivenPath(NamedTuple):
@@ -132,4 +133,4 @@ class Fitting(NamedTuple):
         return params
 
     def _is_independent(self, given: GivenPath) -> bool:
-        return given.embedding.is_spatial if self.independent is None else bool(self.independent)
+        return given.embedding.is_independent(self.independent)

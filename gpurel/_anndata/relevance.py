@@ -286,10 +286,24 @@ class StoredRelevance(StoredRanks):
             )
         expression, params = self._analysed_expression(), self.params
         matrix = Matrix.of(expression.matrix, False, self.backend)
-        settings = 1, bool(params["smooth"]), int(params["n_tiles"]), self._memory_limit, None
         # Sections search for neighbours among their own cells.
         graph = self._graph if f"{self.key}_section" in self.adata.obsm else lambda: self._neighbors
-        analysis = analyse(matrix, self.coords, params["method"], graph, *settings, library_key=self.sections)
+        analysis = analyse(
+            matrix,
+            self.coords,
+            params["method"],
+            graph,
+            cutoff=1,
+            smooth=bool(params["smooth"]),
+            n_tiles=int(params["n_tiles"]),
+            covariates=None,
+            depth=False,
+            library_key=self.sections,
+            independent=True,
+            memory_limit=self._memory_limit,
+            progress=None,
+            as_given=int(self._entry["format_version"]) == 1,
+        )
         found = analysis.answers.statistics
         mean, deviation = self._per_gene("mean"), np.sqrt(np.abs(self._per_gene("variance")))
         errors = np.maximum(np.abs(found.means - mean), np.abs(np.sqrt(np.abs(found.variances)) - deviation))

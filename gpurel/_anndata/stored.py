@@ -97,6 +97,11 @@ class StoredResult(ABC):
                 raise ValueError(
                     f"The gene {gene!r} was not analysed. Run gpurel.tl.{self.TOOL} with a mask_var that keeps it."
                 )
+        if self._expression.use_raw and isinstance(genes, str | list | tuple | pd.Index | pd.Series):
+            wanted = [genes] if isinstance(genes, str) else list(genes)
+            if any(isinstance(gene, str) and gene not in self.names for gene in wanted):
+                renamed = dict(zip(self._expression.current_names(), self.names, strict=True))
+                genes = [gene if gene in self.names else renamed.get(gene, gene) for gene in wanted]
         return find_genes(self.names, genes)
 
     def gene_values(self, name: str, other_names: Iterable[str] = ()) -> np.ndarray:

@@ -214,11 +214,15 @@ class Matrix:
             return 1
         from .gather import take_cells
 
-        _, n_detected, hashes = map(to_host, self.cell_stats())
+        totals, n_detected, hashes = map(to_host, self.cell_stats())
         # Hashes break the ties, so that the order of the cells plays no part.
         typical = np.lexsort([hashes, np.abs(n_detected - np.median(n_detected))])[:_N_TYPICAL_CELLS]
         stored = self._view(normalize=False, genes=None, n_genes=self.n_columns)
-        return count_size(take_cells(stored, np.sort(typical)).to(np)) or 1
+        rows = take_cells(stored, np.sort(typical)).to(np)
+        if (size := count_size(rows)) is None and np.ptp(totals[typical]) < totals[typical].max() / 100:
+            # Dividing by the genes' lengths, as for TPM, hides the multiples. Most values still were a single count.
+            return float(np.quantile(rows.values[rows.values > 0], 1 / 3))
+        return size or 1
 
     def count_as_detected(self, n_detected: np.ndarray) -> None:
         """Let batches report these numbers for the cells, in place of how many of their values are not 0."""

@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import Array, Container, SparseMatrix, to_host
-from .._checks import check_choice, check_count, convert_coords
+from .._checks import check_choice, check_count, check_flag, convert_coords
 from .._data import Matrix, Normalize
 from .._docs import SHARED, doc_params
 from .._kernels import BackendName
 from .._messages import say
 from .._neighbors import check_graph
 from .._sums import CovariateTable, Depth, check_covariates, typical_depth
-from .answers import Design
 from .budget import plan_memory
 from .methods import METHODS, Analysis, Method
+from .model import Design
 from .result import MAX_CUTOFF, Relevance
 from .sections import split_sections
 from .tiles import MAX_TILES
@@ -91,8 +91,21 @@ def gene_relevance(
     if cutoff is None:
         cutoff = min(DEFAULT_CUTOFF, max(1, matrix.n_genes // 2))
     cutoff = check_count("cutoff", cutoff, 1, MAX_CUTOFF)
-    settings = method, neighbors, cutoff, smooth, n_tiles, memory_limit, progress
-    analysis = analyse(matrix, coords, *settings, covariates, depth, library_key, independent)
+    analysis = analyse(
+        matrix,
+        coords,
+        method,
+        neighbors,
+        cutoff=cutoff,
+        smooth=smooth,
+        n_tiles=n_tiles,
+        covariates=covariates,
+        depth=depth,
+        library_key=library_key,
+        independent=independent,
+        memory_limit=memory_limit,
+        progress=progress,
+    )
     if weights is None and analysis.method.fits_slopes:
         weights = analysis.answers.weights
     weights = _check_weights(weights, len(analysis.coords))
@@ -105,15 +118,17 @@ def analyse(
     coords: ArrayLike | Array,
     method: Method,
     neighbors: Graph,
+    *,
     cutoff: int,
     smooth: bool,
     n_tiles: int,
+    covariates: CovariateTable,
+    depth: Depth,
+    library_key: ArrayLike | None,
+    independent: bool,
     memory_limit: int | str | None,
     progress: bool | None,
-    covariates: CovariateTable = None,
-    depth: Depth = False,
-    library_key: ArrayLike | None = None,
-    independent: bool = True,
+    as_given: bool = False,
 ) -> Analysis:
     """Check the arguments of `gene_relevance`, and plan its memory. No heavy work is done yet."""
     check_choice("method", method, METHODS)
@@ -122,12 +137,12 @@ def analyse(
     read_graph = None if neighbors is None else check_graph(neighbors, matrix.n_cells)
     sections, checked = split_sections(coords, library_key), check_covariates(covariates, matrix.n_cells)
     if covariates is not None and not METHODS[method].fits_slopes:
-        say(f'The covariates act on the tests alone: method="{method}" is exact, and has no place for them.')
+        say(f'The covariates act on the tests alone: method="{method}" stays as it was published.')
     budget = plan_memory(
         matrix, len(coords), sections, checked, n_tiles, cutoff, METHODS[method].dense_genes, memory_limit
     )
     matrix = matrix.within(budget.block_bytes)
-    design = Design(sections, checked, typical_depth(matrix, depth), bool(independent))
+    design = Design(sections, checked, typical_depth(matrix, depth), check_flag("independent", independent), as_given)
     return Analysis(matrix, coords, design, METHODS[method], n_tiles, read_graph, smooth, budget.n_dense, progress)
 
 

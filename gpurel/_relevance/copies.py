@@ -8,16 +8,17 @@ from .._kernels.interface import CellStats
 
 _FEWEST_VALUES = 5
 """Rows with fewer non-zero values can be equal by chance."""
-_FEWEST_VALUES_APART, _MOST_APART, _MOST_ALIKE = 20, 0.1, 10
-"""An embedding puts copies beside each other. Rows this full are copies up to this far apart, in positions from −1
-to 1, unless there are so many of them that they are a region of one value."""
+MOST_APART = 0.1
+"""An embedding puts copies beside each other, and not at one point. This is in positions, which run from −1 to 1."""
+_FEWEST_VALUES_APART, _MOST_ALIKE = 20, 10
+"""Rows that lie apart need this many values to be copies. More than so many equal rows are a region of one value."""
 
 
 def has_equal_rows(cells: CellStats) -> bool:
     return backend_of(cells.hashes).has_equal_rows(cells, _FEWEST_VALUES)
 
 
-def find_copies(cells: CellStats | None, positions: Array, order: Array) -> Array:
+def find_copies(cells: CellStats | None, positions: Array, order: Array, most_apart: float) -> Array:
     """All but the first in `order` of each set of cells with the same row at about the same position."""
     xp = namespace(order)
     if cells is None or not has_equal_rows(cells):
@@ -27,6 +28,6 @@ def find_copies(cells: CellStats | None, positions: Array, order: Array) -> Arra
     order = order[xp.argsort(cells.hashes[order], kind="stable")]
     hashes, earlier, later = cells.hashes[order], order[:-1], order[1:]
     n_alike = xp.searchsorted(hashes, hashes[1:], side="right") - xp.searchsorted(hashes, hashes[1:])
-    reach = _MOST_APART * ((cells.n_detected[later] >= _FEWEST_VALUES_APART) & (n_alike <= _MOST_ALIKE))
+    reach = most_apart * ((cells.n_detected[later] >= _FEWEST_VALUES_APART) & (n_alike <= _MOST_ALIKE))
     is_near = xp.abs(positions[:, earlier] - positions[:, later]).max(axis=0) <= reach
     return later[(hashes[:-1] == hashes[1:]) & is_near].astype(np.int64)

@@ -42,11 +42,13 @@ class Frame(NamedTuple):
             raise ValueError("All cells lie at one point of the embedding, so no gene can vary along it. Check coords.")
 
         lengths = (high - low) / (high - low).max()
-        # An axis that varies only by rounding is level.
-        is_short = (high - low > 1e-6 * np.abs(centre)) & (lengths < 1 / _MOST_UNEQUAL)
+        gaps = np.sort(np.diff(sample), axis=1)
+        n_values = 1 + np.count_nonzero(gaps, axis=1)
+        # Empty space, as between pieces of tissue, makes no axis long. One that varies only by rounding is level.
+        occupied = max(own[: len(own) - count // 32].sum() for own, count in zip(gaps, n_values, strict=True))
+        is_short = (high - low > 1e-6 * np.abs(centre)) & (_MOST_UNEQUAL * (high - low) < occupied)
         wanted = np.where(is_short, 1, lengths)
         # Serial sections are brought to within two tiles of each other, so that a window holds several.
-        n_values = 1 + np.count_nonzero(np.diff(sample), axis=1)
         is_layered = (n_values > 1) & (n_values <= min(_MOST_LAYERS, n_values.max() / 4)) & (is_short | (n_dims > 2))
         tile_widths = (n_values / min(n_tiles, n_cells)) ** (1 / max(n_dims - 1, 1))
         wanted = np.where(is_layered, np.minimum(wanted, np.maximum(2 * (n_values - 1) * tile_widths, 0.1)), wanted)

@@ -13,8 +13,9 @@ from .._data import Matrix, take_cells
 from .._kernels.interface import Neighborhoods, Ranks
 from .._neighbors import expression_neighbors
 from .._sums import Groups, check_covariates
-from .answers import Answers, Design, answer
+from .answers import Answers, answer
 from .differences import Destiny, Paper
+from .model import Design
 from .sections import Sections
 from .tiles import lay_tiles
 

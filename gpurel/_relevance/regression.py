@@ -31,7 +31,7 @@ def exactly_linear(tree: Tree, summary: Summary, varies: np.ndarray) -> tuple[np
     n_dims = len(summary.covariance)
     planes = np.linalg.pinv(tree.covariances[-1, :n_dims, :n_dims], 1e-9, hermitian=True) @ summary.covariance
     fits = (planes * summary.covariance).sum(axis=0) > (1 - _ROUNDING_SHARE) * summary.variance
-    fits &= summary.residual_variance > 0.5 * summary.variance  # Or else a covariate is that plane.
+    fits &= summary.residual_variance > 0.5 * summary.variance  # The covariates explain little of it.
     return varies & fits & (tree.counts[-1] > n_dims + 2), planes
 
 

@@ -68,6 +68,11 @@ class Evidence(NamedTuple):
             peak=self.peak / np.sqrt(1 + _EDGE_SQUARE * self.peak_cells * leaks),
         )
 
+    def towards(self, other: Self, shares: np.ndarray) -> Self:
+        """With these shares of the variance that `other` explains and this does not."""
+        moved = type(self)._make(own + shares * (theirs - own) for own, theirs in zip(self, other, strict=True))
+        return moved._replace(peak=self.peak + np.sqrt(shares) * (other.peak - self.peak))
+
     def pooled(self) -> Self:
         """All sections as one."""
         added = type(self)._make(field.sum(axis=1, keepdims=True) for field in self)

@@ -9,7 +9,7 @@ from .._checks import placed_cells
 from .._kernels import Backend
 from .._kernels.interface import CellStats, Extent, Tree
 from .._kernels.jit import kernel
-from .copies import find_copies
+from .copies import MOST_APART, find_copies
 from .frame import Frame
 from .landmarks import Landmarks, choose_landmarks, order_along_slant
 from .sections import Sections
@@ -67,10 +67,15 @@ def tiles_per_section(n_tiles: int, n_sections: int, n_cells: int) -> int:
     return min(n_tiles, max(max(4 * n_tiles, n_cells // 100) // n_sections, _FEWEST_SECTION_TILES))
 
 
-def lay_tiles(coords: Array, sections: Sections, n_tiles: int, cells: CellStats | None, backend: Backend) -> Tiles:
-    """For dims × cells. Copies can be left out only if the statistics of the `cells` are given."""
+def lay_tiles(
+    coords: Array, sections: Sections, n_tiles: int, cells: CellStats | None, backend: Backend, as_given: bool = False
+) -> Tiles:
+    """For dims × cells. Copies can be left out only if the statistics of the `cells` are given.
+
+    `as_given` keeps far cells and near copies, and stretches no axis.
+    """
     if sections.of_cell is None:
-        return _lay_section(coords, n_tiles, cells, backend, sections.extent)
+        return _lay_section(coords, n_tiles, cells, backend, sections.extent, as_given=as_given)
     members = [move(some, backend.xp) for some in sections.members]
     n_tiles = tiles_per_section(n_tiles, len(members), coords.shape[1])
     parts = [_lay_section(coords[:, some], n_tiles, _of_cells(cells, some), backend) for some in members]
@@ -84,9 +89,12 @@ def _lay_section(
     backend: Backend,
     extent: Extent | None = None,
     check: bool = True,
+    as_given: bool = False,
 ) -> Tiles:
     xp, frame = backend.xp, Frame.around(coords, n_tiles, extent)
-    if check and frame.may_have_far_cells:
+    if as_given:
+        frame = frame._replace(stretch=np.ones(len(coords)))
+    elif check and frame.may_have_far_cells:
         near = xp.flatnonzero(placed_cells(coords.T))
         if n_far := coords.shape[1] - len(near):
             tiles = _lay_section(coords[:, near], n_tiles, _of_cells(cells, near), backend, check=False)
@@ -96,7 +104,7 @@ def _lay_section(
 
     positions, by_cell = frame.positions(coords)
     order = order_along_slant(positions)
-    copies = find_copies(cells, positions, order)
+    copies = find_copies(cells, positions, order, 0 if as_given else MOST_APART)
     if len(copies):
         order = order[~xp.isin(order, copies)]
     landmarks = choose_landmarks(positions, order, n_tiles)

@@ -14,18 +14,21 @@ from .._data import Matrix
 
 Depth: TypeAlias = bool | Literal["auto"]
 
-_FEWEST_GENES = 100
-"""Among fewer, how many a cell detects tells more of its type than of its depth."""
-_FULLEST = 0.9
-"""A matrix with a larger share of detected values does not come from sparse counts."""
+_FEWEST_GENES = 50
+"""Fewer are a panel of markers, unless they are counts. How many of those a cell detects tells its type."""
+_FULLEST = 0.99
+"""In a matrix with a larger share of detected values, their number tells nothing."""
 _FEWEST_ROWS = 16
 
 
 def typical_depth(matrix: Matrix, depth: Depth) -> float | None:
-    """About how many genes a cell detects, for `Groups.typical_depth`; or None if depth is not to be fitted."""
+    """About how many genes a cell detects, for `Groups.typical_depth`; or None if depth is not to be fitted.
+
+    For a scaled matrix this takes two passes, whose counts the matrix keeps for the pass that sums.
+    """
     if not isinstance(depth, bool | np.bool_) and depth != "auto":
         raise ValueError(f'depth must be True, False or "auto", not {depth!r}. Other measures of it are covariates.')
-    if not depth or (depth == "auto" and matrix.n_columns < _FEWEST_GENES):
+    if not depth or (depth == "auto" and matrix.n_columns < _FEWEST_GENES and not matrix.normalize):
         return None
     filled = _detected_share(matrix)
     if depth == "auto" and filled >= _FULLEST:

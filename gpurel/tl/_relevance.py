@@ -88,7 +88,7 @@ def gene_relevance(
     expression = _anndata.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
     embedding = _anndata.find_embedding(adata, basis, dims, use_z=True)
     sections, table = _anndata.find_sections(adata, library_key, embedding), _anndata.find_covariates(adata, covariates)
-    independent = embedding.is_spatial if independent is None else independent
+    independent = embedding.is_independent(independent)
     result = _relevance.gene_relevance(
         expression.matrix,
         embedding.coords,

@@ -122,3 +122,34 @@ def test_tables_tell_the_level_from_the_change_and_count_expressing_cells(tissue
     assert sides.loc[[("left", "0"), ("right", "0"), ("left", "118")], "level"].tolist() == ["lower", "higher", "alike"]
     means = adata[:, 0].to_df()["0"].groupby(adata.obs["side"]).mean()
     assert_allclose(sides.loc[("left", "0"), ["mean_here", "mean_elsewhere"]].astype(float), means, rtol=0.1)
+
+
+@pytest.mark.parametrize("name", ["sample_name", "ImageNumber", "fov"])
+def test_a_constant_or_coarser_column_does_not_hide_the_sections(tissue, name):
+    tissue.obs["slide"], tissue.obs[name] = "one", np.repeat(["A", "B"], 800)
+    analyse(tissue)
+    assert tissue.uns["relevance"]["params"]["library_key"] == name
+    both = anndata.concat([tissue, tissue], label="slide", index_unique="-")
+    with pytest.raises(ValueError, match=f"'slide'.*{name}.*joins the two"):
+        analyse(both)
+    both.obs[name] = np.repeat(list("ABCD"), 800)
+    analyse(both)
+    assert both.uns["relevance"]["params"]["library_key"] == name
+
+
+def test_anatomical_regions_are_no_sections(tissue):
+    adata = tissue[:800].copy()
+    adata.obs["region"] = (np.linalg.norm(adata.obsm["spatial"] - 0.5, axis=1) // 0.25).astype(int)
+    analyse(adata)
+    assert "library_key" not in adata.uns["relevance"]["params"]
+
+
+@pytest.mark.parametrize(
+    ("basis", "independent"), [("X_spatial", True), ("X_spatialpca", False), ("umap_spatial", False)]
+)
+def test_only_tissue_positions_get_the_sharper_test(tissue, basis, independent):
+    tissue.obsm[basis] = tissue.obsm.pop("spatial")
+    analyse(tissue, basis=basis, independent="auto")
+    assert tissue.uns["relevance"]["params"]["independent"] == independent
+    with pytest.raises(ValueError, match="independent must be True or False"):
+        analyse(tissue, basis=basis, independent="no")

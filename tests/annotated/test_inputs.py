@@ -42,14 +42,14 @@ def test_stores_what_the_array_level_returns(adata, method):
 
 
 def test_an_unmasked_matrix_is_not_copied(adata):
-    assert _anndata.find_expression(adata).X is adata.X
+    assert _anndata.find_expression(adata).matrix.storage.container is adata.X
     assert _anndata.find_expression(adata, mask_var=np.ones(60, bool)).X is adata.X
 
 
 def test_layer_and_raw_follow_scanpy(adata):
     adata.raw = adata.copy()
     adata.layers["other"] = adata.X * 2
-    assert _anndata.find_expression(adata).X is adata.raw.X
+    assert _anndata.find_expression(adata).matrix.storage.container is adata.raw.X
     assert _anndata.find_expression(adata, use_raw=False).X is adata.X
     assert _anndata.find_expression(adata, layer="other").X is adata.layers["other"]
 

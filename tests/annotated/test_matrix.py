@@ -85,6 +85,12 @@ def test_every_container_is_recognised_alike(tmp_path, kind):
     assert totals[2] == pytest.approx(Matrix(PER_CELL[:90, :37] * 1e4, normalize="auto").total)
 
 
+def test_transcripts_per_million_get_about_the_counts_total():
+    per_length = COUNTS / np.random.default_rng(0).uniform(0.5, 5, 120)
+    total = Matrix(per_length / per_length.sum(axis=1, keepdims=True) * 1e6, normalize="auto").total
+    assert total == pytest.approx(np.median(COUNTS.sum(axis=1)), rel=0.5)
+
+
 def with_raw(rename):
     """X keeps 30 genes of `.raw`, of which the first five rise."""
     adata = annotated(np.roll(LOGS, 55, axis=1))
@@ -128,6 +134,7 @@ def test_results_from_raw_land_on_the_right_genes(rename):
     assert expected[:5].min() > 0.5
     assert_allclose(adata.var["relevance"], expected)
     assert get.relevance(adata)["gene"][0] in [f"gene_{i}" for i in range(55, 65)]
+    assert get.derivatives(adata, adata.var["relevance"].idxmax())["norm"].mean() > 0.5
     adata.var["chosen"] = (np.arange(30) < 20).astype(np.int32)
     tl.gene_relevance(adata, mask_var="chosen", **options)
     assert adata.var["relevance"].notna().tolist() == [True] * 20 + [False] * 10

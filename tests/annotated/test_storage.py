@@ -37,6 +37,15 @@ def test_a_file_of_format_1_opens():
     assert set(get.compare_conditions(adata)["gene"]) == {"up", "right", "flat"}
 
 
+def test_format_1_keeps_its_far_cells_near_copies_and_unequal_axes():
+    """Written by the first release, with the derivatives that it gave in `obsm["derivatives"]`. Never rewrite it."""
+    adata = anndata.read_h5ad(Path(__file__).with_name("format_1_odd.h5ad"))
+    assert np.abs(adata.obsm["derivatives"]).max() > 0
+    assert_allclose(
+        get.derivatives(adata, "0")[["d_UMAP1", "d_UMAP2"]], adata.obsm["derivatives"], rtol=1e-3, atol=1e-6
+    )
+
+
 def test_a_newer_format_is_refused(analysed):
     analysed.uns["relevance"]["format_version"] = 3
     with pytest.raises(ValueError, match=r"format version 3.*Upgrade"):

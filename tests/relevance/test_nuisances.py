@@ -132,3 +132,32 @@ def test_adjusting_does_not_depend_on_the_container_or_the_panels(monkeypatch, l
 def test_bad_designs_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         gpurel.gene_relevance(*square_counts(100, 20), backend="cpu", **options)
+
+
+@pytest.mark.parametrize(("n_genes", "lowest", "highest"), [(60, 0.1, 1), (500, 1, 6)])
+def test_depth_is_fitted_in_small_panels_and_in_deep_data(n_genes, lowest, highest):
+    rng = np.random.default_rng(0)
+    coords = rng.random((3000, 2))
+    X = log_normalised(rng.poisson(rng.uniform(lowest, highest, n_genes) * 4 ** coords[:, :1]))
+    assert (gpurel.gene_relevance(X, coords, **SHARP).fdr < 0.05).sum() <= 1
+
+
+@pytest.mark.parametrize("fold", [2, 4])
+def test_the_markers_of_a_deeper_island_are_not_put_down_to_depth(backend, fold, caplog):
+    rng, is_deep = np.random.default_rng(0), np.arange(2000)[:, None] % 2
+    rates = rng.uniform(0.05, 1, 300) * fold**is_deep * rng.lognormal(0, 0.2, (2000, 1))
+    rates[:, :10] *= 8**is_deep
+    X, coords = log_normalised(rng.poisson(rates)), rng.normal(size=(2000, 2)) + 12 * is_deep
+    result = gpurel.gene_relevance(X, coords, n_tiles=128, backend=backend)
+    assert np.flatnonzero(to_host(result.fdr) < 0.05).tolist() == list(range(10))
+    assert np.median(to_host(result.explained)[:10]) > 0.25
+    assert "depth follows the embedding" in caplog.text
+
+
+def test_a_programme_that_raises_the_number_of_detected_genes_is_found():
+    rng = np.random.default_rng(0)
+    coords, rates = rng.random((3000, 2)), np.tile(rng.uniform(0.2, 2, 2000), (3000, 1))
+    rates[:, :300] = 0.05 + 2 * coords[:, :1]
+    result = gpurel.gene_relevance(log_normalised(rng.poisson(rates)), coords, backend="cpu")
+    assert np.mean(result.fdr[:300] < 0.05) > 0.9
+    assert np.mean(result.fdr[300:] < 0.05) < 0.02

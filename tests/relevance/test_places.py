@@ -108,3 +108,15 @@ def test_copies_of_cells_beside_each_other_are_no_pattern(backend, apart):
     found = run(X, coords, n_tiles=128, independent=True, backend=backend)
     assert found.result.n_copies == 100
     assert found.fdr.min() > 0.05
+
+
+@pytest.mark.parametrize("n_moved", [10, 1500])
+@pytest.mark.parametrize("widths", [40, 1000])
+def test_empty_space_makes_no_axis_long(n_moved, widths):
+    rng = np.random.default_rng(0)
+    coords = rng.random((3000, 2))
+    X = coords * [3, 4] + rng.normal(size=(3000, 2)) * 0.2
+    coords[:n_moved, 0] += widths
+    found = run(X, coords, backend="cpu")
+    assert found.result.weights.tolist() == [1, 1]
+    assert_allclose(np.median(found.derivatives, axis=0), np.diag([3, 4]), atol=0.6)
