@@ -44,7 +44,9 @@ def check_writable(adata: AnnData, key: str, tool: str, copy: bool = False) -> N
         raise ValueError(f"key_added must be a name without a slash, which files cannot store; got {key!r}.")
     if key in adata.uns and _tool_of(adata.uns[key]) != tool:
         raise ValueError(f"adata.uns[{key!r}] holds something else, which would be lost. Choose another key_added.")
-    if key not in adata.uns and f"{key}_index" not in adata.var.columns:  # No earlier run has left these.
+    if (
+        key not in adata.uns and f"{key}_index" not in adata.var.columns and f"{key}_checksum" not in adata.obsm
+    ):  # No earlier run has left these.
         for slot, suffix in _COLUMNS.get(tool, ()):
             if key + suffix in getattr(adata, slot).columns:
                 raise ValueError(

@@ -221,7 +221,7 @@ class Matrix:
         rows = take_cells(stored, np.sort(typical)).to(np)
         if (size := count_size(rows)) is None and np.ptp(totals[typical]) < totals[typical].max() / 100:
             # Dividing by the genes' lengths, as for TPM, hides the multiples. Most values still were a single count.
-            return float(np.quantile(rows.values[rows.values > 0], 1 / 3))
+            return float(np.median(rows.values[rows.values > 0]))
         return size or 1
 
     def count_as_detected(self, n_detected: np.ndarray) -> None:

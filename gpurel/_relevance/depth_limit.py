@@ -16,9 +16,11 @@ from .landmarks import Landmarks
 FOLLOWS_PLACE = 0.3
 """The share of depth's variance between regions from which it could hide a pattern."""
 _REGION_CELLS = 8
-_MARGIN, _ERRORS, _UNSEEN = 1.5, 3, 0.15
-"""s is the margin × its estimate + so many standard errors + what gives u this many of the gene's deviations. The last
-is for genes that every cell detects: they feel true depth, but not the chance differences in the detected genes."""
+_MARGIN, _ERRORS = 1.5, 2
+"""s may be this many times its estimate, and so many standard errors more."""
+_UNSEEN = 0.15
+"""A u of up to this many of the gene's deviations always counts. Genes that every cell detects feel true depth, but not
+the chance differences in the number of detected genes that neighbours mostly show."""
 
 
 class DepthLimit:
@@ -51,8 +53,7 @@ class DepthLimit:
         )
         estimate = np.clip((beta * (in_tiles + in_regions)).sum(axis=0) / within, 0, 1)
         deviation = np.sqrt(adjusted.residual_variance[genes])
-        largest = _MARGIN * estimate + deviation * (
-            _ERRORS / np.sqrt(within) + _UNSEEN * np.sqrt(self._n_cells / total)
-        )
+        seen = _MARGIN * estimate + _ERRORS * deviation / np.sqrt(within)
+        largest = np.hypot(seen, _UNSEEN * deviation * np.sqrt(self._n_cells / total))
         least[genes], likely[genes] = np.maximum(1 - largest, 0) ** 2, (largest < 0.9) * (1 - estimate) ** 2
         return least, likely

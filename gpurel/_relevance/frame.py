@@ -44,8 +44,9 @@ class Frame(NamedTuple):
         lengths = (high - low) / (high - low).max()
         gaps = np.sort(np.diff(sample), axis=1)
         n_values = 1 + np.count_nonzero(gaps, axis=1)
-        # Empty space, as between pieces of tissue, makes no axis long. One that varies only by rounding is level.
-        occupied = max(own[: len(own) - count // 32].sum() for own, count in zip(gaps, n_values, strict=True))
+        # Empty space, as between pieces of tissue, makes no axis long. So the widest 3% of the gaps are left out,
+        # which in an even sample are 13% of the length. An axis that varies only by rounding is level.
+        occupied = 1.15 * max(own[: len(own) - count // 32].sum() for own, count in zip(gaps, n_values, strict=True))
         is_short = (high - low > 1e-6 * np.abs(centre)) & (_MOST_UNEQUAL * (high - low) < occupied)
         wanted = np.where(is_short, 1, lengths)
         # Serial sections are brought to within two tiles of each other, so that a window holds several.

@@ -83,8 +83,9 @@ class Model:
             for one in tiles.sections
         ]
         self._rates = np.concatenate(rates)[:, :, None].astype(np.float32)
-        limits = [section.depth_limit for section in self._sections]
-        if (share := np.mean([limit.between_share if limit else 0 for limit in limits])) >= FOLLOWS_PLACE:
+        shares = np.array([one.depth_limit.between_share if one.depth_limit else 0 for one in self._sections])
+        self._depth_follows = shares[:, None] >= FOLLOWS_PLACE
+        if (share := shares.mean()) >= FOLLOWS_PLACE:
             say(
                 f"Sequencing depth follows the embedding, with {share:.0%} of its variance, and what it accounts for "
                 "is taken out. depth=False leaves that in."
@@ -121,7 +122,13 @@ class Model:
                 # The second fit of the levels is the noisier, so it is kept for genes whose pattern is beyond doubt.
                 clear = np.flatnonzero(p_values.min(axis=0) < 1e-4 / len(p_values))
                 self._levels.prepare_slopes(sums, adjusted, move(clear, xp))
-            found = self._each_section(lambda i: self._sections[i].fit(adjusted, summaries[i], p_values[i]))
+            factors = strictness(p_values)
+            if self._depth_follows.any():
+                # Neighbours differ little in true depth, so a window takes out less of it than the test does. A
+                # pattern that depth puts in doubt would leave a slope, and so gets none.
+                without_depth = Evidence._make(part[-1:] for part in evidence).p_values()
+                factors[self._depth_follows & (without_depth < _PATTERN_LEVEL) & (p_values > 1e-6)] = 1e9
+            found = self._each_section(lambda i: self._sections[i].fit(adjusted, summaries[i], factors[i]))
             sloped = np.any(found, axis=0)
         sloped, patterned = np.flatnonzero(sloped), np.flatnonzero(sloped | patterned)
         on_backend = move_together(xp, sloped, patterned)
@@ -181,10 +188,10 @@ class _SectionModel:
             explained[0] += likely * (explained[1] - explained[0])
         return summaries[0], Evidence.stack(evidence, axis=0), np.min(explained, axis=0)
 
-    def fit(self, sums: Sums, summary: Summary, p_values: np.ndarray) -> np.ndarray:
+    def fit(self, sums: Sums, summary: Summary, strictness: np.ndarray) -> np.ndarray:
         """Put the slopes into `sums.cross`, and return which genes have any."""
         xp, sums = self._backend.xp, sums.of_groups(self._section.tiles)
-        arguments = self._tree_on_backend, self._pyramid, self._windows, move(strictness(p_values), xp)
+        arguments = self._tree_on_backend, self._pyramid, self._windows, move(strictness, xp)
         found, self._pyramid = self._backend.fit_slopes(sums, *arguments), None
         linear, planes = exactly_linear(self._tree, summary, is_varying(summary, self._section.n_cells))
         if linear.any():

@@ -43,21 +43,21 @@ def test_stores_what_the_array_level_returns(adata, method):
 
 def test_an_unmasked_matrix_is_not_copied(adata):
     assert _anndata.find_expression(adata).matrix.storage.container is adata.X
-    assert _anndata.find_expression(adata, mask_var=np.ones(60, bool)).X is adata.X
+    assert _anndata.find_expression(adata, mask_var=np.ones(60, bool)).matrix.genes is None
 
 
 def test_layer_and_raw_follow_scanpy(adata):
     adata.raw = adata.copy()
     adata.layers["other"] = adata.X * 2
     assert _anndata.find_expression(adata).matrix.storage.container is adata.raw.X
-    assert _anndata.find_expression(adata, use_raw=False).X is adata.X
-    assert _anndata.find_expression(adata, layer="other").X is adata.layers["other"]
+    assert _anndata.find_expression(adata, use_raw=False).matrix.storage.container is adata.X
+    assert _anndata.find_expression(adata, layer="other").matrix.storage.container is adata.layers["other"]
 
 
 def test_masked_genes_get_nan_and_top_genes_index_var(adata):
     mask = np.arange(60) % 3 > 0
     adata.var["chosen"] = mask
-    tl.gene_relevance(adata, mask_var="chosen", backend="cpu")
+    tl.gene_relevance(adata, mask_var="chosen", depth=False, backend="cpu")  # Depth would count all genes.
     result = expected(adata.X[:, mask], adata.obsm["X_umap"])
     assert_array_equal(adata.var["relevance"][mask], result.global_relevance)
     assert adata.var["relevance"][~mask].isna().all()

@@ -134,7 +134,7 @@ def test_results_from_raw_land_on_the_right_genes(rename):
     assert expected[:5].min() > 0.5
     assert_allclose(adata.var["relevance"], expected)
     assert get.relevance(adata)["gene"][0] in [f"gene_{i}" for i in range(55, 65)]
-    assert get.derivatives(adata, adata.var["relevance"].idxmax())["norm"].mean() > 0.5
+    assert_allclose(*(get.derivatives(adata, name)["norm"] for name in (adata.var_names[2], "gene_62")))
     adata.var["chosen"] = (np.arange(30) < 20).astype(np.int32)
     tl.gene_relevance(adata, mask_var="chosen", **options)
     assert adata.var["relevance"].notna().tolist() == [True] * 20 + [False] * 10

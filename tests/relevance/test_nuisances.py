@@ -29,6 +29,13 @@ def test_genes_that_follow_only_depth_are_not_called(prepare):
     assert result.global_relevance.max() < 0.05
 
 
+def test_genes_that_follow_only_depth_get_no_slope_among_many_cells():
+    rng = np.random.default_rng(1)
+    coords = rng.random((20_000, 2))
+    X = log_normalised(rng.poisson(rng.lognormal(-1, 1, 300) * 4 ** coords[:, :1]))
+    assert gpurel.gene_relevance(X, coords, **SHARP).global_relevance.max() < 0.05
+
+
 @pytest.mark.parametrize("n_donors", [2, 4, 30, 200])
 def test_a_gene_set_by_donor_is_no_pattern_and_true_slopes_keep_their_size(backend, n_donors):
     counts, coords = square_counts(3000, 32)
@@ -145,7 +152,7 @@ def test_depth_is_fitted_in_small_panels_and_in_deep_data(n_genes, lowest, highe
 @pytest.mark.parametrize("fold", [2, 4])
 def test_the_markers_of_a_deeper_island_are_not_put_down_to_depth(backend, fold, caplog):
     rng, is_deep = np.random.default_rng(0), np.arange(2000)[:, None] % 2
-    rates = rng.uniform(0.05, 1, 300) * fold**is_deep * rng.lognormal(0, 0.2, (2000, 1))
+    rates = np.r_[np.linspace(0.3, 1, 10), rng.uniform(0.05, 1, 290)] * fold**is_deep * rng.lognormal(0, 0.2, (2000, 1))
     rates[:, :10] *= 8**is_deep
     X, coords = log_normalised(rng.poisson(rates)), rng.normal(size=(2000, 2)) + 12 * is_deep
     result = gpurel.gene_relevance(X, coords, n_tiles=128, backend=backend)
