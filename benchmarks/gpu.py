@@ -6,6 +6,7 @@ printed as it ends. A job that fails, or does not fit the card, says so and leav
 """
 
 import argparse
+import logging
 import os
 import subprocess
 import sys
@@ -310,6 +311,7 @@ def main():
     options, failures = parser.parse_args(), []
     if options.once:
         return print(first_call_seconds(options.cells))
+    logging.getLogger("gpurel").setLevel(logging.WARNING)
     deadline = time.monotonic() + 60 * options.minutes
     print(f"{describe_gpu()}; {describe_cpu()}")
     header = "Job", "Time", "Goal on an H100", "Met", "Beside"

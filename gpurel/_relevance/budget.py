@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays import on_device
 from .._data import Matrix
 from .._data.memory import VALUE_BYTES, free_memory, parse_limit
 from .._kernels.interface import GENE_PADDING, padded
@@ -70,5 +71,5 @@ def _block_bytes(matrix: Matrix, fixed: int, least: int, memory_limit: int | str
             f"{matrix.name}, but {cause}; or analyse fewer genes or cells, or lower n_tiles or cutoff."
         )
     left = (free - fixed) // 2 if limit is None else limit - fixed
-    # Blocks for a GPU pass through the host.
-    return max(least, left if backend.xp is np else min(left, free_memory(np) // 2))
+    passes_through_host = backend.xp is not np and not on_device(matrix.storage.container)
+    return max(least, min(left, free_memory(np) // 2) if passes_through_host else left)
