@@ -11,6 +11,10 @@ from benchmarks.sweep.operations import operations
 from gpurel.explorer._messages import Request
 
 
+def public_functions(module):
+    return [name for name in getattr(module, "__all__", dir(module)) if inspect.isfunction(getattr(module, name))]
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_every_function_and_request_is_timed():
     names = set()
@@ -20,6 +24,6 @@ def test_every_function_and_request_is_timed():
             operation.call()
     wanted = {"gene_relevance", "nearest_neighbors", "path_ranking"}
     for module in ("tl", "get", "pl", "path", "tables", "datasets"):
-        wanted |= {f"{module}.{name}" for name, _ in inspect.getmembers(getattr(gpurel, module), inspect.isfunction)}
+        wanted |= {f"{module}.{name}" for name in public_functions(getattr(gpurel, module))}
     wanted |= {f"explorer: {get_args(kind.model_fields['type'].annotation)[0]}" for kind in get_args(Request)}
     assert wanted - names == {"path.path_ranking"}  # The same as the one at the top.
