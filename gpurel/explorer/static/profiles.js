@@ -169,7 +169,7 @@ function drawStrip({ ctx, bbox, strip = [] }) {
     ctx.fillRect(
       Math.floor(bbox.left + i * step),
       bbox.top + bbox.height + 2,
-      Math.ceil(step),
+      Math.ceil(step) + 1,
       STRIP_PIXELS * devicePixelRatio,
     );
   });
