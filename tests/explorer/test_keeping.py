@@ -28,6 +28,7 @@ def test_other_tabs_reloads_embeddings_and_data_lose_nothing(visit, serve, adata
     other.click("Open")
     other.root.get_by_text("Try the demo").click()
     other.root.get_by_text("CD14+ Monocyte").wait_for()
+    one.page.bring_to_front()  # A tab behind gets few frames.
     one.reload()
     assert screen(one) == shown
 

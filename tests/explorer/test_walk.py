@@ -175,11 +175,13 @@ def test_the_page_agrees_with_the_library_after_every_step(visit, serve, tissue)
     analysed = cache(lambda basis: gpurel.tl.gene_modules(library.with_relevance(tissue, basis), copy=True))
     tabs, checked = [visit(server), visit(server)], set()
     for driver in tabs:
+        driver.page.bring_to_front()  # A tab behind gets few frames.
         draw(driver, rng)
     for action in [action for _ in range(N_ROUNDS) for action in rng.sample(ACTIONS, len(ACTIONS))]:
         driver, other = rng.sample(tabs, 2)
         print(tabs.index(driver), action.__name__)
         before = other.state(), other.genes()
+        driver.page.bring_to_front()
         action(driver, rng)
         checked |= check(driver, analysed)
         assert (other.state(), other.genes()) == before
