@@ -42,6 +42,11 @@ def write_relevance(
         f"{len(table):,} genes in {adata.n_obs:,} cells. "
         f"{(table['fdr'] < 0.05).sum():,} vary along the embedding, at an FDR below 5%."
     )
+    if n_large := int(((table["explained"] > 0.5) & (table["fdr"] >= 0.05)).sum()):
+        report.summary += (
+            f" For {n_large:,} more, the place explains over half of the variance. An embedding of few genes can do "
+            "that even for noise, so the test cannot vouch for them."
+        )
 
     mapping = {"smoothing": smoothing, "gene_symbols": gene_symbols, "backend": backend}
     if table["relevance"].any():
