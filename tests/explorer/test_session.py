@@ -175,9 +175,13 @@ def test_what_the_library_says_comes_with_every_answer_that_rests_on_it(adata, m
     session, level = Session(adata), logging.getLogger("gpurel").level
     around_one = (adata.obsm["X_umap"][0] + [[-1e-3, -1e-3], [1e-3, -1e-3], [0, 1e-3]]).tolist()
     for _ in range(2):
-        decided, warned = ask(session, "relevance", lasso=around_one)["notes"]
-        assert (decided, "the selection has 1" in warned) == ("Decided something.", True)
-    assert ask(session, "relevance")["notes"] == ["Decided something."]
+        *decided, warned = ask(session, "relevance", lasso=around_one)["notes"]
+        assert (decided[0], "A detail." in decided, "the selection has 1" in warned) == (
+            "Decided something.",
+            False,
+            True,
+        )
+    assert ask(session, "relevance")["notes"] == decided
     assert logging.getLogger("gpurel").level == level
 
 
