@@ -227,5 +227,7 @@ def test_pictures_show_the_curves_the_cells_the_corridor_and_the_order_of_onset(
     names = pl.path_heatmap(adata, ["passes", "absent", "rises", "falls"], show=False).get_yticklabels()
     assert [name.get_text() for name in names] == ["falls", "rises", "passes", "absent"]
     for color in (None, "arm", "rises"):
-        border = pl.path(adata, color=color, show=False).collections[-1].get_paths()[0].vertices
+        (border,) = (
+            line.get_xydata() for line in pl.path(adata, color=color, show=False).lines if line.get_gid() == "corridor"
+        )
         np.testing.assert_allclose([border.min(axis=0), border.max(axis=0)], [[-0.05, 0.3], [1.05, 0.7]], atol=0.01)
