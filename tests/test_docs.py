@@ -66,3 +66,4 @@ def test_the_api_lists_every_public_function_and_class_once():
 
 def test_the_version_is_the_same_everywhere():
     assert f"\nversion: {gpurel.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+    assert f"\n## {gpurel.__version__}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
