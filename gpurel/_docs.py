@@ -30,8 +30,8 @@ SHARED = {
         says so. Totals are over all genes, analysed or not.""",
     "covariates": """What to adjust for: numbers, and labels such as donors. In `tl` the names of columns of `obs`;
         otherwise an array, a data frame or a mapping of columns. Integers count as numbers unless categorical.""",
-    "depth": """Whether to adjust for the number of genes that a cell detects. "auto" does so where the matrix holds
-        counts, or has zeros and 50 genes or more.""",
+    "depth": """Whether to adjust for the number of genes that a cell detects. "auto" does so where the matrix has
+        zeros and 50 genes or more.""",
     "independent": """Whether the coordinates owe nothing to these genes, as tissue positions do. That gives a sharper
         test. Otherwise p-values allow for the noise that an embedding has fitted. `tl` assumes it for "spatial".""",
     "library_key": """Each cell's section, where every section has a frame of its own. In `tl` a column of `obs`, which

@@ -15,7 +15,7 @@ from .._data import Matrix
 Depth: TypeAlias = bool | Literal["auto"]
 
 _FEWEST_GENES = 50
-"""Fewer are a panel of markers, unless they are counts. How many of those a cell detects tells its type."""
+"""Fewer are a panel of markers. How many of those a cell detects tells its type."""
 _FULLEST = 0.99
 """In a matrix with a larger share of detected values, their number tells nothing."""
 _FEWEST_ROWS = 16
@@ -28,7 +28,7 @@ def typical_depth(matrix: Matrix, depth: Depth) -> float | None:
     """
     if not isinstance(depth, bool | np.bool_) and depth != "auto":
         raise ValueError(f'depth must be True, False or "auto", not {depth!r}. Other measures of it are covariates.')
-    if not depth or (depth == "auto" and matrix.n_columns < _FEWEST_GENES and not matrix.normalize):
+    if not depth or (depth == "auto" and matrix.n_columns < _FEWEST_GENES):
         return None
     filled = _detected_share(matrix)
     if depth == "auto" and filled >= _FULLEST:
