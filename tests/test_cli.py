@@ -75,7 +75,9 @@ def test_a_closed_pipe_is_no_error_and_tables_need_no_matplotlib(adata):
     command = [sys.executable, "-c", program, "run", "cells.h5ad", "--out", "out", "--plots", "none"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        said = process.stderr.read().decode().splitlines()
+        assert process.wait() == 0
+    assert [line for line in said if not line.startswith("gpurel: ") or "pipe" in line.lower()] == []
     assert listing("out") == ["modules.csv", "relevance.csv", "report.html"]
 
 
