@@ -27,3 +27,8 @@ def test_every_function_and_request_is_timed():
         wanted |= {f"{module}.{name}" for name in public_functions(getattr(gpurel, module))}
     wanted |= {f"explorer: {get_args(kind.model_fields['type'].annotation)[0]}" for kind in get_args(Request)}
     assert wanted - names == {"path.path_ranking"}  # The same as the one at the top.
+
+
+def test_chosen_operations_find_what_they_need():
+    (chosen,) = operations(Case(300, 60), "get.path_cells", ["annotated"])
+    assert len(chosen.call()) > 0

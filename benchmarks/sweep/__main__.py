@@ -1,9 +1,11 @@
 """Time all that a user can call, on the CPU backend: python -m benchmarks.sweep [PART ...]
 
 Each time stands beside that of a peer, or of one read of the same X (`X.T @ ones`). The worst ratios come last.
-It takes about 25 minutes and 16 GB.
+All of it takes about half an hour and 16 GB. The options choose less, and suit a busy machine.
 """
 
+import argparse
+import logging
 import sys
 import warnings
 from functools import cache, partial
@@ -18,13 +20,16 @@ from sklearn.neighbors import NearestNeighbors
 
 import gpurel
 from benchmarks.common import describe_cpu, peak_megabytes, print_table, seconds
-from benchmarks.sweep.case import MOST_DENSE, Case, python, timed
-from benchmarks.sweep.operations import operations, relevance
+from benchmarks.sweep.case import MOST_DENSE, Case, python
+from benchmarks.sweep.operations import GROUPS, operations, relevance
+from benchmarks.sweep.timing import SETTINGS, timed, use_processor_time
 from gpurel._relevance import METHODS
 
 CELLS, GENES = (300, 30_000, 1_000_000), (13, 2000, 30_000)
 NOTICED = 0.1
 """Seconds. Nobody waits for what is quicker, whatever its ratio."""
+SHAPES = [(300, 2000), (30_000, 13), (30_000, 30_000), (1_000_000, 2000)]
+GROWTH_SHAPES = [*product((1000, 10_000, 100_000, 1_000_000), [2000]), *product((1000, 10_000), [20_000])]
 waits = []
 
 
@@ -66,30 +71,38 @@ def parameters():
     print_table((f"{case}, in reads", *methods), (row(*each) for each in [(2, 5), (2, 20), (2, 100), (10, 20)]))
 
 
-def functions():
-    shapes, yardsticks = [(300, 2000), (30_000, 13), (30_000, 30_000), (1_000_000, 2000)], {}
+def functions(shapes, only, groups):
+    yardsticks = {}
 
     def column(case):
-        for name, call, yardsticks[name], measure, _ in operations(case):
-            time = timed(call)
-            print(f"{case}: {name}, {time:.3f} s", file=sys.stderr)
-            yield name, beside(time, measure() if measure else case.read, name, case)
+        for each in operations(case, only, groups):
+            time, yardsticks[each.name] = timed(each.call), each.yardstick
+            entry = beside(time, each.measure() if each.measure else case.read, each.name, case)
+            print(f"{case}: {each.name}: {entry}", file=sys.stderr)
+            yield each.name, entry
 
-    columns = {str(case): dict(column(case)) for case in (Case(*shape) for shape in shapes)}
+    columns = {str(case): dict(column(case)) for case in (Case(*shape) for shape in shapes or SHAPES)}
     rows = ((name, kind, *(each.get(name, "–") for each in columns.values())) for name, kind in yardsticks.items())
     print_table(("CSR", "Beside", *columns), rows)
 
 
-def growth():
-    """Ten times the genes store ten times the values. What is over the goals is listed again, with its sizes."""
-    over = []
+def growth(shapes, only, groups):
+    """Steps lead from each shape to those ten times its size. Ten times the genes store ten times the values."""
+    shapes, over = shapes or GROWTH_SHAPES, []
+
+    def case_of(n_cells, n_genes, group=None):
+        more = {f"n_{group}": 10 * getattr(Case, f"n_{group}")} if group else {}
+        return Case(n_cells, n_genes, 150 * n_genes / 2000, **more)
 
     @cache
-    def costs(n_cells, n_genes):
-        return {
-            each.name: np.array([timed(each.call), peak_megabytes(each.call) if each.in_process else np.nan])
-            for each in operations(Case(n_cells, n_genes, 150 * n_genes / 2000))
-        }
+    def costs(n_cells, n_genes, group=None):
+        case, found = case_of(n_cells, n_genes, group), {}
+        for each in operations(case, only, [group] if group else groups):
+            time = timed(each.call)
+            print(f"{case}: {each.name}: {time * 1e3:,.1f} ms", file=sys.stderr)
+            memory = peak_megabytes(each.call) if each.in_process and SETTINGS.memory else np.nan
+            found[each.name] = np.array([time, memory])
+        return found
 
     def entry(name, step):
         if name not in costs(*step[1]):
@@ -101,11 +114,12 @@ def growth():
         return ", ".join(f"{ratio:.1f}×" for ratio in after / before if np.isfinite(ratio))
 
     def title(step):
-        return " to ".join(f"{n_cells:,} × {n_genes:,}" for n_cells, n_genes in step)
+        return " to ".join(str(case_of(*shape)) for shape in step)
 
-    steps = [((n_cells, 2000), (10 * n_cells, 2000)) for n_cells in (1000, 10_000, 100_000)]
-    steps += [((n_cells, 2000), (n_cells, 20_000)) for n_cells in (1000, 10_000)]
-    rows = [(name, *(entry(name, step) for step in steps)) for name in costs(1000, 2000)]
+    steps = [((n, m), large) for n, m in shapes for large in [(10 * n, m), (n, 10 * m)] if large in shapes]
+    crowded = max((shape for shape in shapes if shape[0] <= 100_000), default=shapes[0])
+    steps += [(crowded, (*crowded, group)) for group in ("samples", "sections") if group in groups]
+    rows = [(name, *(entry(name, step) for step in steps)) for name in costs(*shapes[0])]
     print_table(("Time, memory", *map(title, steps)), rows)
     print_table(("Over 12× the time or 11× the memory", "Step", "Sizes", "Ratio"), over)
 
@@ -155,12 +169,36 @@ def starting():
     print_table(("In a new process", "Seconds"), ((name, f"{time:.2f}") for name, time in times.items()))
 
 
+def shape(text):
+    n_cells, n_genes = map(int, text.split("x"))
+    return n_cells, n_genes
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="containers, parameters, functions, growth, neighbors or starting")
+    parser.add_argument("--processor-time", action="store_true", help="of one thread, in place of the time that passes")
+    parser.add_argument("--repeats", type=int, default=SETTINGS.repeats, help="the most runs of each operation")
+    chosen = parser.add_argument_group("for functions and growth")
+    chosen.add_argument("--shapes", nargs="+", type=shape, metavar="CELLSxGENES")
+    chosen.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS))
+    chosen.add_argument("--only", default="", metavar="PATTERN", help="a regular expression for the operations' names")
+    chosen.add_argument("--no-memory", action="store_true", help="tracing it takes one more run, and a slow one")
+    return parser.parse_args()
+
+
 if __name__ == "__main__":
+    given = parse_arguments()
     warnings.simplefilter("ignore")
+    logging.disable(logging.INFO)
     pyplot.switch_backend("agg")
+    SETTINGS.repeats, SETTINGS.memory = given.repeats, not given.no_memory
+    if given.processor_time:
+        use_processor_time()
     parts = {part.__name__: part for part in (containers, parameters, functions, growth, neighbors, starting)}
     print(describe_cpu())
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    for name in given.parts or parts:
+        choice = (given.shapes, given.only, given.groups) if name in ("functions", "growth") else ()
+        parts[name](*choice)
     worst = ((what, f"{time:.2f} s", f"{ratio:,.0f}×") for ratio, time, what in sorted(waits, reverse=True)[:15])
     print_table((f"The worst ratios above {NOTICED} s", "Time", "Ratio"), worst)

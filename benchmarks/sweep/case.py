@@ -17,23 +17,15 @@ from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 
 import gpurel
-from benchmarks.common import seconds
 from benchmarks.path import along_a_branch
 from benchmarks.relevance import as_graph
+from benchmarks.sweep.timing import timed
 
 SEED = 23
 """No other benchmark or test has it."""
 MOST_DENSE = 2e9
 """Cells × genes, for dense copies and for "destiny", whose work is that product."""
 MOST_IN_TABLES = 2e7
-
-
-def timed(call):
-    """The best of five, of which the first may compile. What is slow runs twice, or once if it takes over 12 s."""
-    times = [seconds(call, 1, warm=False)]
-    while len(times) < (1 if times[0] > 12 else 2 if min(times) > 0.7 else 5):
-        times.append(seconds(call, 1, warm=False))
-    return min(times)
 
 
 def python(*arguments, **environment):
@@ -53,10 +45,14 @@ class Case:
     n_cells: int
     n_genes: int
     values_per_cell: float = 150
+    n_samples: int = 10
+    n_sections: int = 4
     _folder: TemporaryDirectory = field(default_factory=TemporaryDirectory)
 
     def __str__(self):
-        return f"{self.n_cells:,} × {self.n_genes:,}"
+        counts = {"samples": (self.n_samples, Case.n_samples), "sections": (self.n_sections, Case.n_sections)}
+        unusual = "".join(f", {count} {name}" for name, (count, usual) in counts.items() if count != usual)
+        return f"{self.n_cells:,} × {self.n_genes:,}{unusual}"
 
     @property
     def size(self):
@@ -99,9 +95,33 @@ class Case:
         return adata
 
     @cached_property
+    def experiment(self):
+        """The same cells from several samples, donors and sections. Each patient gave one sample of each condition."""
+        adata, random = self.data.to_anndata(), np.random.default_rng(SEED)
+        samples = random.permutation(self.n_cells) % self.n_samples
+        labels = {
+            "sample": samples,
+            "treatment": samples % 2,
+            "patient": samples // 2,
+            "donor": random.integers(min(200, self.n_cells // 10), size=self.n_cells),
+            "lane": random.integers(3, size=self.n_cells),
+            "section": random.integers(self.n_sections, size=self.n_cells),
+        }
+        for name, codes in labels.items():
+            adata.obs[name] = pd.Categorical(codes).rename_categories(str)
+        adata.obs["mito"] = random.random(self.n_cells)
+        adata.obsm["spatial"] = self.data.coords
+        return adata
+
+    @cached_property
     def file(self):
         self._labelled().write_h5ad(self.folder / "cells.h5ad")
         return self.folder / "cells.h5ad"
+
+    @cached_property
+    def path_file(self):
+        (self.folder / "line.json").write_text(gpurel.path.path_to_json(self.path))
+        return self.folder / "line.json"
 
     @cached_property
     def tables(self):

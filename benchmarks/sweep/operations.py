@@ -1,6 +1,7 @@
 """What a user can call, in an order in which each call finds what it needs."""
 
 import io
+import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -11,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 import gpurel
-from benchmarks.sweep.case import MOST_DENSE, MOST_IN_TABLES, drawn, python, timed
+from benchmarks.sweep.case import MOST_DENSE, MOST_IN_TABLES, drawn, python
+from benchmarks.sweep.timing import timed
 from gpurel import get, pl, tl
 from gpurel._relevance import METHODS
 from gpurel.explorer import Session
@@ -24,21 +26,31 @@ class Operation(NamedTuple):
     measure: Callable | None = None
     """The yardstick's seconds, unless it is one read of X."""
     in_process: bool = True
+    is_needed: bool = False
+    """Whether later operations read what it stores."""
 
 
 def relevance(X, coords, *arguments, **options):
     return gpurel.gene_relevance(X, coords, *arguments, backend="cpu", progress=False, **options).global_relevance
 
 
-def operations(case):
-    for group in (_arrays, _paths, _annotated, _plots, _tables, _explorer, _commands):
-        yield from group(case)
+def operations(case, only="", groups=None):
+    """Those of these groups in whose names the pattern `only` is found. Of the others, what is needed runs here."""
+    groups = groups or GROUPS
+    for name, group in GROUPS.items():
+        if name in groups or (name == "annotated" and {"plots", "tables", "explorer"} & set(groups)):
+            for operation in group(case):
+                if name in groups and re.search(only, operation.name):
+                    yield operation
+                elif operation.is_needed:
+                    operation.call()
 
 
 def _called(function, *arguments, note="", **options):
     public = ("tl", "get", "pl", "path", "tables", "datasets")
     module = next(name for name in public if function in vars(getattr(gpurel, name)).values())
-    return Operation(f"{module}.{function.__name__}{note}", partial(function, *arguments, **options))
+    call = partial(function, *arguments, **options)
+    return Operation(f"{module}.{function.__name__}{note}", call, is_needed=module == "tl" and not note)
 
 
 def _arrays(case):
@@ -77,11 +89,10 @@ def _paths(case):
     yield Operation("PathRanking.trends", ranking.trends)
 
     saved, exported = paths.path_to_json(path), paths.to_slowmoman(path, data.coords)
-    (case.folder / "line.json").write_text(saved)
     yield _called(paths.path_through, data.coords, data.branch, [0, 1, 2])
     yield _called(paths.path_to_json, path)
     yield _called(paths.parse_path, saved)
-    yield _called(paths.load_path, case.folder / "line.json")
+    yield _called(paths.load_path, case.path_file)
     yield _called(paths.to_slowmoman, path, data.coords)
     yield _called(paths.from_slowmoman, exported, data.coords)
 
@@ -104,6 +115,29 @@ def _annotated(case):
     yield _called(get.path_curves, adata)
     yield _called(tl.compare_paths, adata, case.path, condition="half")
     yield _called(get.compare_paths, adata)
+    yield _called(tl.gene_modules, adata, "path", min_genes=2, note=", on a path")
+
+
+def _adjusted(case):
+    for note, covariates in {", covariates": ["mito", "lane"], ", many donors": "donor"}.items():
+        yield _called(tl.gene_relevance, case.experiment, covariates=covariates, note=note)
+        yield _called(tl.path_ranking, case.experiment, case.path, covariates=covariates, note=note)
+
+
+def _samples(case):
+    adata = case.experiment
+    yield _called(tl.gene_relevance, adata, covariates="sample", note=", samples")
+    yield _called(tl.compare_conditions, adata, "treatment", note=", samples")
+    yield _called(tl.compare_conditions, adata, "treatment", covariates="patient", note=", paired samples")
+    yield _called(tl.compare_conditions, adata, "treatment", groupby="branch", note=", samples by cell type")
+    yield _called(tl.compare_paths, adata, case.path, condition="treatment", note=", samples")
+
+
+def _sections(case):
+    adata, options = case.experiment, {"basis": "spatial", "library_key": "section", "note": ", sections"}
+    yield _called(tl.gene_relevance, adata, **options)
+    yield _called(tl.path_ranking, adata, case.path, cells=adata.obs["section"] == "0", **options)
+    yield _called(tl.compare_conditions, adata, "treatment", **options)
 
 
 def _plots(case):
@@ -186,7 +220,7 @@ def _commands(case):
     calls = {
         "run": partial(command, "run", case.file, *out),
         "run --plots none": partial(command, "run", case.file, *out, "--plots", "none"),
-        "path": partial(command, "path", case.file, *out, "--path", case.folder / "line.json"),
+        "path": partial(command, "path", case.file, *out, "--path", case.path_file),
         "compare": partial(command, "compare", case.file, *out, "--condition", "half"),
         "explore, until it serves": partial(_until_served, case.file),
     }
@@ -199,3 +233,9 @@ def _until_served(file):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         next(line for line in server.stdout if "http://" in line)
         server.terminate()
+
+
+GROUPS = {
+    group.__name__.lstrip("_"): group
+    for group in (_arrays, _paths, _annotated, _adjusted, _samples, _sections, _plots, _tables, _explorer, _commands)
+}
