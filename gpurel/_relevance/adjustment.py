@@ -5,8 +5,9 @@ there, such as an unintegrated batch, is the place under another name. It is dro
 embedding.
 """
 
+import operator
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 from scipy import linalg, sparse
@@ -192,11 +193,11 @@ class LevelFit:
         with self._blas():
             self._backend.sweep(adjust, len(genes), 32 * len(self._shares))
 
-    def is_present(self, n_expressing: Array) -> Array:
-        """Tiles × genes. Where a gene is absent, x − b still varies, and the slope of that is no slope of the gene."""
-        xp, starts = namespace(n_expressing), self._region_starts
-        running = xp.concatenate(
-            [xp.zeros((1, n_expressing.shape[1]), np.int32), xp.cumsum((n_expressing > 0).astype(np.int32), axis=0)]
-        )
-        first, last = (move(edge.repeat(np.diff(starts)), xp) for edge in (starts[:-1], starts[1:]))
-        return running[last] > running[first]
+    def is_present(self, n_expressing: Array, genes: Array) -> Array:
+        """Tiles × `genes`. Where a gene is absent, x − b still varies, and that is no slope of the gene."""
+        xp, starts, in_tile = namespace(n_expressing), self._region_starts, n_expressing > 0
+        sizes = np.diff(starts)
+        # Row i holds each region's i-th tile, or its last. NumPy's running sums down columns take far longer.
+        members = move(np.minimum(starts[:-1] + np.arange(sizes.max())[:, None], starts[1:] - 1), xp)
+        in_region = reduce(operator.or_, (in_tile[tiles] for tiles in members))
+        return xp.take(in_region, genes, axis=1)[move(np.arange(len(sizes)).repeat(sizes), xp)]

@@ -153,7 +153,7 @@ class Model:
         if (self._rates != 1).any():
             slopes = slopes * move(self._rates, xp)
         if self._levels is not None and len(genes):
-            slopes = slopes * self._levels.is_present(xp.take(sums.n_expressing, genes, axis=1))[:, None]
+            slopes = slopes * self._levels.is_present(sums.n_expressing, genes)[:, None]
         return slopes
 
 
