@@ -115,13 +115,15 @@ def _annotated(case):
     yield _called(get.path_curves, adata)
     yield _called(tl.compare_paths, adata, case.path, condition="half")
     yield _called(get.compare_paths, adata)
-    yield _called(tl.gene_modules, adata, "path", min_genes=2, note=", on a path")
 
 
 def _adjusted(case):
     for note, covariates in {", covariates": ["mito", "lane"], ", many donors": "donor"}.items():
         yield _called(tl.gene_relevance, case.experiment, covariates=covariates, note=note)
         yield _called(tl.path_ranking, case.experiment, case.path, covariates=covariates, note=note)
+    # Among few genes, none would pass the allowance for an embedding that was made from them.
+    tl.path_ranking(case.experiment, case.path, independent=True)
+    yield _called(tl.gene_modules, case.experiment, "path", min_genes=2, note=", on a path")
 
 
 def _samples(case):
