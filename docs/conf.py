@@ -15,7 +15,7 @@ exclude_patterns = ["_build", "**.ipynb_checkpoints"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4
 nb_merge_streams = True
-nb_execution_mode = "off"  # The notebooks keep their output, and the tests run them.
+nb_execution_mode = "off"  # The tests run the notebooks.
 
 autodoc_typehints = "description"
 autodoc_typehints_description_target = "documented"

@@ -32,6 +32,7 @@ _ABOVE_ARRAYS = [
     "path/test_[afps]*",
     "test_cli.py",
     "test_docs.py",
+    "test_report.py",
 ]
 collect_ignore_glob = [] if find_spec("anndata") else [*_ABOVE_ARRAYS, "test_invariants.py", "test_sweep.py"]
 

@@ -108,6 +108,7 @@ def test_run_writes_islands_markers_modules_and_groups(adata):
 
 def test_sections_are_found_and_can_be_taken_as_one(adata):
     adata.obsm, adata.obs["section"] = {"spatial": adata.obsm["X_umap"]}, adata.obs["treatment"]
+    del adata.obs["sample"]  # Samples that lie on top of each other would be the sections.
     adata.write_h5ad("cells.h5ad")
     assert run("run") == 0
     tl.gene_relevance(adata)

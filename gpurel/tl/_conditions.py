@@ -132,7 +132,7 @@ def compare_conditions(
             covariates=experiment.regressors[cells] if experiment.regressors.size else None,
             depth=depth,
             library_key=None if sections is None else sections.codes[cells],
-            independent=embedding.is_spatial,
+            independent=True,  # Only the ranks are used, and they do not depend on it.
             progress=progress,
         )
         return to_host(result.top_genes)
