@@ -42,6 +42,8 @@ class Adjusted(NamedTuple):
     """Per gene: the sum of squares that neither the groups nor the covariates explain."""
     dof: float
     """Of `residual`."""
+    slope_errors: np.ndarray
+    """Groups × slopes: how far one standard error of each slope moves the `means`, in a cell's deviations."""
 
     def sums(self) -> np.ndarray:
         """Groups × genes: the sums of what the covariates alone leave unexplained."""
@@ -138,6 +140,7 @@ def _adjusted(sums: Sums, has_depth: bool, by_level: Sums | None, table: np.ndar
             # The floor is float32's rounding, which must not pass for a trend in a gene that the covariates explain.
             np.maximum(scatter.sum(axis=0) - (slopes * along).sum(axis=0), np.float32(1e-6 * n_cells)),
             float(max(n_cells - np.count_nonzero(counts) - len(shares), 1)),
+            shifts / np.sqrt(shares),
         )
         return adjusted, directions * np.sqrt(n_cells), not is_fitted.all()
 

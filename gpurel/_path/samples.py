@@ -7,7 +7,7 @@ each of those (Smyth 2004), and Simes's rule joins the tests. A sample that is i
 import numpy as np
 
 from .._stats.design import Samples
-from .._stats.moderated import moderated_test, simes
+from .._stats.moderated import SampleModel, moderated_test, simes, t_test
 from .._sums import Covariates
 from .arms import Arms
 from .labels import Labels
@@ -63,9 +63,18 @@ class SampleDesign:
         weights = np.minimum(n_cells[..., 0] / usual, 1) * (n_cells[..., 0] >= _FEWEST_CELLS)
         noise = squares.sum(axis=1) / np.maximum(n_cells.sum(axis=1), 1) / usual
         found = moderated_test(sums / np.maximum(n_cells, 1), self._design, weights, noise * (by_unit.unit > 0))
-        return np.where(by_unit.unit > 0, simes(found.p_values), 1)
+        errors = np.hypot(found.errors, self._errors_from_slopes(by_unit, weights))
+        p_values = np.maximum(found.p_values, t_test(found.effects / errors, found.dof))
+        return np.where(by_unit.unit > 0, simes(p_values), 1)
+
+    def _errors_from_slopes(self, by_unit: GroupMeans, weights: np.ndarray) -> np.ndarray:
+        """Tests × genes. If one arm is deeper, an error in depth's slope moves all its samples alike."""
+        adjusted, counts = by_unit.beside_all, by_unit.counts[:, None]
+        moves = self._with_whole(counts * adjusted.slope_errors) / np.maximum(self._with_whole(counts), 1)
+        of_effects = SampleModel(self._design, weights).contrast[:, None] @ moves
+        return np.linalg.norm(of_effects, axis=2) * np.sqrt(adjusted.residual / adjusted.dof)
 
     def _with_whole(self, sums: np.ndarray) -> np.ndarray:
         """Segments × units × columns, and the whole path as one more segment."""
-        sums = sums.reshape(N_SEGMENTS, self._n_units, -1)
+        sums = sums.reshape(N_SEGMENTS, self._n_units, sums.shape[1])
         return np.concatenate([sums, sums.sum(axis=0, keepdims=True)])

@@ -49,11 +49,13 @@ def test_a_random_split_calls_none(split):
     assert 0.01 < np.mean(found.p_values[:100] < 0.1) < 0.2
 
 
-def test_a_deeper_arm_differs_in_no_gene():
+@pytest.mark.parametrize("samples", [None, 4 * ARMS + np.arange(N_CELLS) % 4], ids=["cells", "samples"])
+def test_a_deeper_arm_differs_in_no_gene(samples):
     counts = planted.counts(
         planted.noise(N_CELLS, 400), depths=np.exp(ARMS + np.random.default_rng(0).normal(0, 0.4, N_CELLS))
     )
-    fitted, naive = (compare(counts, condition=ARMS, normalize=True, depth=depth).fdr for depth in ("auto", False))
+    options = {"condition": ARMS, "sample_key": samples, "normalize": True}
+    fitted, naive = (compare(counts, depth=depth, **options).fdr for depth in ("auto", False))
     assert np.mean(naive < 0.05) > 0.2
     assert np.mean(fitted < 0.05) < 0.01
 
