@@ -41,11 +41,10 @@ def find_path(
 ) -> GivenPath:
     """A name is that of a column of `obs` if there is one, and otherwise that of a file."""
     check_anndata(adata)
-    default = "umap" if basis is None else basis
     if path is None:
         raise ValueError("Give a path: its corners, a saved one, clusters with groupby, or a pseudotime in adata.obs.")
     if groupby is not None:
-        return GivenPath(path, find_embedding(adata, default, dims), column(adata.obs, groupby, "adata.obs"))
+        return GivenPath(path, find_embedding(adata, basis, dims, use_z=True), column(adata.obs, groupby, "adata.obs"))
     if isinstance(path, str) and path in adata.obs.columns:
         return GivenPath(None, find_pseudotime(adata, path))
     if isinstance(path, str) and not is_path_text(path) and not os.path.isfile(path):  # noqa: PTH113  It may be long.
@@ -54,16 +53,15 @@ def find_path(
             f"SlowMoMan. {suggest(path[:200], adata.obs.columns)}"
         )
     if isinstance(path, str | os.PathLike):
-        path = load_path(path, lambda: find_embedding(adata, default, dims).coords)
+        path = load_path(path, lambda: find_embedding(adata, basis, dims).coords)
     if not isinstance(path, SavedPath):
         if isinstance(path, Sequence) and any(isinstance(step, str) for step in path):
             raise ValueError("For a path through clusters, name the column of adata.obs that holds them in groupby.")
         if isinstance(path, pd.Series | np.ndarray) and path.shape == (adata.n_obs,):
             raise ValueError("path has one value for each cell. Store a pseudotime in adata.obs, and pass its name.")
-        return GivenPath(path, find_embedding(adata, default, dims))
-    embedding = find_embedding(
-        adata, (path.basis or default) if basis is None else basis, path.dims if dims is None else dims
-    )
+        return GivenPath(path, find_embedding(adata, basis, dims, use_z=_has_z(path)))
+    basis, dims = basis or path.basis, path.dims if dims is None else dims
+    embedding = find_embedding(adata, basis, dims, use_z=_has_z(path.points))
     other_basis = path.basis is not None and basis_key(adata, path.basis) != embedding.key
     if other_basis or path.dims not in (None, tuple(embedding.columns)):
         raise ValueError(
@@ -72,6 +70,11 @@ def find_path(
             "gpurel.path.load_path(path).points."
         )
     return GivenPath(path, embedding)
+
+
+def _has_z(corners: Any) -> bool:
+    """Corners with two columns were drawn on the tissue as seen from above."""
+    return (corners if hasattr(corners, "shape") else np.array(corners, object)).shape[1:] == (3,)
 
 
 def find_pseudotime(adata: AnnData, name: str) -> Embedding:
@@ -128,7 +131,8 @@ class Fitting(NamedTuple):
         if given.clusters is not None:
             params |= {"groupby": given.clusters.name, "clusters": np.array([as_text(n) for n in given.path], object)}
         if given.is_pseudotime:
-            shown = find_embedding(adata, basis or "umap", dims) if basis or basis_key(adata, "umap") else None
+            can_be_drawn = basis or basis_key(adata, "umap") or basis_key(adata, "spatial")
+            shown = find_embedding(adata, basis, dims) if can_be_drawn else None
             params |= {"basis": shown and shown.key, "dims": shown and shown.columns, "pseudotime": given.embedding.key}
         return params
 

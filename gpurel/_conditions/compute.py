@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from .._arrays import move, slices, to_host
 from .._data import Matrix
 from .._kernels.interface import padded
+from .._kernels.threads import serial_blas
 from .._stats.design import Samples
 from .._sums import Groups, sum_groups
 from .contrast import Contrast, Estimates, TileMeans
@@ -46,8 +46,6 @@ def check_size(designs: Sequence[tuple[np.ndarray, np.ndarray]], regions: Region
             )
 
 
-# These products are small, and already run side by side. Threads within them would take twenty times as long.
-@ThreadpoolController().wrap(limits=1, user_api="blas")
 def compare(
     matrix: Matrix,
     samples: Samples,
@@ -70,15 +68,16 @@ def compare(
     n_panels = -(-matrix.n_genes * groups.n_groups * 4 * (4 + groups.n_regressors) // _PANEL_BYTES)
     contrasts: list[Contrast] = []
     panels = []
-    for genes in slices(matrix.n_genes, padded(-(-matrix.n_genes // n_panels))):
-        (sums,) = sum_groups(matrix.of_genes(genes), [groups], progress)
-        moments = to_host(sums.moments).reshape(regions.n_tiles, n_samples, *sums.moments.shape[1:])
-        contrasts = contrasts or [Contrast(moments, *design, regions.members, on_samples) for design in designs]
-        panels.append([contrast.estimate(sums, backend) for contrast in contrasts])
-        del sums  # One panel's sums are freed before the next are made.
-    return [
-        _conclude(contrast, parts, matrix.n_genes, regions) for contrast, *parts in zip(contrasts, *panels, strict=True)
-    ]
+    # The products are small, and already run side by side. Threads within them would take twenty times as long.
+    with serial_blas():
+        for genes in slices(matrix.n_genes, padded(-(-matrix.n_genes // n_panels))):
+            (sums,) = sum_groups(matrix.of_genes(genes), [groups], progress)
+            moments = to_host(sums.moments).reshape(regions.n_tiles, n_samples, *sums.moments.shape[1:])
+            contrasts = contrasts or [Contrast(moments, *design, regions.members, on_samples) for design in designs]
+            panels.append([contrast.estimate(sums, backend) for contrast in contrasts])
+            del sums  # One panel's sums are freed before the next are made.
+        by_contrast = zip(contrasts, *panels, strict=True)
+        return [_conclude(contrast, parts, matrix.n_genes, regions) for contrast, *parts in by_contrast]
 
 
 def _conclude(

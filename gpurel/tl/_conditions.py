@@ -25,7 +25,7 @@ def compare_conditions(
     adata: AnnData,
     condition: str,
     *,
-    basis: str = "umap",
+    basis: str | None = None,
     sample_key: str | None = "auto",
     covariates: str | Sequence[str] | None = None,
     groups: Sequence[Any] | None = None,
@@ -109,7 +109,7 @@ def compare_conditions(
     gridsize = None if gridsize is None else check_count("gridsize", gridsize, 1, 500)
     adata = adata.copy() if copy else adata
     expression = _anndata.find_expression(adata, layer=layer, use_raw=use_raw, mask_var=mask_var, normalize=normalize)
-    embedding = _anndata.find_embedding(adata, basis, dims)
+    embedding = _anndata.find_embedding(adata, basis, dims, use_z=True)
     coords, sections = embedding.coords, _anndata.find_sections(adata, library_key, embedding)
     labels = None if groupby is None else _anndata.find_groups(adata, groupby)
     usable = _placed(coords, sections) & (labels is None or labels.codes >= 0)

@@ -59,7 +59,7 @@ def path_ranking(
     ----------
     {adata, path}
     basis
-        The embedding in `obsm`, with or without "X_". By default that of a saved path, or else "umap".
+        The embedding in `obsm`, with or without "X_". By default that of a saved path, else "umap", else "spatial".
     {groupby, cells, score, n_points, lag, width, dims, layer, use_raw, mask_var, normalize, covariates, depth}
     {independent, library_key, key_added, backend, copy}
 
@@ -138,7 +138,7 @@ def compare_paths(
         The column of `obs` with each cell's sample. Samples are then the unit of the test, as they must be for a claim
         about conditions. "auto" looks for such a column, and None tests on cells.
     basis
-        The embedding in `obsm`, with or without "X_". By default that of a saved path, or else "umap".
+        The embedding in `obsm`, with or without "X_". By default that of a saved path, else "umap", else "spatial".
     {groupby, cells, width, dims, layer, use_raw, mask_var, normalize, covariates, depth, independent, library_key}
     {key_added, backend, copy}
 

@@ -387,3 +387,13 @@ def test_kang_s_conditions_barely_overlap_and_differ_within_cell_types(real_data
     table = compared(adata, groupby="cell_type")
     assert table.loc[["ISG15", "CCL8"], "change"].tolist() == ["overall", "local"]
     assert table.loc["CCL8", "region"] == "CD14+ Monocytes"
+
+
+def test_tissue_without_a_umap_is_compared_along_its_third_axis():
+    adata, x, y, treated = square()
+    z = np.random.default_rng(1).random(adata.n_obs)
+    adata.obsm = {"spatial": np.column_stack([x, y, z])}
+    adata.X[treated & (z > 0.7), 0] += 1.5
+    table = compared(adata, library_key=None)
+    assert table["change"].tolist() == ["local", *["none"] * 23]
+    assert table["region_spatial3"].iloc[0] == pytest.approx(0.85, abs=0.1)

@@ -231,3 +231,14 @@ def test_pictures_show_the_curves_the_cells_the_corridor_and_the_order_of_onset(
             line.get_xydata() for line in pl.path(adata, color=color, show=False).lines if line.get_gid() == "corridor"
         )
         np.testing.assert_allclose([border.min(axis=0), border.max(axis=0)], [[-0.05, 0.3], [1.05, 0.7]], atol=0.01)
+
+
+@pytest.mark.parametrize(("path", "groupby"), [([0, 1, 2], "layer"), ([[0.5, 0.5, 0], [0.5, 0.5, 1]], None)])
+def test_tissue_without_a_umap_is_taken_with_its_third_axis(adata, path, groupby):
+    del adata.obsm["X_umap"]
+    adata.obsm["spatial"] = np.column_stack([np.random.default_rng(5).random((adata.n_obs, 2)), TIMES])
+    adata.obs["layer"] = (3 * TIMES).astype(int)
+    tl.path_ranking(adata, path, groupby=groupby, backend="cpu")
+    assert adata.obs["path_position"].corr(adata.obs["time"]) > 0.99
+    tl.path_ranking(adata, ACROSS, backend="cpu")
+    assert adata.obs["path_position"].corr(pd.Series(adata.obsm["spatial"][:, 0], adata.obs_names)) > 0.99
