@@ -11,11 +11,12 @@ from .cells import MOST_GROUPS, find_groups
 from .loading import column
 
 _USUAL_NAMES = (
-    *("sample", "biosample", "origident", "specimen"),
     *("donor", "patient", "subject", "individual", "participant", "mouse", "animal", "embryo"),
+    *("sample", "biosample", "origident", "specimen"),
     *("replicate", "biologicalreplicate", "biorep", "rep", "library", "batch"),
 )
-"""In the order in which they are tried. Case, punctuation and an ending such as "_id" do not count."""
+"""In the order in which they are tried. Donors go before samples: a donor's samples of one condition are no replicates,
+and those of two are a pair. Case, punctuation and an ending such as "_id" do not count."""
 _FEWEST_CELLS_PER_SAMPLE = 5
 """On average. A column with more labels than that names cells, not samples."""
 

@@ -61,11 +61,11 @@ def compare_conditions(
         The column of `obs` that holds them.
     {basis}
     sample_key
-        The column of `obs` with the replicates. "auto" looks under the usual names, such as "sample", "orig.ident",
-        "donor" and "patient". A label that occurs in both conditions is a pair of samples. With None, or if none is
+        The column of `obs` with the replicates. "auto" looks under the usual names, first such as "donor" and
+        "patient", then "sample". A label that occurs in both conditions is a pair of samples. With None, or if none is
         found, cells are the unit, and the table says so.
     covariates
-        Columns of `obs` to adjust for, numbers or labels. For a paired design, the one that names the patient.
+        Columns of `obs` to adjust for, numbers or labels, such as sex or the run.
     groups
         The conditions to compare. By default all.
     reference

@@ -122,11 +122,19 @@ def test_pairs_uncover_what_donors_hide(caplog):
     adata.X += np.random.default_rng(1).normal(0, 1, (4, 24))[adata.obs["person"].astype(int)]
     adata.X[treated, 0] += 0.4
     adata.obs["donor"] = adata.obs["person"]
-    assert not compared(adata)["significant"].any()
+    assert not compared(adata, sample_key="sample")["significant"].any()
     assert "pass covariates=['donor']" in caplog.text
-    paired = compared(adata, covariates=["donor"])
+    paired = compared(adata, sample_key="sample", covariates=["donor"])
     assert paired["significant"].tolist() == [True, *[False] * 23]
-    assert_same(compared(adata, sample_key="donor"), paired)
+    assert_same(compared(adata), paired)
+    assert_same(compared(adata, covariates=["donor"]), paired)
+
+
+def test_several_libraries_of_one_donor_are_no_replicates():
+    adata, *_ = square(n_samples=4, donor_sd=0.3)
+    adata.obs["donor"], adata.obs["sample"] = adata.obs["sample"], np.arange(adata.n_obs) % 24
+    assert compared(adata, sample_key="sample")["significant"].sum() > 5
+    assert not compared(adata)["significant"].any()
 
 
 @pytest.mark.parametrize("sample_key", ["auto", None])
@@ -375,7 +383,7 @@ def test_untreated_patients_do_not_differ_and_the_drug_does(real_data):
         untreated.obs["split"] = untreated.obs["patient"].isin(pair)
         n_calling += compared(untreated, "split")["significant"].any()
     assert n_calling <= 1
-    table = compared(adata, covariates=["patient"]).set_index(adata.var["symbol"])
+    table = compared(adata).set_index(adata.var["symbol"])
     # Zhao et al. (2021) report that panobinostat induces the metallothioneins.
     assert (table.loc[["MT2A", "MT1X"]].eval("significant and shift > 0")).all()
 
