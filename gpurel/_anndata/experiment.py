@@ -11,6 +11,7 @@ from anndata import AnnData
 from .._checks import check_choice
 from .._conditions import FEWEST_CELLS
 from .._messages import say
+from .._path.labels import as_text
 from .._stats.design import Samples, confounded
 from .._sums import check_covariates
 from .cells import MOST_GROUPS, find_groups
@@ -36,9 +37,12 @@ def find_conditions(
     adata: AnnData, condition: str, groups: Sequence[Any] | None, reference: Any, usable: np.ndarray
 ) -> pd.Categorical:
     """The `Experiment.conditions` of the `usable` cells (a mask)."""
-    labels = find_groups(adata, condition).rename_categories(str)
+    labels = find_groups(adata, condition)
+    spelled = {as_text(name): str(name) for name in labels.categories}
+    labels = labels.rename_categories(str)
     wanted = labels.categories if groups is None else [groups] if isinstance(groups, str) else groups
-    names = list(dict.fromkeys(map(str, wanted if reference is None else [reference, *wanted])))
+    wanted = wanted if reference is None else [reference, *wanted]
+    names = list(dict.fromkeys(spelled.get(as_text(name), str(name)) for name in wanted))
     for name in names:
         check_choice(f"adata.obs[{condition!r}] label", name, labels.categories)
     if len(names) < 2:
@@ -53,6 +57,8 @@ def find_conditions(
                 f"The condition {name!r} has {count} cells, and needs at least {FEWEST_CELLS}. "
                 "Merge it with another, or name the others in groups."
             )
+    if reference is None and groups is None:
+        say(f"The reference is {names[0]!r}, so a shift above 0 is higher than there. Choose another with reference.")
     return labels
 
 

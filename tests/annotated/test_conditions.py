@@ -405,3 +405,13 @@ def test_tissue_without_a_umap_is_compared_along_its_third_axis():
     table = compared(adata, library_key=None)
     assert table["change"].tolist() == ["local", *["none"] * 23]
     assert table["region_spatial3"].iloc[0] == pytest.approx(0.85, abs=0.1)
+
+
+@pytest.mark.filterwarnings("ignore:.*have no label")
+def test_the_reference_is_said_and_may_be_a_number_among_missing_values(caplog):
+    adata = with_changes()
+    adata.obs["dose"] = np.where(adata.obs["condition"] == "treated", 10, 0.0)
+    adata.obs.loc["0", "dose"] = np.nan
+    assert compared(adata, "dose")["shift"].iloc[0] == pytest.approx(1, abs=0.2)
+    assert "The reference is '0.0'" in caplog.text
+    assert compared(adata, "dose", reference=10)["shift"].iloc[0] == pytest.approx(-1, abs=0.2)
