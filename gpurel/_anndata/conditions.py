@@ -10,7 +10,8 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import check_choice
-from .._conditions import FEWEST_CELLS, SIGNIFICANT_FDR, Comparison, Regions, Verdicts
+from .._conditions import FEWEST_CELLS, Comparison, Regions, Verdicts
+from .._stats import SIGNIFICANT_FDR
 from .embedding import Embedding
 from .experiment import Experiment
 from .expression import Expression

@@ -13,13 +13,13 @@ from .._data import Matrix
 from .._data.memory import parse_limit
 from .._kernels import BackendName
 from .._markers import Effects, compare_with_rest, measure_levels
+from .._stats import SIGNIFICANT_FDR
 from .cells import find_cells, find_groups
 from .expression import find_expression
 from .relevance import StoredRelevance, load_relevance
 from .writing import read_result, result_keys
 
 _READING_DEFAULTS = {"layer": None, "use_raw": None, "mask_var": None, "normalize": "auto"}
-_CLEAR_FDR = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,9 @@ class Markers:
 
     def leading(self, n_genes: int) -> list[np.ndarray]:
         """Per group: its best genes of those that are significantly higher in it. There may be fewer, or none."""
-        return [row[fdr[row] < _CLEAR_FDR][:n_genes] for row, fdr in zip(self.order, self.effects.fdr, strict=True)]
+        return [
+            row[fdr[row] < SIGNIFICANT_FDR][:n_genes] for row, fdr in zip(self.order, self.effects.fdr, strict=True)
+        ]
 
 
 def find_markers(

@@ -13,15 +13,13 @@ from scipy import sparse
 
 from .._checks import suggest
 from .._modules import Patterns, find_modules, most_fitted_noise, smooth_patterns
-from .._stats import false_discovery_rates
+from .._stats import SIGNIFICANT_FDR, false_discovery_rates
 from .loading import host_array
 from .path import StoredPath, load_path_ranking
 from .relevance import StoredRelevance, load_relevance
 from .writing import check_writable, read_result, result_keys, stale, write_result
 
 _TOOL = "gene_modules"
-_FDR = 0.05
-"""Only genes with a pattern at this level are grouped."""
 
 
 class _Candidates(NamedTuple):
@@ -119,9 +117,9 @@ def _stamp(stored: StoredRelevance | StoredPath) -> int:
 def _patterned(stored: StoredRelevance | StoredPath, where: str, explained: pd.Series, n_dims: int) -> np.ndarray:
     """Once one gene or all together show more than fitted noise, the sharper test chooses: weak genes belong too."""
     p_values = stored._per_gene("sharp_pvalue" if "sharp_pvalue" in stored._entry["genes"] else "pvalue")
-    genes = np.flatnonzero(false_discovery_rates(p_values, stored._per_gene("n_expressing") > 0) < _FDR)
+    genes = np.flatnonzero(false_discovery_rates(p_values, stored._per_gene("n_expressing") > 0) < SIGNIFICANT_FDR)
     noise = most_fitted_noise(int(stored._entry["n_cells"]), len(p_values), n_dims)
-    if not len(genes) or not ((stored.table["fdr"] < _FDR).any() or explained.iloc[genes].sum() > noise):
+    if not len(genes) or not ((stored.table["fdr"] < SIGNIFICANT_FDR).any() or explained.iloc[genes].sum() > noise):
         advice = (
             "" if stored.params.get("independent") else " If it was not made from these genes, pass independent=True."
         )

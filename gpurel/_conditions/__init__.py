@@ -4,11 +4,10 @@ from .compute import Comparison, check_size, compare
 from .contrast import FEWEST_CELLS
 from .regions import Regions, lay_regions
 from .relevance import rank_conditions
-from .verdicts import SIGNIFICANT_FDR, Verdicts
+from .verdicts import Verdicts
 
 __all__ = [
     "FEWEST_CELLS",
-    "SIGNIFICANT_FDR",
     "Comparison",
     "Regions",
     "Verdicts",

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._stats import false_discovery_rates
+from .._stats import SIGNIFICANT_FDR, false_discovery_rates
 from .._stats.moderated import Moderated, shrink_variances, t_test
 from .contrast import Contrast, Estimates, TileMeans
 from .regions import Regions
 
-SIGNIFICANT_FDR = 0.05
 _TINY = np.float32(1e-30)
 _FEWEST_EXPRESSING, _EXPRESSING_FOR_PRIOR = 5, 10
 """The cells that must express a gene for it to count as tested, and for its variance to inform the others'."""

@@ -1,6 +1,6 @@
 """Statistics that several tools share."""
 
 from .embedding_fit import leak
-from .fdr import false_discovery_rates
+from .fdr import SIGNIFICANT_FDR, false_discovery_rates
 
-__all__ = ["false_discovery_rates", "leak"]
+__all__ = ["SIGNIFICANT_FDR", "false_discovery_rates", "leak"]

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+SIGNIFICANT_FDR = 0.05
+
 
 def false_discovery_rates(p_values: np.ndarray, tested: np.ndarray) -> np.ndarray:
     """Benjamini and Hochberg's (1995) min over j ≥ i of m p₍ⱼ₎ / j, among the m `tested` genes; 1 for the others."""

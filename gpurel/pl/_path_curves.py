@@ -11,6 +11,7 @@ from .._anndata import StaleError, StoredPath, StoredPathComparison
 from .._anndata.along import StoredAlongPath
 from .._messages import say
 from .._path.scores import smoothing_windows
+from .._stats import SIGNIFICANT_FDR
 from ._colors import color_scale, distinct_colors
 from ._figure import (
     INK,
@@ -30,6 +31,7 @@ from ._text import shortened
 
 MAX_NAMED_ROWS = 100
 _MAX_DOTS = 3000
+_GREY = "#9a9a9a"
 _HEAT_MAP_COLUMNS = 201
 
 
@@ -48,7 +50,7 @@ class GenePanels:
             if self._profiles is not None:
                 _draw_profile(ax, self._profiles[:, column], color)
             elif self._bands is not None and self._dots is not None:
-                self._dots.draw(ax, column, np.array(["#9a9a9a"]))
+                self._dots.draw(ax, column, np.array([_GREY]))
                 _draw_band(ax, self._bands[column], color)
                 _mark(ax, row.onset)
             set_title(ax, f"{shortened(row.gene)} ({row.score:.3f})")
@@ -88,6 +90,10 @@ class HeatMap:
         order = np.lexsort([table[by], ~starts_high])
         self._rows, self._names, self._n_falling = rows[order], list(table["gene"].iloc[order]), starts_high.sum()
         self.title, self._label = f"Genes by their {by}", _axis_label(stored)
+        # Stretched to its own range, noise looks like any other trend.
+        self._doubtful = np.flatnonzero(table["fdr"].iloc[order] >= SIGNIFICANT_FDR) if stored.is_trend else []
+        if n_doubtful := len(self._doubtful):
+            self.title += f" ({n_doubtful:,} not significant{', in grey' * (len(rows) <= MAX_NAMED_ROWS)})"
 
     def draw(self, ax: Axes, cmap: Any) -> None:
         rows = self._rows
@@ -99,6 +105,9 @@ class HeatMap:
         _position_axis(ax, self._label)
         if len(rows) <= MAX_NAMED_ROWS:
             name_ticks(ax.yaxis, self._names)
+            labels = ax.get_yticklabels()
+            for row in self._doubtful:
+                labels[row].set_color(_GREY)
         else:
             ax.set_yticks([])
             ax.set_ylabel(f"{len(rows):,} genes", fontsize=NORMAL, color=MUTED)

@@ -242,3 +242,11 @@ def test_tissue_without_a_umap_is_taken_with_its_third_axis(adata, path, groupby
     assert adata.obs["path_position"].corr(adata.obs["time"]) > 0.99
     tl.path_ranking(adata, ACROSS, backend="cpu")
     assert adata.obs["path_position"].corr(pd.Series(adata.obsm["spatial"][:, 0], adata.obs_names)) > 0.99
+
+
+def test_the_heat_map_marks_genes_that_are_not_significant(adata):
+    tl.path_ranking(adata, "time", backend="cpu")
+    ax = pl.path_heatmap(adata, ["g20", "rises", "falls"], show=False)
+    colors = {label.get_text(): label.get_color() for label in ax.get_yticklabels()}
+    assert colors["rises"] == colors["falls"] != colors["g20"]
+    assert ax.get_title() == "Genes by their onset (1 not significant, in grey)"

@@ -107,6 +107,17 @@ def test_rare_genes_are_not_called_and_do_not_lead(n_cells, scaled):
     assert found.fdr[1:].min() > 0.05
 
 
+@pytest.mark.parametrize(("spread", "deeper"), [(0.03, 1), (0.2, 4)])
+def test_a_programme_that_raises_the_detected_genes_keeps_its_calls(spread, deeper):
+    rng = np.random.default_rng(0)
+    times, means = rng.random(2000), planted.noise(2000, 500, level=-1.5)
+    means[:, :75] = 0.02 + 1.5 * planted.step(times, 0.5)[:, None]
+    counts = planted.counts(means, depths=deeper**times * np.exp(rng.normal(0, spread, 2000)))
+    found = rank(counts, times, normalize=True)
+    assert sorted(found.order[:75]) == list(range(75))
+    assert np.mean(found.fdr[:75] < 0.05) > 0.9
+
+
 def test_depth_makes_no_trend_and_hides_none():
     rng = np.random.default_rng(0)
     times, means = rng.random(3000), planted.noise(3000, 500)
