@@ -11,6 +11,7 @@ from anndata import AnnData
 
 from .._checks import check_choice
 from .._conditions import FEWEST_CELLS, Comparison, Regions, Verdicts
+from .._messages import say
 from .._stats import SIGNIFICANT_FDR
 from .embedding import Embedding
 from .experiment import Experiment
@@ -19,6 +20,8 @@ from .loading import host_array
 from .ranks import StoredRanks, write_ranks
 
 _LOW_OVERLAP = 0.25
+_UNMATCHED = 0.1
+"""From this share of a condition, its cells that meet none of the other are pointed out."""
 _INTEGRATE = (
     "Make the embedding from integrated data, as with Harmony, so that the conditions mix; "
     "or pass cell types as groupby, to compare within those."
@@ -38,8 +41,9 @@ def store_conditions(
 ) -> None:
     """Write the comparison of each later condition with the first. `ranks` are those of `rank_conditions`."""
     names, (top_genes, relevance) = experiment.conditions.categories, ranks
-    for name, comparison in zip(names[1:], comparisons, strict=True):
-        _warn_of_little_overlap(name, names[0], comparison.n_shared, comparison.overlap)
+    for code, comparison in enumerate(comparisons, 1):
+        _warn_of_little_overlap(names[code], names[0], comparison.n_shared, comparison.overlap)
+        _say_unmatched(experiment.conditions, regions.tiles, code, comparison)
     verdicts = zip(Verdicts._fields, *(comparison.verdicts for comparison in comparisons), strict=True)
     write_ranks(
         key,
@@ -193,6 +197,20 @@ class StoredConditions(StoredRanks):
                 for axis, total in zip(self.axis_labels, totals, strict=True)
             }
         return {**columns, "region_share": counts[regions] / len(cells)}
+
+
+def _say_unmatched(conditions: pd.Categorical, tiles: np.ndarray, code: int, comparison: Comparison) -> None:
+    """A state that only one condition has is in no test, and may be the main finding."""
+    if comparison.overlap < _LOW_OVERLAP:
+        return  # That has its warning.
+    for own, other in (code, 0), (0, code):
+        counts = np.bincount(tiles[conditions.codes == own], minlength=len(comparison.tile_weights))
+        if (share := counts[comparison.tile_weights == 0].sum() / counts.sum()) >= _UNMATCHED:
+            say(
+                f"{share:.0%} of the cells of {conditions.categories[own]!r} lie where "
+                f"{conditions.categories[other]!r} has hardly any, and are not compared. The plot leaves those places "
+                "empty. gpurel.get.markers tells what sets such cells apart."
+            )
 
 
 def _warn_of_little_overlap(name: str, reference: str, n_shared: int, overlap: float) -> None:

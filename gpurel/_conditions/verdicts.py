@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._stats import SIGNIFICANT_FDR, false_discovery_rates
+from .._stats.composition import Places, beyond_composition
 from .._stats.moderated import Moderated, shrink_variances, t_test
 from .contrast import Contrast, Estimates, TileMeans
 from .regions import Regions
@@ -46,7 +47,9 @@ def judge(contrast: Contrast, found: Estimates, tiles: TileMeans, regions: Regio
     if contrast.on_samples:
         levels = inside @ tiles.levels, outside @ tiles.levels, weights @ np.abs(tiles.levels)
         variances, dof = _between_samples(contrast, found, *levels, n_expressing >= _EXPRESSING_FOR_PRIOR)
-    scores = np.abs(found.effects) / np.sqrt(variances + _TINY)
+    expressing = tiles.n_expressing / contrast.n_cells.sum(axis=1, keepdims=True).clip(1).astype(np.float32)
+    places = Places(tiles.levels, tiles.differences, tiles.variances, expressing)
+    scores = np.abs(beyond_composition(found.effects, places, inside, outside)) / np.sqrt(variances + _TINY)
     p_values, worthwhile = np.ones(scores.shape), scores > _LOWEST_SCORE
     worthwhile[0] = True
     p_values[worthwhile] = t_test(scores[worthwhile], dof[worthwhile])

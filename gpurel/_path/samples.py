@@ -6,6 +6,7 @@ each of those (Smyth 2004), and Simes's rule joins the tests. A sample that is i
 
 import numpy as np
 
+from .._stats.composition import Places, beyond_composition
 from .._stats.design import Samples
 from .._stats.moderated import SampleModel, moderated_test, simes, t_test
 from .._sums import Covariates
@@ -64,8 +65,19 @@ class SampleDesign:
         noise = squares.sum(axis=1) / np.maximum(n_cells.sum(axis=1), 1) / usual
         found = moderated_test(sums / np.maximum(n_cells, 1), self._design, weights, noise * (by_unit.unit > 0))
         errors = np.hypot(found.errors, self._errors_from_slopes(by_unit, weights))
-        p_values = np.maximum(found.p_values, t_test(found.effects / errors, found.dof))
+        p_values = np.maximum(found.p_values, t_test(self._own_effects(found.effects, by_unit) / errors, found.dof))
         return np.where(by_unit.unit > 0, simes(p_values), 1)
+
+    def _own_effects(self, effects: np.ndarray, by_unit: GroupMeans) -> np.ndarray:
+        """The `effects` (tests × genes), less what normalising does to a gene when others change."""
+        counts, unit, each = by_unit.counts[:, None], by_unit.unit, np.eye(len(effects))
+        n_cells, sums = (self._with_whole(part).sum(axis=1) for part in (counts, counts * by_unit.raw))
+        levels = by_unit.mean + unit * sums / n_cells.clip(1)
+        variances, expressing = (
+            np.tile(part, (len(each), 1)) for part in (unit**2, by_unit.n_expressing / counts.sum())
+        )
+        places = Places(levels, effects * unit, variances, expressing)
+        return beyond_composition(places.differences, places, each, 0 * each) / np.where(unit > 0, unit, 1)
 
     def _errors_from_slopes(self, by_unit: GroupMeans, weights: np.ndarray) -> np.ndarray:
         """Tests × genes. If one arm is deeper, an error in depth's slope moves all its samples alike."""

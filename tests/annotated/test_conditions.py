@@ -1,6 +1,7 @@
 """The comparison of conditions, against plain statements of it and planted truth."""
 
 import itertools
+import re
 import warnings
 from pathlib import Path
 
@@ -401,10 +402,10 @@ def test_tissue_without_a_umap_is_compared_along_its_third_axis():
     adata, x, y, treated = square()
     z = np.random.default_rng(1).random(adata.n_obs)
     adata.obsm = {"spatial": np.column_stack([x, y, z])}
-    adata.X[treated & (z > 0.7), 0] += 1.5
+    adata.X[treated & (x > 0.5) & (y > 0.5) & (z > 0.5), 0] += 2
     table = compared(adata, library_key=None)
     assert table["change"].tolist() == ["local", *["none"] * 23]
-    assert table["region_spatial3"].iloc[0] == pytest.approx(0.85, abs=0.1)
+    assert table["region_spatial3"].iloc[0] == pytest.approx(0.75, abs=0.1)
 
 
 @pytest.mark.filterwarnings("ignore:.*have no label")
@@ -415,3 +416,40 @@ def test_the_reference_is_said_and_may_be_a_number_among_missing_values(caplog):
     assert compared(adata, "dose")["shift"].iloc[0] == pytest.approx(1, abs=0.2)
     assert "The reference is '0.0'" in caplog.text
     assert compared(adata, "dose", reference=10)["shift"].iloc[0] == pytest.approx(-1, abs=0.2)
+
+
+def test_cells_that_meet_none_of_the_other_condition_are_pointed_out(caplog):
+    adata, x, _, treated = square()
+    compared(adata)
+    assert "not compared" not in caplog.text
+    adata.obsm["X_umap"][treated & (x < 0.3), 0] -= 2
+    compared(adata)
+    (share,) = re.findall(r"(\d+)% of the cells of 'treated' lie where 'control' has hardly any", caplog.text)
+    assert int(share) == pytest.approx(30, abs=3)
+
+
+def induced(n_genes, level, fold, reach=1.0):
+    """Counts of 500 genes, of which the first rise in the treated cells up to x = `reach`."""
+    adata, x, _, treated = square(n_genes=500)
+    rng = np.random.default_rng(1)
+    means = np.exp(rng.normal(-1, 1.2, 500) + rng.normal(0, 0.1, (8, 500)))[adata.obs["sample"].astype(int)]
+    means[:, :n_genes] = level * np.where(treated & (x < reach), fold, 1)[:, None]
+    adata.X = sparse.csr_matrix(rng.poisson(means * np.exp(rng.normal(0, 0.3, (len(x), 1)))), dtype=np.float32)
+    adata.obs["x"] = x
+    return adata
+
+
+@pytest.mark.parametrize(("level", "fold", "reach"), [(0.2, 30, 1), (4, 0.2, 1), (1, 5, 0.3)])
+def test_genes_that_only_make_room_for_others_are_not_called(level, fold, reach):
+    adata = induced(20, level, fold, reach)
+    tl.compare_paths(adata, "x", condition="condition", backend="cpu")
+    for called in compared(adata)["significant"].to_numpy(), adata.var["path_comparison_fdr"].to_numpy() < 0.05:
+        assert called[:20].all()
+        assert called[20:].sum() <= 4
+
+
+def test_genes_that_were_chosen_because_they_rise_together_are_called():
+    adata = induced(120, 0.2, 3)
+    sc.pp.normalize_total(adata)
+    sc.pp.log1p(adata)
+    assert compared(adata[:, :120].copy(), depth=False)["significant"].all()
