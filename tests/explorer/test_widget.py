@@ -84,7 +84,8 @@ def notebook_url(tmp_path):
     with log.open("w") as output, subprocess.Popen(command, cwd=tmp_path, env=environment, stderr=output) as lab:
         try:
             deadline = time.monotonic() + 120
-            while "is running at" not in log.read_text():
+            # JupyterLab makes the file with its port before it fills it.
+            while not any(file.read_text().rstrip().endswith("}") for file in tmp_path.glob("*/jpserver-*.json")):
                 assert lab.poll() is None, log.read_text()
                 assert time.monotonic() < deadline, log.read_text()
                 time.sleep(0.1)
