@@ -54,6 +54,7 @@ def test_a_gene_set_by_donor_is_no_pattern_and_true_slopes_keep_their_size(backe
     assert max(fdr[:10].max(), fdr[-1]) < 1e-6
     assert np.median(to_host(result.derivatives([31]))[:, 0, 0]) == pytest.approx(-3, rel=0.2)
     np.testing.assert_allclose(to_host(result.variances), X.var(axis=0), rtol=1e-3)
+    np.testing.assert_allclose(to_host(result.means), X.mean(axis=0), rtol=1e-4, atol=1e-5)
 
 
 def test_the_test_stays_calibrated_under_many_donors():
