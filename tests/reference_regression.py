@@ -40,6 +40,13 @@ def p_values(X, coords, n_tiles=1024, covariates=None, depth=False, leak=0):
     return p
 
 
+def leak(X, explained):
+    """Per gene, for an embedding of all of them: the share that one of its dimensions fits by chance."""
+    (n_cells, n_genes), explained = X.shape, explained * X.var(axis=0)
+    noise = X.var(axis=0) - explained * (1 - np.minimum(2 * explained / explained.sum(), 1))
+    return 1.25 * np.maximum(noise / noise.sum(), 1 / n_genes) * (1 + np.sqrt(n_genes / n_cells)) ** 2
+
+
 def depth_terms(x):
     depth = np.log(np.maximum(np.count_nonzero(x, axis=1), 1))
     return np.c_[depth, depth**2]

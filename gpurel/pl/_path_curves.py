@@ -91,7 +91,7 @@ class HeatMap:
         self._rows, self._names, self._n_falling = rows[order], list(table["gene"].iloc[order]), starts_high.sum()
         self.title, self._label = f"Genes by their {by}", _axis_label(stored)
         # Stretched to its own range, noise looks like any other trend.
-        self._doubtful = np.flatnonzero(table["fdr"].iloc[order] >= SIGNIFICANT_FDR) if stored.is_trend else []
+        self._doubtful = np.flatnonzero(table["fdr"].iloc[order] >= SIGNIFICANT_FDR if stored.is_trend else [])
         if n_doubtful := len(self._doubtful):
             self.title += f" ({n_doubtful:,} not significant{', in grey' * (len(rows) <= MAX_NAMED_ROWS)})"
 

@@ -65,9 +65,7 @@ def test_covariates_depth_and_the_leak_are_their_plain_statement(backend, depth)
     expected = plain.derivatives(X, coords, n_tiles, covariates, depth)
     assert np.abs(expected - plain.derivatives(X, coords, n_tiles)).max() > 0.05
     np.testing.assert_allclose(found.derivatives, expected, rtol=2e-3, atol=1e-4)
-    explained = to_host(found.result.explained) * X.var(axis=0)
-    noise = X.var(axis=0) - explained * (1 - 2 * explained / explained.sum())
-    leak = 1.25 * np.maximum(noise / noise.sum(), 1 / 120) * (1 + np.sqrt(120 / 600)) ** 2
+    leak = plain.leak(X, to_host(found.result.explained))
     np.testing.assert_allclose(found.p_values, plain.p_values(X, coords, n_tiles, covariates, depth, leak), rtol=5e-3)
 
 
