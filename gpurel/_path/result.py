@@ -218,6 +218,10 @@ class TrendRanking(PathRanking):
         sample = self.axis.cells[:: -(-len(self.axis.cells) // _CELLS_TO_FIND_GAPS)]
         far = max(self._sheet.far, self.width)
         empty = float(np.mean(self._nearest_of(sample, 128)[0] > far))
+        # A corridor that was widened to find cells can hide a gap, which the cells' positions still show.
+        steps = np.diff(np.sort(self.axis.positions[:: -(-len(self.axis.cells) // _CELLS_TO_FIND_GAPS)]))
+        if empty < EMPTY_SHARE <= (skipped := float(steps[steps > 0.1].sum())):
+            empty, far = skipped, self._sheet.far
         return gap_caution(empty, far, "the curves there rest on nothing") if empty >= EMPTY_SHARE else None
 
     @cached_property

@@ -121,11 +121,12 @@ def _dot_diameter(view: View) -> float:
 
 
 def _draw_cells(ax: Axes, view: View, colors: CellColors) -> None:
-    """As on the screen, only the cells outside the selection are paled."""
+    """As on the screen, cells outside the selection are paled, unless a paled cell would read as a low one."""
     window, cells = view.in_window
     full = to_rgba_array([NO_COLOR, *colors.palette], view.state.opacity)
     pale = np.column_stack([0.75 * 0.95 + 0.25 * full[:, :3], full[:, 3]])
-    inside = np.ones(len(cells), bool) if view.selection is None else np.isin(cells, view.selection)
+    selection = view.selection if colors.range is None else None
+    inside = np.ones(len(cells), bool) if selection is None else np.isin(cells, selection)
     for chosen, palette in ((~inside, pale), (inside, full)):
         if not chosen.any():
             continue

@@ -78,3 +78,15 @@ def test_a_view_and_a_path_outlast_their_server(visit, serve, adata):
     later.paste(view.decode())
     assert (screen(later), later.state()) == (shown, state)
     assert json.loads(later.download("view.json")) == json.loads(view)
+
+
+def test_a_click_does_not_cost_the_path(visit, serve, adata):
+    driver = visit(serve(adata))
+    driver.drag(driver.at(*STROKE), steps=2)
+    path = driver.state()["path"]
+    driver.move(driver.at(STROKE[1])[0])
+    driver.page.mouse.down()
+    driver.page.mouse.up()
+    driver.settle()
+    assert len(path) > 2
+    assert driver.state()["path"] == path

@@ -330,3 +330,10 @@ def test_five_stages_are_enough():
     found = rank(X, np.floor(5 * TIMES))
     assert sorted(found.order[:3]) == [0, 1, 2]
     assert np.isfinite(found.errors([0, 3])).all()
+
+
+def test_a_wide_corridor_does_not_hide_a_gap():
+    rng = np.random.default_rng(0)
+    coords = rng.random((600, 2)) + np.outer(np.arange(600) % 2, [4, 0])
+    with pytest.warns(UserWarning, match=r"6\d% of the path is far from any cell"):
+        gpurel.path_ranking(rng.random((600, 5), np.float32), coords, [[0, 0.5], [5, 0.5]], width=3, backend="cpu")

@@ -28,6 +28,7 @@ const QUESTIONS = {
   markers: {
     type: "markers",
     doing: "Finding markers",
+    outdatedBy: SELECTING, // They take a pass over the matrix, and must not stand under the next selection's name.
     fields: (state) => hasSelection(state) && [...SELECTING, ...listing(state, "relevance")],
   },
   modules: {
@@ -56,7 +57,7 @@ class Answer {
   failure = signal(null);
   #asked = {};
 
-  constructor(store, { type, doing, fields, more }) {
+  constructor(store, { type, doing, fields, more, outdatedBy = [] }) {
     this.ask = latestOnly(async ({ cells, message }) => {
       let [reply, failure] = [null, null];
       try {
@@ -72,8 +73,12 @@ class Answer {
       const names = cells && fields(state);
       const message = names ? { type, state: { ...embeddingOf(state), ...pick(state, names) }, ...more?.(store) } : null;
       if (cells === this.#asked.cells && isEqual(message, this.#asked.message)) return;
+      const isOutdated = outdatedBy.some((name) => !isEqual(message?.state[name], this.#asked.message?.state[name]));
       this.#asked = { cells, message };
-      untracked(() => this.ask(this.#asked));
+      untracked(() => {
+        if (isOutdated) this.clear();
+        this.ask(this.#asked);
+      });
     });
   }
 

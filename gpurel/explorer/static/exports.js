@@ -33,10 +33,13 @@ export function Export({ store }) {
       )}
     </li>`;
   const noPath = store.state.path.length < 2 && "Draw a path first";
-  const noRanking = !store.ranking.value?.cells && (store.ranking.value?.problem ? "There is no ranking" : "Draw a path first");
+  const failed = (answer) => answer.failure.value && "The last request failed";
+  const noRanking =
+    !store.ranking.value?.cells &&
+    (failed(store.ranking) ?? (store.ranking.value?.problem ? "There is no ranking" : "Draw a path first"));
   const relevance = store.relevance.value;
-  const noRelevance = !relevance?.rows && (relevance?.problem ?? "Compute it first");
-  const noMarkers = !store.markers.value?.rows && (store.markers.value?.problem ?? "Select cells first");
+  const noRelevance = !relevance?.rows && (failed(store.relevance) ?? relevance?.problem ?? "Compute it first");
+  const noMarkers = !store.markers.value?.rows && (failed(store.markers) ?? store.markers.value?.problem ?? "Select cells first");
   return html`<ul class="exports">
     ${item("Figure", "What the page shows, with its legend", ["figure.png", "figure.svg", "figure.pdf"])}
     ${item("Ranked genes", "Every gene's score and course, and for a trend its test", ["ranking.csv"], noRanking)}

@@ -36,7 +36,8 @@ export function createScene(store, cells, stage) {
       camera.value = size.value && new Camera(cells, ...size.value, movingWindow.value ?? state.window);
     }),
     effect(() => points.setCodes(store.colors.value?.codes)),
-    effect(() => points.setSelection(store.relevance.value?.selected)),
+    // Under a colour scale, a paled cell would read as a low one.
+    effect(() => points.setSelection(store.colors.value?.range ? undefined : store.relevance.value?.selected)),
     effect(() => {
       const colors = store.colors.value;
       const isOrdered = Boolean(colors?.range) && cells.n_cells <= MAX_ORDERED_CELLS;
@@ -102,6 +103,7 @@ function listenToZoom(store, stage, camera, movingWindow) {
 function listenToPen(store, stage, camera, openLasso) {
   const { state } = store;
   let stroke = null; // the places on the screen of the one in progress
+  let firstPoint = null; // of a path that replaces the present one as soon as the pointer moves
   const distance = ([x0, y0], [x1, y1]) => Math.hypot(x1 - x0, y1 - y0);
   const drawnOn = () => ({ checksum: store.cells.value.checksum });
 
@@ -116,8 +118,13 @@ function listenToPen(store, stage, camera, openLasso) {
     batch(() => {
       store.isDrawing.value = state.tool;
       if (state.tool === "lasso") openLasso.value = [point];
-      else store.change({ path: [...kept, point], pseudotime: null, tab: "path", ...drawnOn() });
+      else if (kept.length || state.path.length < 2) startPath([...kept, point]);
+      else firstPoint = point; // A click that never moves must not cost the path.
     });
+  }
+  function startPath(path) {
+    firstPoint = null;
+    store.change({ path, pseudotime: null, tab: "path", ...drawnOn() });
   }
   function openSection(event) {
     const point = camera.value.screenToData(pointer(event, stage));
@@ -132,6 +139,7 @@ function listenToPen(store, stage, camera, openLasso) {
       stroke.push(at);
       const point = camera.value.screenToData(at);
       if (openLasso.value) openLasso.value = [...openLasso.value, point];
+      else if (firstPoint) startPath([firstPoint, point]);
       else store.set({ path: [...state.path, point] });
     }
   }
@@ -144,7 +152,7 @@ function listenToPen(store, stage, camera, openLasso) {
     if (!stroke) return;
     batch(() => {
       if (openLasso.value) closeLasso();
-      stroke = openLasso.value = null;
+      stroke = firstPoint = openLasso.value = null;
     });
     store.liftPen();
   }
