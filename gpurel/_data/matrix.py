@@ -19,7 +19,7 @@ from .counts import Normalize, check_counts, check_normalize, count_size, recogn
 from .disk import DiskStorage
 from .memory import VALUE_BYTES, BlockSizes
 from .storage import MemoryStorage, Result, Storage
-from .upload import pinned, uploaded
+from .upload import from_other_threads, pinned, uploaded
 
 _MEMORY_BESIDE_A_MATRIX = 2**29
 """Passes over a matrix in memory are cheap, so its blocks stay small however much memory is free."""
@@ -246,8 +246,10 @@ class Matrix:
         sizes = sizes if storage.container.dtype == np.float32 else sizes.divided(2)
         if xp is not np and on_device(storage.container):
             sizes = sizes.as_large_as_fit()
-        if xp is np or on_device(storage.container) or is_dask(storage.container):
+        if xp is np or on_device(storage.container):
             return storage.stream(sizes, np.empty)
+        if is_dask(storage.container):
+            return from_other_threads(storage.stream(sizes, np.empty), xp)
         return uploaded(storage.stream(sizes, pinned), xp)
 
     def batches(self, n_values: int, needs_cell_stats: bool) -> Iterator[Batch]:

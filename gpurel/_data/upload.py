@@ -10,6 +10,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from .._arrays import on_device
 from .._kernels.block import Block
 from .prefetch import prefetched
 
@@ -39,6 +40,18 @@ def uploaded(blocks: Iterator[Block], cupy: ModuleType) -> Iterator[Block]:
                 cupy.cuda.get_current_stream().synchronize()
 
     return in_turn(prefetched(map(upload, blocks)))
+
+
+def from_other_threads(blocks: Iterator[Block], cupy: ModuleType) -> Iterator[Block]:
+    """Blocks that Dask's threads may have made on the device, on other streams than the caller's."""
+    for block in blocks:
+        if on_device(block.values):
+            cupy.cuda.runtime.deviceSynchronize()
+        try:
+            yield block
+        finally:
+            if on_device(block.values):  # Those threads reuse its memory once it is dropped.
+                cupy.cuda.get_current_stream().synchronize()
 
 
 @cache
