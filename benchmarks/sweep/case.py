@@ -1,7 +1,6 @@
 """One data set in all the forms that operations take, and the yardsticks that they are timed beside."""
 
 import io
-import os
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -19,7 +18,7 @@ from sklearn.neighbors import NearestNeighbors
 import gpurel
 from benchmarks.path import along_a_branch
 from benchmarks.relevance import as_graph
-from benchmarks.sweep.timing import timed
+from benchmarks.sweep.timing import SETTINGS, timed
 
 SEED = 23
 """No other benchmark or test has it."""
@@ -29,7 +28,7 @@ MOST_IN_TABLES = 2e7
 
 
 def python(*arguments, **environment):
-    return subprocess.check_output([sys.executable, *map(str, arguments)], env=os.environ | environment)
+    return subprocess.check_output([sys.executable, *map(str, arguments)], env=SETTINGS.environment | environment)
 
 
 def drawn(plot, *arguments, **options):

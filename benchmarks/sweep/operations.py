@@ -13,7 +13,7 @@ import numpy as np
 
 import gpurel
 from benchmarks.sweep.case import MOST_DENSE, MOST_IN_TABLES, drawn, python
-from benchmarks.sweep.timing import timed
+from benchmarks.sweep.timing import SETTINGS, timed
 from gpurel import get, pl, tl
 from gpurel._relevance import METHODS
 from gpurel.explorer import Session
@@ -232,7 +232,7 @@ def _commands(case):
 
 def _until_served(file):
     command = [sys.executable, "-u", "-m", "gpurel", "explore", file, "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=SETTINGS.environment) as server:
         next(line for line in server.stdout if "http://" in line)
         server.terminate()
 

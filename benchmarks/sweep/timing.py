@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numba
 from threadpoolctl import threadpool_limits
@@ -17,6 +17,8 @@ class Settings:
     clock: Callable[[], float] = time.perf_counter
     repeats: int = 5
     memory: bool = True
+    environment: dict[str, str] = field(default_factory=os.environ.copy)
+    """For new processes. Numba refuses a change to the number of threads in its own."""
 
 
 SETTINGS = Settings()
@@ -45,4 +47,4 @@ def use_processor_time():
     SETTINGS.clock = processor_time
     numba.set_num_threads(1)
     threadpool_limits(1)
-    os.environ.update({f"{library}_NUM_THREADS": "1" for library in ("NUMBA", "OMP", "OPENBLAS", "MKL")})
+    SETTINGS.environment.update({f"{library}_NUM_THREADS": "1" for library in ("NUMBA", "OMP", "OPENBLAS", "MKL")})
