@@ -15,7 +15,7 @@ from .._path import PathRanker, SavedPath, load_path
 from .._path.formats import is_path_text
 from .._path.labels import as_text
 from .._sums import Depth
-from .cells import find_cells, find_covariates
+from .cells import find_cells, find_covariates, find_groups
 from .embedding import Embedding, basis_key, find_embedding
 from .expression import Expression
 from .loading import check_anndata, column
@@ -106,6 +106,7 @@ class Fitting(NamedTuple):
     ) -> PathRanker:
         """To rank many paths, pass the matrix `indexed` by cell."""
         adata, embedding = expression.adata, given.embedding
+        saved = self._saved_column(adata, given)
         return PathRanker(
             expression.matrix if indexed is None else indexed,
             embedding.coords,
@@ -115,7 +116,7 @@ class Fitting(NamedTuple):
             covariates=find_covariates(adata, self.covariates),
             depth=self.depth,
             independent=self._is_independent(given),
-            library_key=find_sections(adata, self.library_key, embedding),
+            library_key=find_groups(adata, saved) if saved else find_sections(adata, self.library_key, embedding),
         )
 
     def params(self, adata: AnnData, given: GivenPath, basis: str | None, dims: Any) -> dict[str, Any]:
@@ -125,7 +126,7 @@ class Fitting(NamedTuple):
             "covariates": None if covariates is None or not len(covariates) else np.array(covariates, object),
             "depth": self.depth,
             "independent": self._is_independent(given),
-            "library_key": section_column(adata, self.library_key, given.embedding),
+            "library_key": section_column(adata, self._saved_column(adata, given) or self.library_key, given.embedding),
             "chosen_cells": self.cells is not None,
         }
         if given.clusters is not None:
@@ -135,6 +136,11 @@ class Fitting(NamedTuple):
             shown = find_embedding(adata, basis, dims) if can_be_drawn else None
             params |= {"basis": shown and shown.key, "dims": shown and shown.columns, "pseudotime": given.embedding.key}
         return params
+
+    def _saved_column(self, adata: AnnData, given: GivenPath) -> str | None:
+        """The column of sections that a saved path names, unless the user has named another."""
+        name = given.path.library_key if isinstance(given.path, SavedPath) else None
+        return name if self.library_key in ("auto", name) and name in adata.obs.columns else None
 
     def _is_independent(self, given: GivenPath) -> bool:
         return given.embedding.is_independent(self.independent)

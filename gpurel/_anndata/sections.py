@@ -29,11 +29,15 @@ def find_sections(adata: AnnData, library_key: str | None, embedding: Embedding)
     if len(sections.categories) == 1 and sections.codes.min() == 0:
         return None
     if library_key == "auto":
-        say(
-            f"adata.obs[{name!r}] names {len(sections.categories)} sections, and each is taken in its own frame. "
-            "library_key=None takes them as one."
-        )
+        say_sections(name, sections)
     return sections
+
+
+def say_sections(name: str | None, sections: pd.Categorical) -> None:
+    say(
+        f"adata.obs[{name!r}] names {len(sections.categories)} sections, and each is taken in its own frame. "
+        "library_key=None takes them as one."
+    )
 
 
 def section_column(adata: AnnData, library_key: str | None, embedding: Embedding) -> str | None:

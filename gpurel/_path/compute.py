@@ -216,17 +216,17 @@ class PathRanker:
         With `max_cells`, the trend along a drawn path rests on a sample of at most so many of the cells near it. A few
         thousand are quick enough to follow a pen.
         """
-        path, saved = self._opened(path)
+        path, saved, section = self._opened(path)
         settings = saved.updated(score=score, n_points=n_points, lag=lag, width=width)
         if settings.score != "trend":
             if self._has_covariates:
                 raise ValueError(f'score="{settings.score}" cannot fit covariates. Leave them out, or use "trend".')
             placer = self._placer(self._matrix.backend.xp if on_device(self._coords) else np)
-            corners, sheet = placer.line(path, groupby)
+            corners, sheet = placer.within(section).line(path, groupby)
             return ProfileRanking(settings, corners, self._matrix, sheet, self._index)
         max_cells = None if max_cells is None else check_count("max_cells", max_cells, FEWEST_CELLS)
         placer = self._trend_placer(path, groupby) if max_cells is None else self._placer(np)
-        placed = placer.place(path, groupby, settings.width, max_cells)
+        placed = placer.within(section).place(path, groupby, settings.width, max_cells)
         fit = TrendFit.of(self._matrix, placed.axis, self._adjustment)
         if max_cells is None:
             _say_if_confounded(fit.means.is_confounded)
@@ -250,8 +250,8 @@ class PathRanker:
         samples = None if sample_key is None else Labels.of(sample_key, n_cells, "sample_key")
 
         def axis_of(given: Any, placer: Placer) -> Axis:
-            given, saved = self._opened(given)
-            return placer.place(given, groupby, saved.updated(width=width).width).axis
+            given, saved, section = self._opened(given)
+            return placer.within(section).place(given, groupby, saved.updated(width=width).width).axis
 
         placer = self._trend_placer(path, groupby)
         first = axis_of(path, placer)
@@ -265,14 +265,14 @@ class PathRanker:
             _say_if_confounded(found.is_confounded)
         return found
 
-    def _opened(self, path: Any) -> tuple[Any, Settings]:
-        """A path, read if it is saved, and the settings that it brings."""
+    def _opened(self, path: Any) -> tuple[Any, Settings, str | None]:
+        """A path, read if it is saved, and the settings and the section that it brings."""
         if isinstance(path, str | os.PathLike):
             path = load_path(path, self._coords)
         if not isinstance(path, SavedPath):
-            return path, Settings()
+            return path, Settings(), None
         path.check_embedding(self._coords)
-        return path.points, Settings().updated(**path.settings)
+        return path.points, Settings().updated(**path.settings), path.section
 
     @cached_property
     def _adjustment(self) -> Adjustment:

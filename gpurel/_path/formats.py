@@ -13,6 +13,7 @@ import numpy as np
 from .._arrays import column_bounds, to_host
 from .._checks import as_array
 from .._docs import doc_params
+from .labels import as_text
 from .line import check_corners
 from .settings import Score, Settings
 
@@ -46,6 +47,10 @@ class SavedPath(NamedTuple):
     """Those of score, n_points, lag and width that were saved."""
     witnesses: np.ndarray | None = None
     """A few cells × dims: where they lay in the embedding."""
+    section: str | None = None
+    """The section of tissue that it was drawn on. Only that one's cells are used."""
+    library_key: str | None = None
+    """The column of `obs` that named the sections."""
 
     def check_embedding(self, coords: Any) -> None:
         """Refuse an embedding, cells × dims, in which no cell lies where one did when the path was saved."""
@@ -75,6 +80,8 @@ def path_to_json(
     dims: Any = None,
     *,
     coords: Any = None,
+    section: Any = None,
+    library_key: str | None = None,
     score: Score | None = None,
     n_points: int | None = None,
     lag: int | None = None,
@@ -91,6 +98,9 @@ def path_to_json(
         The columns of that embedding, counted from 0.
     coords
         That embedding, cells × dimensions. A few cells' places are saved, by which another embedding is refused.
+    section, library_key
+        The section of tissue that it was drawn on, and the column of `obs` with the sections. Only that section's cells
+        are then ranked.
     score, n_points, lag, width
         The settings of `gpurel.path_ranking` to save. They become its defaults for this path.
 
@@ -110,6 +120,8 @@ def path_to_json(
     points = check_corners(path, None if dims is None else len(dims))
     saved = {"format": FORMAT, "version": FORMAT_VERSION, "basis": basis, "dims": dims, "points": points.tolist()}
     saved["settings"] = _checked({"score": score, "n_points": n_points, "lag": lag, "width": width})
+    if section is not None:
+        saved |= {"section": as_text(section), "library_key": library_key}
     if coords is not None:
         saved["witnesses"] = _witnesses(_rows(coords), points.shape[1]).tolist()
     return json.dumps(saved)
@@ -132,7 +144,8 @@ def parse_path(text: str, coords: Any = None) -> SavedPath:
 
     Returns
     -------
-    A `SavedPath`: the corners as `points`; the `basis` and `dims` that they were drawn on, or None; and `settings`.
+    A `SavedPath`: the corners as `points`; the `basis`, `dims` and `section` that they were drawn on, or None; and
+    `settings`.
 
     Examples
     --------
@@ -161,7 +174,8 @@ def load_path(source: str | os.PathLike[str], coords: Any = None) -> SavedPath:
 
     Returns
     -------
-    A `SavedPath`: the corners as `points`; the `basis` and `dims` that they were drawn on, or None; and `settings`.
+    A `SavedPath`: the corners as `points`; the `basis`, `dims` and `section` that they were drawn on, or None; and
+    `settings`.
 
     Examples
     --------
@@ -284,13 +298,16 @@ def _from_json(text: str) -> SavedPath:
     has_dims = isinstance(dims, list) and all(type(dim) is int and dim >= 0 for dim in dims)
     if not isinstance(basis, str | None) or not (dims is None or has_dims):
         raise ValueError('The saved path is damaged: "basis" must be a name, and "dims" a list of column numbers.')
+    section, library_key = saved.get("section"), saved.get("library_key")
+    if not all(isinstance(name, str | None) for name in (section, library_key)):
+        raise ValueError('The saved path is damaged: "section" and "library_key" must be names, in quotes.')
     points = check_corners(saved.get("points"), len(dims) if has_dims else None)
     try:
         settings, witnesses = _checked(saved.get("settings", {})), saved.get("witnesses")
         witnesses = None if witnesses is None else _witnesses(np.array(witnesses, np.float64), points.shape[1])
     except (AttributeError, TypeError, ValueError) as error:
         raise ValueError(f'The saved path has damaged "settings" or "witnesses" ({error}). Save it again.') from error
-    return SavedPath(points, basis, tuple(dims) if has_dims else None, settings, witnesses)
+    return SavedPath(points, basis, tuple(dims) if has_dims else None, settings, witnesses, section, library_key)
 
 
 def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:

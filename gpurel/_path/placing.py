@@ -31,8 +31,21 @@ class Placer:
         if sections is not None:
             codes = sections.codes[sheet.cells]
             self._sections = {sections.names[code]: sheet.where(codes == code) for code in np.unique(codes[codes >= 0])}
+        self._named = dict(self._sections)
         if len(self._sections) == 1:
             self.sheet = self._sections.popitem()[1]
+
+    def within(self, section: str | None) -> "Placer":
+        """For the section that a saved path was drawn on, if any."""
+        if section is None:
+            return self
+        if section not in self._named:
+            raise ValueError(
+                f"The path was drawn on the section {section!r}, and none of these cells is known to lie in it. Give "
+                "the sections as library_key; or to use the path on other cells, pass "
+                "gpurel.path.load_path(path).points."
+            )
+        return Placer(self._named[section], self._n_cells, None)
 
     def place(self, path: Any, groupby: Any, width: float | None, max_cells: int | None = None) -> Placed:
         """The axis of a trend."""

@@ -12,7 +12,17 @@ from .. import _anndata
 from ._state import State
 from ._view import View
 
-_NOT_IN_FIGURE = {"data", "other_sketches", "checksum", "wants_relevance", "tool", "tab", "query", "limit"}
+_NOT_IN_FIGURE = {
+    "data",
+    "other_sketches",
+    "path_checksum",
+    "lasso_checksum",
+    "wants_relevance",
+    "tool",
+    "tab",
+    "query",
+    "limit",
+}
 
 
 def reproduce(view: View) -> str:

@@ -7,11 +7,12 @@ import numpy as np
 
 from .. import _anndata
 from .._anndata.given_path import find_pseudotime
+from .._anndata.sections import say_sections
 from .._path import PathRanker, PathRanking
 from ._checksums import stored_results
 from ._data import Data, GeneTable
 from ._layout import Cells, Layout
-from ._notes import listening, remembered, say
+from ._notes import listening, remembered
 from ._relevance import Relevance, compute, find_stored
 
 _N_REMEMBERED = 4
@@ -34,17 +35,14 @@ class PreparedEmbedding:
             raise ValueError(
                 f"The explorer shows two dimensions, not {len(dims)}. Choose another basis, or other dims."
             )
-        self.data, self.basis, self.dims = data, basis, list(dims)
+        self.data, self.basis, self.dims, self.section_column = data, basis, list(dims), section_column
         self.found = _anndata.find_embedding(data.adata, basis, self.dims)
         sections: dict[str, Any] = {"library_key": section_column} if section_column else {}
         self.fitting_options = data.fitting_options | sections
         """Those of the data, with the sections by their column's name."""
         self.sections = _anndata.find_sections(data.adata, section_column, self.found)
         if self.sections is not None and "library_key" not in data.fitting_options:
-            say(
-                f"adata.obs[{section_column!r}] names {len(self.sections.categories)} sections, and each is taken in "
-                "its own frame. library_key=None takes them as one."
-            )
+            say_sections(section_column, self.sections)
 
         self.layout = remembered(self._new_layout, _N_REMEMBERED)
         self._ranker = remembered(self._new_ranker, _N_REMEMBERED)

@@ -14,6 +14,7 @@ from .._arrays import to_host
 from .._io import read_points, to_csv
 from .._path import SavedPath, load_path, parse_path, to_slowmoman
 from .._path.formats import is_path_text
+from .._path.labels import as_text
 from .._path.line import check_corners
 from ._state import MAX_CORNERS, State, parse_state
 from ._view import CHOOSE_A_SECTION, View
@@ -75,7 +76,7 @@ def table_text(view: View, file: str) -> str:
 
 
 def _with_path(view: View, saved: SavedPath) -> View:
-    """A path brings along the embedding and the scoring that were saved with it."""
+    """A path brings along the embedding, the section and the scoring that were saved with it."""
     corners = check_corners(saved.points, 2)
     if len(corners) > MAX_CORNERS:
         raise ValueError(f"That path has {len(corners):,} points, and the explorer takes {MAX_CORNERS:,}. Thin it out.")
@@ -83,14 +84,29 @@ def _with_path(view: View, saved: SavedPath) -> View:
     if basis is None:
         raise ValueError(f"That path was drawn on {saved.basis!r}, and these data have no such embedding.")
     section = view.state.section if basis == view.state.basis else None
-    view = View(view.source, view.state.moved_to(basis, list(saved.dims) if saved.dims else None, section))
+    view = View.moved(view.source, view.state, basis, list(saved.dims) if saved.dims else None, section)
+    if saved.section is not None:
+        view = View.moved(view.source, view.state, basis, view.state.dims, _section_of(view, saved))
     saved.check_embedding(view.embedding.found.coords)
     if view.layout.plane.grid is not None:
         raise ValueError(CHOOSE_A_SECTION)
-    fields = {"path": corners.tolist(), "pseudotime": None, "checksum": view.layout.checksum, "tab": "path"}
+    fields = {"path": corners.tolist(), "pseudotime": None, "path_checksum": view.layout.checksum, "tab": "path"}
     if saved.settings:  # A path that was saved without a width has none.
         fields |= {"width": None, **saved.settings}
     return View(view.source, parse_state(view.state.model_dump() | fields, "The saved path"))
+
+
+def _section_of(view: View, saved: SavedPath) -> str | None:
+    """What the page calls the section of a saved path."""
+    sections, column, data = view.embedding.sections, saved.library_key, view.data
+    if column in data.columns and column != view.embedding.section_column and data.column(column).nunique() > 1:
+        raise ValueError(
+            f"That path was drawn on a section in {column!r}. Open the explorer with that column as its "
+            "sections, or paste the path's points alone."
+        )
+    if sections is None:  # The data were cut down to one section.
+        return None
+    return next((str(label) for label in sections.categories if as_text(label) == saved.section), saved.section)
 
 
 def _json_object(text: str) -> dict[str, Any]:

@@ -18,6 +18,16 @@ _PAGE_WORDS = {
     r"pass gpurel\.path\.load_path\(path\)\.points": "paste its points alone",
     r"^coords\b": "The embedding",
     r"\bcoords\b": "the embedding",
+    r'^score="fft"': "FFT",
+    r'^score="autocorrelation"': "Autocorrelation",
+    r'Leave them out, or use "trend"': "Set Score to Trend",
+    r'\bmethod="(\w+)"': r"the method \1",
+    r"Lower min_genes or min_correlation, or look": "Look",
+    r"gpurel\.get\.markers lists the genes that set islands apart": "Select an island for the genes that set it apart",
+    # Advice that only Python can follow is left out.
+    r"(?<=\.) (depth|library_key|normalize|use_raw)=\w+ .*": "",
+    r"(; or if|\. If) [^.]*, pass independent=True": "",
+    r"(?<=belongs to these cells), and run gpurel\.tl\.\w+ again": "",
 }
 _lock = threading.RLock()  # Warning filters belong to the whole process.
 _listeners: list[list[str]] = []
@@ -75,7 +85,7 @@ def remembered(function: Callable[..., _T], size: int = 1) -> Callable[..., _T]:
 
 
 def in_page_words(message: str) -> str:
-    """The library names its parameters, where the page has labels."""
+    """The library names its parameters, where the page has labels or nothing."""
     for pattern, words in _PAGE_WORDS.items():
         message = re.sub(pattern, words, message)
     return message

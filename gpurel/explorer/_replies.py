@@ -34,7 +34,6 @@ _SETTINGS = {
 
 def describe_cells(view: View) -> Reply:
     data, embedding, layout = view.data, view.embedding, view.layout
-    path_file = path_to_json([[0, 0], [1, 1]], embedding.basis, embedding.dims, coords=embedding.found.coords)
     return {
         "state": view.state.model_dump(),
         "name": view.source.name,
@@ -53,9 +52,19 @@ def describe_cells(view: View) -> Reply:
         "extent": layout.extent.tolist(),
         "checksum": layout.checksum,
         # The page fills in the points and the settings, so that it can save a path once Python has stopped.
-        "path_file": json.loads(path_file),
+        "path_file": json.loads(_path_file(view)),
         "positions": layout.to_positions(layout.plane.xy),
     }
+
+
+def _path_file(view: View) -> str:
+    """A saved path for the embedding and the section in view, with stand-ins for its points."""
+    embedding, in_section = view.embedding, view.layout.cells
+    coords, section = embedding.found.coords, None
+    if in_section is not None and embedding.sections is not None:
+        coords, section = coords[in_section.indices], embedding.sections[in_section.indices[0]]
+    place: dict[str, Any] = {"coords": coords, "section": section, "library_key": embedding.section_column}
+    return path_to_json([[0, 0], [1, 1]], embedding.basis, embedding.dims, **place)
 
 
 def _laid_out(layout: Layout) -> list[Reply]:

@@ -97,9 +97,10 @@ class Session:
             return {"host": self._host}
         if state is None:
             view = View.first(self.source(request.data), request.data)
+        elif request.basis is None:
+            view = self.view(state)
         else:
-            basis = request.basis
-            view = self.view(state if basis is None else state.moved_to(basis, request.dims, request.section))
+            view = View.moved(self.source(state.data), state, request.basis, request.dims, request.section)
         version = view.source.version(view.state.basis)
         return {**_replies.describe_cells(view.fitted()), "host": self._host, "version": version}
 

@@ -46,8 +46,9 @@ class Sketch(Strict):
     lasso: Line = Field(default_factory=list)
     group: Group | None = None
     """The selection, unless there is a lasso."""
-    checksum: int | None = None
-    """Of the cells' coordinates when the path or the lasso was last drawn."""
+    path_checksum: int | None = None
+    lasso_checksum: int | None = None
+    """Of the cells' coordinates when each was drawn."""
     window: Annotated[list[Point], Field(min_length=2, max_length=2)] | None = None
     """Two opposite corners of what is in view, or None for all cells."""
     wants_relevance: bool = False

@@ -21,7 +21,7 @@ from ._checksums import of_column
 from ._data import GeneTable
 from ._embedding import Column
 from ._layout import Cells
-from ._notes import in_page_words, say
+from ._notes import in_page_words, listening, say
 from ._relevance import N_MAPPED, Modules
 from ._source import Source
 from ._state import State, parse_state
@@ -78,6 +78,16 @@ class View:
                         return view
         return blank
 
+    @classmethod
+    def moved(cls, source: Source, state: State, basis: str, dims: list[int] | None, section: str | None) -> "View":
+        """On another embedding or section. A colouring by islands goes on, with the islands there."""
+        view, islands = cls(source, state.moved_to(basis, dims, section)), None
+        with contextlib.suppress(ValueError), listening():  # The last embedding may be gone, and its notes are past.
+            islands = source.prepared(state.basis, state.dims).islands_column
+        if state.color_by == "column" and islands is not None and state.column == islands:
+            return view.changed(column=view.embedding.islands_column, wants_relevance=True)
+        return view
+
     def _ways_to_show(self, stored: _anndata.StoredPath) -> Iterator["View"]:
         """As it was given; or else by its cells' positions, which also hold for clusters and for one lineage."""
 
@@ -94,7 +104,7 @@ class View:
             section = None if sections is None else str(sections[stored.members.cells[0]])
             if state.section in (None, section):
                 drawn = {"path": stored.points.tolist(), "section": section}
-                drawn["checksum"] = self.embedding.layout(section).checksum
+                drawn["path_checksum"] = self.embedding.layout(section).checksum
                 if stored.is_trend:  # A width that the trend chose should not bind the next path.
                     yield view(**drawn, width=None)
                 yield view(**drawn)
@@ -108,7 +118,7 @@ class View:
         """Without the genes and the columns that the data lack, as they may since the state was made."""
         state, genes, columns = self.state, self.data.genes, self.data.columns
         wants_relevance = self.wants_relevance or self.embedding.stored_relevance() is not None
-        # The map or the islands of a new embedding would start a pass over all the data unasked.
+        # Without relevance, the map or the islands would start a pass over all the data unasked.
         columns += [self.embedding.islands_column] * wants_relevance
         lost = [gene for gene in [*(state.plotted or ()), state.gene] if gene is not None and gene not in genes]
         changes: dict[str, Any] = {"plotted": state.plotted and [gene for gene in state.plotted if gene in genes]}

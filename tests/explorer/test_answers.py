@@ -1,6 +1,7 @@
 """Trends, pseudotimes, markers, sections and the arguments that adjust them are what `tl` and `get` make of them."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from matplotlib.path import Path
 
 import gpurel
+from gpurel.cli import main
 from gpurel.explorer import Session, cells_in_lasso
 from tests.explorer import library
 from tests.explorer.asking import LASSO, ask, exported, genes, imported, send
@@ -194,6 +196,87 @@ def test_a_path_and_a_lasso_never_mix_sections(tissue, path):
     gpurel.tl.path_ranking(tissue, -np.array(path), "spatial", cells=tissue.obs["section"] == "right")
     assert first_state(tissue, basis="spatial")["section"] == "right"
     assert first_state(tissue, basis="spatial", section="left")["path"] == []
+
+
+def exported_on_section(session, section, path):
+    return json.dumps(ask(session, "describe", basis="spatial", section=section)["path_file"] | {"points": path})
+
+
+@pytest.mark.parametrize(("column", "labels"), [("section", ["left", "right"]), ("cut", [1.0, 2.0])])
+def test_an_exported_path_keeps_its_section(tissue, path, column, labels, tmp_path):
+    tissue.obs[column] = np.array(labels)[tissue.obs.pop("section").cat.codes]
+    session, (own, other) = Session(tissue, basis="spatial", library_key=column), map(str, labels)
+    (file := tmp_path / "path.json").write_text(text := exported_on_section(session, own, path))
+    for shown in ({"basis": "X_umap"}, {"basis": "spatial"}, {"basis": "spatial", "section": other}):
+        state = imported(session, text, **shown)["state"]
+        assert (state["basis"], state["section"], state["path"]) == ("spatial", own, path)
+
+    in_section, early = (tissue.obs[column] == labels[0]).to_numpy(), (tissue.obs["time"] < 0.8).to_numpy()
+    assert imported(Session(tissue[in_section].copy()), text)["state"]["path"] == path
+    for options, cells in [({"score": "fft"}, None), ({}, early), ({}, None)]:
+        chosen = in_section if cells is None else in_section & cells
+        expected = gpurel.tl.path_ranking(tissue, path, "spatial", cells=chosen, copy=True, **options)
+        found = gpurel.tl.path_ranking(tissue, file, cells=cells, copy=True, **options)
+        pd.testing.assert_frame_equal(gpurel.get.path(found), gpurel.get.path(expected))
+        pd.testing.assert_frame_equal(gpurel.get.path_cells(found), gpurel.get.path_cells(expected))
+    used = gpurel.get.path_cells(expected)["cell"].tolist()
+    assert gpurel.get.path_cells(gpurel.tl.path_ranking(tissue[in_section], file, copy=True))["cell"].tolist() == used
+    of_arrays = gpurel.path_ranking(tissue.X, tissue.obsm["spatial"], file, library_key=tissue.obs[column])
+    np.testing.assert_allclose(of_arrays.scores, expected.var["path_score"], atol=1e-6)
+    tissue.obs["half"] = np.repeat(["a", "b"], 750)
+    gpurel.tl.compare_paths(tissue, file, condition="half")
+    assert set(tissue.obs.dropna(subset="path_comparison_position")[column]) == {labels[0]}
+
+    tissue.write_h5ad(tmp_path / "tissue.h5ad")
+    assert not main(["path", str(tmp_path / "tissue.h5ad"), "--path", str(file), "--out", str(tmp_path / "out")])
+    assert pd.read_csv(tmp_path / "out/path_cells.csv")["cell"].tolist() == used
+
+
+def test_a_path_is_never_taken_off_its_section_in_silence(tissue, path):
+    text = exported_on_section(Session(tissue), "left", path)
+    for options in ({"library_key": None}, {"cells": tissue.obs["section"] == "right"}):
+        with pytest.raises(ValueError, match="drawn on the section 'left'"):
+            gpurel.tl.path_ranking(tissue, text, **options)
+    with pytest.raises(ValueError, match=r"drawn on the section 'left'.*library_key"):
+        gpurel.path_ranking(tissue.X, tissue.obsm["spatial"], text)
+    tissue.obs["side"] = np.repeat(["left", "right"], 750)
+    for library_key in (None, "side"):
+        assert "a section in 'section'" in imported(Session(tissue, library_key=library_key), text)["error"]
+    with pytest.raises(ValueError, match="damaged"):
+        gpurel.path.parse_path(json.dumps(json.loads(text) | {"section": ["left"]}))
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_the_colouring_by_islands_follows_to_another_embedding(adata, is_stored):
+    if is_stored:
+        gpurel.tl.gene_relevance(adata)
+    session = Session(adata)
+    state = {"basis": "X_umap", "column": ask(session, "describe")["islands_column"], "wants_relevance": True}
+    for basis in ("X_pca", "X_umap"):
+        reply = send(session, {"type": "describe", "state": state, "basis": basis})
+        state = reply["state"]
+        assert (state["color_by"], state["column"], reply["notes"]) == ("column", reply["islands_column"], [])
+        islands = gpurel.tl.gene_relevance(adata, basis, dims=2, copy=True).obs["relevance_island"]
+        np.testing.assert_array_equal(ask(session, "colors", **state)["codes"], islands.cat.codes)
+
+
+def test_the_page_is_told_of_no_python_arguments(tissue, path):
+    tissue.X = (tissue.X.expm1() * 10).rint()
+    tissue.raw = tissue[:, 1:].copy()
+    noise = tissue.copy()
+    noise.obsm["X_umap"] = np.random.default_rng(0).random((1500, 2))
+    adjusted = Session(tissue, covariates="time", method="paper")
+    replies = [
+        ask(Session(tissue), "relevance", basis="spatial"),
+        ask(Session(tissue[:, 1:9].copy(), use_raw=False), "relevance"),
+        ask(Session(noise), "modules"),
+        ask(adjusted, "relevance"),
+        ask(adjusted, "rank", path=path, score="fft"),
+    ]
+    said = "\n".join(text for reply in replies for text in [*reply["notes"], reply.get("problem") or ""])
+    for cause in ("holds counts", "left out", "2 sections", "depth", "few genes", "to group", "published", "FFT"):
+        assert cause in said
+    assert not re.findall(r".*(?:\w=|gpurel\.).*", said)
 
 
 def test_an_exported_path_is_refused_on_another_embedding(adata, path):

@@ -90,3 +90,29 @@ def test_a_click_does_not_cost_the_path(visit, serve, adata):
     driver.settle()
     assert len(path) > 2
     assert driver.state()["path"] == path
+
+
+def test_a_path_and_a_lasso_are_stale_until_each_is_drawn_anew(visit, serve, adata):
+    def stale():
+        return [note.split(" was drawn")[0].split()[-1] for note in driver.texts(".notes li") if "was drawn" in note]
+
+    def draw(key, places):
+        driver.press(key)
+        driver.drag(driver.at(*places), steps=1)
+
+    def move_cells():
+        adata.obsm["X_umap"] = adata.obsm["X_umap"] + 0.1
+        driver.reload()
+
+    driver = visit(serve(adata))
+    draw("d", STROKE)
+    move_cells()
+    draw("l", RIGHT_HALF)
+    assert stale() == ["path"]
+    move_cells()
+    driver.page.keyboard.down("Shift")
+    draw("d", STROKE[:2])
+    driver.page.keyboard.up("Shift")
+    assert (stale(), driver.state()["tool"]) == (["path", "lasso"], "draw")
+    draw("d", STROKE)
+    assert stale() == ["lasso"]

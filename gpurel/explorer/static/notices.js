@@ -2,7 +2,7 @@
 import { IconButton } from "./controls.js";
 import { html, useSignal } from "./vendor.js";
 
-const MOVED = "The cells or their places have changed since the path or the lasso was drawn. Check that it still fits.";
+const moved = (line) => `The cells or their places have changed since the ${line} was drawn. Check that it still fits.`;
 
 /** An error shows for just as long as its cause lasts. */
 export function Notices({ store }) {
@@ -33,7 +33,9 @@ export function Notes({ store }) {
   const cells = store.cells.value;
   const replies = [cells, ...Object.values(store.answers).map((answer) => answer.value)];
   const notes = new Set(replies.flatMap((reply) => reply?.notes ?? []));
-  if ((state.path.length || state.lasso.length) && (state.checksum ?? cells.checksum) !== cells.checksum) notes.add(MOVED);
+  for (const line of ["path", "lasso"]) {
+    if (state[line].length && (state[`${line}_checksum`] ?? cells.checksum) !== cells.checksum) notes.add(moved(line));
+  }
   const dismiss = (note) => (dismissed.value = [...dismissed.value, note]);
   const item = (note) =>
     html`<li><span>${note}</span><${IconButton} icon="close" label="Hide this note" onClick=${() => dismiss(note)} /></li>`;

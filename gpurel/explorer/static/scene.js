@@ -105,7 +105,6 @@ function listenToPen(store, stage, camera, openLasso) {
   let stroke = null; // the places on the screen of the one in progress
   let firstPoint = null; // of a path that replaces the present one as soon as the pointer moves
   const distance = ([x0, y0], [x1, y1]) => Math.hypot(x1 - x0, y1 - y0);
-  const drawnOn = () => ({ checksum: store.cells.value.checksum });
 
   function press(event) {
     if (event.button !== 0 || !event.isPrimary || state.tool === "pan") return;
@@ -118,13 +117,13 @@ function listenToPen(store, stage, camera, openLasso) {
     batch(() => {
       store.isDrawing.value = state.tool;
       if (state.tool === "lasso") openLasso.value = [point];
-      else if (kept.length || state.path.length < 2) startPath([...kept, point]);
+      else if (kept.length || state.path.length < 2) startPath([...kept, point], kept.length ? state.path_checksum : undefined);
       else firstPoint = point; // A click that never moves must not cost the path.
     });
   }
-  function startPath(path) {
+  function startPath(path, path_checksum = store.cells.value.checksum) {
     firstPoint = null;
-    store.change({ path, pseudotime: null, tab: "path", ...drawnOn() });
+    store.change({ path, pseudotime: null, tab: "path", path_checksum });
   }
   function openSection(event) {
     const point = camera.value.screenToData(pointer(event, stage));
@@ -145,7 +144,7 @@ function listenToPen(store, stage, camera, openLasso) {
   }
   function closeLasso() {
     const isClick = stroke.length < 3 || stroke.every((at) => distance(stroke[0], at) < CLICK_PIXELS);
-    if (!isClick) store.select({ lasso: openLasso.value, ...drawnOn() });
+    if (!isClick) store.select({ lasso: openLasso.value, lasso_checksum: store.cells.value.checksum });
     else if (hasSelection(state)) store.select({});
   }
   function lift() {

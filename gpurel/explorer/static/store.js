@@ -7,7 +7,7 @@ import { batch, signal } from "./vendor.js";
 /** Undo leaves these as they are, unless it returns to another embedding. */
 const NOT_UNDONE = "tool tab query limit window point_size opacity line_width outline one_axis".split(" ");
 /** What Python's attributes follow, and so what all copies of a widget must agree on. */
-const SHARED = ["path", "pseudotime", "checksum", "wants_relevance", "other_sketches", ...SELECTING, ...SCORING];
+const SHARED = "path pseudotime path_checksum lasso_checksum wants_relevance other_sketches".split(" ").concat(SELECTING, SCORING);
 
 export class Store {
   #state = new State();
