@@ -1,7 +1,7 @@
 """The markers of the stored islands, of the groups in an `obs` column, or of a selection."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,8 @@ from .._kernels import BackendName
 from .._markers import Effects, compare_with_rest, measure_levels
 from .._stats import SIGNIFICANT_FDR
 from .cells import find_cells, find_groups
-from .expression import find_expression
+from .expression import Expression, find_expression
+from .loading import host_array
 from .relevance import StoredRelevance, load_relevance
 from .writing import read_result, result_keys
 
@@ -81,10 +82,7 @@ def find_markers(
             )
         return island_markers(load_relevance(adata, key, gene_symbols=gene_symbols))
 
-    if key in result_keys(adata) and reading["layer"] is None and reading["use_raw"] is None:
-        params = read_result(adata, key, StoredRelevance.TOOL)["params"]
-        reading |= {"layer": params.get("layer"), "use_raw": bool(params["use_raw"]) and adata.raw is not None}
-    expression = find_expression(adata, **reading)
+    expression = _as_analysed(adata, key, reading)
     genes, (groups, labels) = expression.names(gene_symbols), _labels(adata, groupby, cells)
     matrix = Matrix.of(expression.matrix, False, backend).within(parse_limit(memory_limit))
     return Markers.measure(matrix, genes, groups, labels, progress)
@@ -102,6 +100,19 @@ def island_markers(stored: StoredRelevance) -> Markers:
         )
     groups = pd.Categorical(islands.labels.categories, dtype=islands.labels.dtype)
     return _of_rows(groups, stored.names, islands.levels.n_cells, compare_with_rest(islands.levels), islands.numbers)
+
+
+def _as_analysed(adata: AnnData, key: str, reading: dict[str, Any]) -> Expression:
+    """The matrix that the result under `key` read, normalised as it was then, unless `reading` says otherwise."""
+    if key == "relevance" and key not in result_keys(adata):
+        return find_expression(adata, **reading)
+    params = read_result(adata, key, StoredRelevance.TOOL)["params"]
+    analysed = {"layer": params.get("layer"), "use_raw": bool(params["use_raw"]) and adata.raw is not None}
+    is_named = reading["layer"] is not None or reading["use_raw"] is not None
+    found = find_expression(adata, **(reading if is_named else reading | analysed))
+    if found.normalize == "auto" and analysed == {"layer": found.layer, "use_raw": found.use_raw}:
+        return replace(found, normalize=host_array(params.get("normalize", "auto")).item()).as_found()
+    return found
 
 
 def _is_default(value: Any, default: str | None) -> bool:

@@ -28,7 +28,8 @@ def common_entry(
         "dims": embedding.columns,
         "layer": expression.layer,
         "use_raw": expression.use_raw,
-        "normalize": expression.matrix.total,
+        # False is kept only if it was asked for.
+        "normalize": expression.matrix.total or (None if expression.normalize == "auto" else False),
         **params,
     }
     return {

@@ -133,8 +133,8 @@ def _marker_steps(view: View, n_selected: int, inputs: dict[str, Any]) -> Iterat
         yield "# Markers need some cells in the selection, and some outside it."
         return
     reading = inputs | {"gene_symbols": data.gene_symbols}
-    if "layer" not in inputs and "relevance" in _anndata.result_keys(data.adata):  # Or that result's matrix is read.
-        reading["use_raw"] = data.expression.use_raw
+    if "relevance" in _anndata.result_keys(data.adata):  # Or the matrix is read as it was for that result.
+        reading = {"use_raw": data.expression.use_raw, "normalize": data.matrix.normalize} | reading
     if view.state.section is None:
         yield f"markers = {_call('get.markers', cells=_Code('selection'), **reading)}"
         return

@@ -46,9 +46,10 @@ def markers(
         How many genes to list for each group. By default all, with those that are lower in the group last.
     {key, gene_symbols}
     layer, use_raw
-        The matrix to read, as in scanpy. By default the one that was analysed under `key`, if any was.
+        The matrix to read, as in scanpy. By default the one that was analysed under `key`, if any was. With
+        `normalize="auto"`, that one is normalised as it was then.
     mask_var
-        The genes to compare: a boolean array, or such a column of `var`.
+        The genes to compare: a boolean array, or such a column of `var`. By default all, whichever were analysed.
     {normalize, backend, memory_limit, progress}
 
     Returns

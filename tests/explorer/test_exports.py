@@ -140,3 +140,11 @@ def test_the_code_keeps_a_stored_result_and_runs_for_any_view(adata):
         pd.testing.assert_series_equal(names["adata"].var["relevance"], adata.var["relevance"])
     nothing = {"path": [[0, 0]], "lasso": [[900, 900], [901, 901], [900, 901]], "color_by": "map"}
     assert not len(run_code(session, adata, nothing)["selection"])
+
+
+def test_the_code_s_markers_are_the_page_s_whatever_a_stored_result_read(adata):
+    adata.X = (adata.X.expm1() * 10).rint()
+    gpurel.tl.gene_relevance(adata, normalize=False)
+    session, names = Session(adata), {"adata": adata}
+    exec(ask(session, "code", lasso=LASSO)["code"], names)
+    library.assert_csv_holds(exported(session, "markers.csv", lasso=LASSO), names["markers"])

@@ -128,12 +128,47 @@ def test_the_analysed_layer_is_read_unless_another_is_named():
     assert_plain_groups(get.markers(adata, "kind", use_raw=False), X[::-1], adata.obs["kind"])
 
 
+def counted():
+    X, coords, _ = scene()
+    adata = labelled(np.random.default_rng(0).poisson(np.expm1(X)).astype(np.float32))
+    adata.layers["counts"], adata.obsm["X_umap"] = adata.X.copy(), coords
+    return adata
+
+
+@pytest.mark.parametrize("normalize", [False, 1e4])
+@pytest.mark.parametrize("layer", [None, "counts"])
+def test_the_analysed_matrix_is_normalised_as_it_was_then(normalize, layer, tmp_path):
+    adata = counted()
+    unasked, expected = (get.markers(adata, "kind", normalize=how) for how in ("auto", normalize))
+    assert not unasked.equals(expected)
+    tl.gene_relevance(adata, layer=layer, normalize=normalize)
+    adata.write_h5ad(tmp_path / "analysed.h5ad")
+    adata = read_h5ad(tmp_path / "analysed.h5ad")
+    for same in ({}, {"layer": layer, "use_raw": False}):
+        pd.testing.assert_frame_equal(get.markers(adata, "kind", **same), expected)
+    for other in ({"normalize": True}, {"layer": None if layer else "counts", "use_raw": False}):
+        pd.testing.assert_frame_equal(get.markers(adata, "kind", **other), unasked)
+
+
+def test_a_matrix_that_has_changed_since_the_analysis_is_normalised_once():
+    adata = counted()
+    of_counts = get.markers(adata, "kind")
+    tl.gene_relevance(adata)
+    scanpy.pp.normalize_total(adata)
+    scanpy.pp.log1p(adata)
+    assert_plain_groups(get.markers(adata, "kind"), adata.X, adata.obs["kind"])
+    tl.gene_relevance(adata)
+    adata.X = adata.layers["counts"]
+    pd.testing.assert_frame_equal(get.markers(adata, "kind"), of_counts)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"groupby": "kinds"}, "Did you mean 'kind'"),
         ({"cells": slice(None)}, "all cells.*Select fewer"),
         ({"groupby": "kind", "cells": [7, 14, 21]}, "have 1 in adata.obs"),
+        ({"groupby": "kind", "key": "relevanse"}, "relevanse"),
         ({"groupby": "kind", "n_genes": 0}, "at least 1"),
     ],
 )
