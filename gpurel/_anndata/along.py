@@ -50,6 +50,25 @@ def _checksum_of_format_1(columns: list[np.ndarray], positions: np.ndarray) -> i
     return zlib.crc32(rows[np.lexsort(rows.T)].tobytes())
 
 
+def _in_order(positions: np.ndarray) -> Members:
+    """The cells whose position is not NaN, in the order of a stable sort.
+
+    NumPy sorts integers far sooner than it finds an order, and the bits of floats without a sign sort as the floats do.
+    So each cell's number takes the place of its position's last bits, and is sorted along with the rest.
+    """
+    used, last_bits = np.flatnonzero(~np.isnan(positions)), (1 << len(positions).bit_length()) - 1
+    keys = np.abs(positions[used]).view(np.int64)
+    keys &= ~last_bits
+    keys |= used
+    keys.sort()
+    cells = keys & last_bits
+    ordered = positions[cells]
+    if (ordered[1:] < ordered[:-1]).any():  # Some differ in the last bits alone. Sorting the nearly sorted is quick.
+        order = np.argsort(ordered, kind="stable")
+        return Members(cells[order], ordered[order])
+    return Members(cells, ordered)
+
+
 @dataclass(eq=False, repr=False)
 class StoredAlongPath(StoredResult):
     """It holds for as long as the cells on the path are all there, and in their places."""
@@ -105,9 +124,7 @@ class StoredAlongPath(StoredResult):
     @cached_property
     def members(self) -> Members:
         """The cells that were used, in order along the path, and their positions."""
-        used = np.flatnonzero(~np.isnan(self.positions))
-        cells = used[np.argsort(self.positions[used], kind="stable")]
-        return Members(cells, self.positions[cells])
+        return _in_order(self.positions)
 
     @cached_property
     def table(self) -> pd.DataFrame:

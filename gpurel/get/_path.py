@@ -179,4 +179,4 @@ def path_cells(adata: AnnData, *, key: str = "path") -> pd.DataFrame:
     True
     """
     cells, positions = _anndata.load_path_ranking(adata, key).members
-    return pd.DataFrame({"cell": adata.obs_names[cells], "position": positions})
+    return pd.DataFrame({"cell": adata.obs_names[cells], "position": positions}, copy=False)

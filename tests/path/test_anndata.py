@@ -177,3 +177,13 @@ def test_a_path_within_the_cells_gets_no_caution(n_cells, n_dims):
     ranker = gpurel.path.PathRanker(coords, coords, "cpu", index=False)
     for score in ("trend", "fft"):
         assert "far from" not in (ranker.rank([[0.05] * n_dims, [0.95] * n_dims], score).caution or "")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_cells_are_listed_as_a_stable_sort_lists_them(seed):
+    rng = np.random.default_rng(seed)
+    times = rng.choice([np.nan, -0.0, 0.0, *rng.random(50)], 3000) * (1 + rng.integers(0, 9, 3000) * 2e-16)
+    adata = anndata.AnnData(rng.random((3000, 3), np.float32), {"time": times})
+    gpurel.tl.path_ranking(adata, "time")
+    expected, found = adata.obs["path_position"].dropna().sort_values(kind="stable"), gpurel.get.path_cells(adata)
+    assert (found["cell"].tolist(), found["position"].tolist()) == (expected.index.tolist(), expected.tolist())
