@@ -100,6 +100,15 @@ class StoredConditions(StoredRanks):
     def has_maps(self) -> bool:
         return int(self._entry["format_version"]) > 1
 
+    @property
+    def is_one_place(self) -> bool:
+        """Whether only overall shifts were tested, as when each section has one condition."""
+        return self.has_maps and self._entry["tile_weights"].shape[1] == 1
+
+    def expression(self, gene: int) -> np.ndarray:
+        """Per cell, from the analysed matrix as it is now."""
+        return self._analysed_expression().values(gene)[:, 0]
+
     @cached_property
     def conditions(self) -> pd.Categorical:
         """Each cell's condition at the time of the run. The first category is the reference."""

@@ -5,6 +5,7 @@ from typing import Any
 from anndata import AnnData
 
 from .. import get
+from .._anndata import load_conditions
 from ._messages import show
 from ._outputs import Folder
 from ._settings import describe
@@ -30,6 +31,8 @@ def write_conditions(adata: AnnData, folder: Folder, gene_symbols: str | None, *
         f"The top row shows each gene in {reference}. Below it, red is higher than that and blue is lower. A black "
         "line surrounds the region that stands out, if one does."
     )
+    if load_conditions(adata).is_one_place:
+        caption = "Each row shows the genes in one condition, on one scale. Only the overall shifts were tested."
     n_genes = min(4, max(1, _MOST_PANELS // (conditions.ngroups + 1)))
     folder.plot("conditions", caption, "compare_conditions", adata, n_genes=n_genes, gene_symbols=gene_symbols)
 

@@ -6,7 +6,7 @@ from .. import get, tl
 from ._messages import say, show
 from ._outputs import Folder
 
-_N_GENES, _MOST_DRAWN = 10, 32
+_N_GENES, _MOST_DRAWN = 10, 12
 
 
 def write_modules(adata: AnnData, folder: Folder, key: str, name: str, gene_symbols: str | None) -> None:

@@ -14,9 +14,20 @@ from matplotlib.colors import LinearSegmentedColormap
 from .._anndata import StoredConditions, load_conditions
 from .._checks import check_count
 from .._relevance.bins import HexBins, hex_bins
-from ._colors import color_scale, group_colors
+from ._colors import EXPRESSION_CMAP, color_scale, group_colors
 from ._docs import doc_plot
-from ._figure import INK, NORMAL, VERBATIM, PlotResult, add_colorbar, panel_axes, set_title, show_or_return, top_right
+from ._figure import (
+    INK,
+    NORMAL,
+    SMALL,
+    VERBATIM,
+    PlotResult,
+    add_colorbar,
+    panel_axes,
+    set_title,
+    show_or_return,
+    top_right,
+)
 from ._genes import named_genes
 from ._hexagons import Hexagons
 from ._panels import check_panels, plane_of
@@ -45,7 +56,8 @@ def compare_conditions(
     """Draw each gene's expression in the reference, and below it each condition's difference from that.
 
     A black line surrounds the region that stands out, if one does. Hexagons in which the conditions were not compared
-    are empty. A result stored by the first release holds no differences, and shows each condition's local relevance.
+    are empty. If only overall shifts were tested, as when each section has one condition, each row shows its
+    condition's own expression, on one scale. A result stored by the first release shows each one's local relevance.
 
     Parameters
     ----------
@@ -61,7 +73,7 @@ def compare_conditions(
     cmap
         The colour map of the differences.
     vmax
-        The difference at both ends of the colour scale. By default each gene has its own.
+        The difference at both ends of the colour scale. By default each gene has its own. For expression, the top.
     {ax, show, return_fig}
 
     Returns
@@ -87,29 +99,53 @@ def compare_conditions(
     names = stored.conditions.categories
     check_panels(len(chosen) * len(names))
     gridsize = check_count("gridsize", max(2, int(stored.params["gridsize"])) if gridsize is None else gridsize, 2, 500)
-    draw = _draw_differences if stored.has_maps else _draw_relevance
+    if stored.has_maps and vmax is not None and not 0 < vmax < np.inf:
+        raise ValueError(f"vmax is the largest difference to tell apart, above 0, not {vmax!r}.")
+    draw = _draw_expression if stored.is_one_place else _draw_differences if stored.has_maps else _draw_relevance
     axes = draw(stored, chosen, dimensions, gridsize, cmap, vmax, ax)
     for panel, title in zip(axes, titles, strict=False):
         set_title(panel, title)
     colors = group_colors(adata, str(stored.params["condition"]), names)
     for row, (panel, name, color) in enumerate(zip(axes[:: len(chosen)], names, colors, strict=True)):
-        label = f"{name} − {names[0]}" if row and stored.has_maps else name
+        label = f"{name} − {names[0]}" if row and draw is _draw_differences else name
         panel.set_ylabel(label, fontsize=NORMAL + 1, color=INK, labelpad=6, **VERBATIM)
         panel.spines["left"].set(color=color, linewidth=3, capstyle="butt")
     return show_or_return(axes, show, return_fig)
 
 
+def _lay_out(
+    stored: StoredConditions, n_genes: int, dimensions: Any, gridsize: int, ax: Any
+) -> tuple[Plane, np.ndarray, HexBins, list[Axes]]:
+    """The plane, the mask of the cells that are drawn, their hexagons, and a row of panels for each condition."""
+    plane = plane_of(stored, dimensions)
+    cells = (stored.conditions.codes >= 0) & ~np.isnan(plane.xy[:, 0])
+    bins, (width, height) = hex_bins(plane.xy[cells], int(gridsize * plane.zoom**2)), plane.size(2.3)
+    n_panels = n_genes * len(stored.conditions.categories)
+    return plane, cells, bins, panel_axes(ax, n_panels, n_genes, (width + 0.7, height), margin=0.3)
+
+
+def _draw_expression(
+    stored: StoredConditions, genes: np.ndarray, dimensions: Any, gridsize: int, cmap: Any, vmax: float | None, ax: Any
+) -> list[Axes]:
+    names, cmap = stored.conditions.categories, color_scale(cmap or EXPRESSION_CMAP, 0, 1).cmap
+    expression = [stored.expression(gene) for gene in genes]
+    plane, cells, bins, axes = _lay_out(stored, len(genes), dimensions, gridsize, ax)
+    for column, (gene, values) in enumerate(zip(genes, expression, strict=True)):
+        levels = [bins.means(values[cells], stored.conditions.codes[cells] == code) for code in range(len(names))]
+        colors = color_scale(cmap, np.nanmin(levels, initial=0), vmax or np.nanmax(levels, initial=1e-9))
+        for panel, name, level in zip(axes[column :: len(genes)], names, levels, strict=True):
+            _draw_hexagons(panel, plane, bins, level, colors, "Expression")
+            if name != names[0]:
+                shift = stored.gene_map(gene, name).difference[cells][0]
+                panel.set_xlabel(f"Overall shift: {shift:+.2g}", fontsize=SMALL, color=INK)
+    return axes
+
+
 def _draw_differences(
     stored: StoredConditions, genes: np.ndarray, dimensions: Any, gridsize: int, cmap: Any, vmax: float | None, ax: Any
 ) -> list[Axes]:
-    if vmax is not None and not 0 < vmax < np.inf:
-        raise ValueError(f"vmax is the largest difference to tell apart, above 0, not {vmax!r}.")
-    plane, names = plane_of(stored, dimensions), stored.conditions.categories[1:]
-    cells = (stored.conditions.codes >= 0) & ~np.isnan(plane.xy[:, 0])
-    bins = hex_bins(plane.xy[cells], int(gridsize * plane.zoom**2))
-    cmap = color_scale(cmap or "RdBu_r", -1, 1).cmap
-    width, height = plane.size(2.3)
-    axes = panel_axes(ax, len(genes) * (1 + len(names)), len(genes), (width + 0.7, height), margin=0.3)
+    names, cmap = stored.conditions.categories[1:], color_scale(cmap or "RdBu_r", -1, 1).cmap
+    plane, cells, bins, axes = _lay_out(stored, len(genes), dimensions, gridsize, ax)
 
     def means(values: np.ndarray) -> np.ndarray:
         return bins.means(values[cells], ~np.isnan(values[cells]))

@@ -32,7 +32,7 @@ from ._path_panels import POSITION
 from ._plane import Plane
 from ._text import shortened
 
-_MOST_UNASKED = 32
+_MOST_UNASKED = 12
 _CURVE_POINTS = 400
 
 
@@ -61,7 +61,7 @@ def gene_modules(
     key
         The result whose genes were grouped: "relevance", "path", or another `key_added`.
     modules
-        One module or several, such as `[1, 4]`. By default all, up to the 32 largest.
+        One module or several, such as `[1, 4]`. By default all, up to the 12 largest.
     n_genes
         How many leading genes each title names.
     {gene_symbols, dimensions, cmap, size, ncols, ax, show, return_fig}

@@ -242,6 +242,20 @@ def test_a_section_and_its_turned_copy_do_not_differ():
     assert compared(adata, "library_id", basis="spatial", library_key=None)["significant"].mean() > 0.8
 
 
+def test_sections_of_one_condition_each_are_drawn_with_their_own_expression():
+    adata, x, _, treated = square(4000, donor_sd=0)
+    adata.X[:, 0] = 1 + np.where(treated, 1 + 4 * x, 2 * x)
+    compared(adata, library_key="sample")
+    axes = gpurel.pl.compare_conditions(adata, "0", return_fig=True).axes[:2]
+    control, other = (ax.collections[0] for ax in axes)
+    levels = [np.ma.masked_invalid(hexagons.get_array()) for hexagons in (control, other)]
+    assert_allclose([(level.min(), level.max()) for level in levels], [(1, 3), (2, 6)], atol=0.25)
+    assert (levels[0].mask != levels[1].mask).all()
+    assert control.get_clim() == other.get_clim()
+    assert [ax.get_ylabel() for ax in axes] == ["control", "treated"]
+    assert float(axes[1].get_xlabel().split()[-1]) == pytest.approx(2, abs=0.1)
+
+
 def test_conditions_within_sections_are_compared_in_each_frame():
     adata, x, _, treated = square(4000, donor_sd=0)
     adata.obs["slide"] = np.where(np.arange(4000) % 16 < 8, "first", "second")

@@ -130,6 +130,18 @@ def test_each_module_has_a_panel_with_its_score_and_its_leading_genes(planted):
     assert not drawn.labels(axes[0])
 
 
+def test_only_the_largest_of_many_modules_are_drawn_unasked(caplog):
+    rng = np.random.default_rng(0)
+    xy, centres = rng.random((2000, 2)), np.mgrid[0:1:4j, 0:1:4j].reshape(2, -1).T.repeat(6, axis=0)
+    means = 0.1 + 8 * np.exp(-np.square(xy[:, None] - centres).sum(axis=2) / 0.02)
+    adata = AnnData(np.log1p(rng.poisson(means)).astype(np.float32), obsm={"spatial": xy})
+    tl.gene_relevance(adata)
+    tl.gene_modules(adata)
+    assert [ax.get_title().split()[1] for ax in pl.gene_modules(adata, show=False)] == list(map(str, range(1, 13)))
+    assert "12 largest of 16 modules" in caplog.text
+    assert len(pl.gene_modules(adata, modules=range(13, 17), show=False)) == 4
+
+
 def test_modules_survive_saving_and_subsetting_and_go_stale_with_a_new_run(planted, tmp_path):
     table = get.gene_modules(planted)[["module", "gene", "correlation"]]
     planted[::2, planted.var_names != table["gene"][0]].copy().write_h5ad(tmp_path / "part.h5ad")
