@@ -11,8 +11,9 @@ from .._kernels.interface import padded
 from .._kernels.threads import serial_blas
 from .._stats.design import Samples
 from .._sums import Groups, sum_groups
-from .contrast import Contrast, Estimates, TileMeans
+from .contrast import Contrast, Estimates
 from .regions import Regions
+from .tile_fit import TileMeans
 from .verdicts import Verdicts, judge
 
 _PANEL_BYTES = 2**30

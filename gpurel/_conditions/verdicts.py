@@ -7,8 +7,9 @@ import numpy as np
 from .._stats import SIGNIFICANT_FDR, false_discovery_rates
 from .._stats.composition import Places, beyond_composition
 from .._stats.moderated import Moderated, shrink_variances, t_test
-from .contrast import Contrast, Estimates, TileMeans
+from .contrast import Contrast, Estimates
 from .regions import Regions
+from .tile_fit import TileMeans
 
 _TINY = np.float32(1e-30)
 _FEWEST_EXPRESSING, _EXPRESSING_FOR_PRIOR = 5, 10
@@ -85,10 +86,10 @@ def _between_samples(
     Samples differ by a factor, so the more of a gene there is, the further they scatter. `inside` and `outside` are the
     genes' means on the two sides of each test, and `size` is their mean absolute level.
     """
-    expected, factors = found.expected + _TINY, contrast.effect_per_sample
+    expected, factors = found.expected + _TINY, contrast.effect_noise.from_samples
     levels = np.log((inside * inside + outside * outside) / expected + 1)
     ratios, dof = shrink_variances(found.residual / expected, contrast.dof, levels, usable, relative=True)
-    excess = (ratios - 1).clip(0) * expected / contrast.residual_per_sample
+    excess = (ratios - 1).clip(0) * expected / contrast.residual_noise.from_samples
     # A region has few cells to tell how samples vary. The factor that sets them apart overall holds there too.
     implied = np.square((inside - outside) / (size + _TINY)) * excess[0]
     dof = np.where(implied * factors > found.sampling, np.minimum(dof, dof[0]), dof)
