@@ -131,6 +131,10 @@ def test_a_click_opens_a_section_and_each_keeps_its_path(visit, serve, tissue):
     assert not driver.genes()
     driver.choose("Section", "right")
     assert driver.genes() == genes
+    saved = driver.download("path.json").decode()
+    driver.choose("Section", "left")
+    driver.paste(saved)
+    assert (driver.chosen("Section"), driver.genes()) == ("right", genes)
 
 
 def test_stored_results_and_the_library_s_decisions_show(visit, serve, adata):
