@@ -51,7 +51,7 @@ def read(
     ((2, 3), [[1.0, 2.0], [3.0, 4.0]])
     """
     for path in map(Path, filter(None, (file, embedding))):
-        if path.suffix.lower() in (".rds", ".rdata", ".h5seurat"):
+        if path.name.lower().removesuffix(".gz").endswith((".rds", ".rdata", ".rda", ".robj", ".qs", ".h5seurat")):
             raise ValueError(f"Only R reads {path}. Save a Seurat object as .h5ad, or its matrix and UMAP as tables.")
         if not path.exists():
             raise FileNotFoundError(f"There is no file {path}. Check its name and folder.")
@@ -73,7 +73,7 @@ def read(
     elif embedding:
         adata = read_tables(file, embedding)
     else:
-        raise ValueError(f"{file} ends in none of {SUFFIXES}. For a table, add --embedding TABLE, or embedding=.")
+        raise ValueError(f"{file} is none of {', '.join(SUFFIXES)}. Unpack it, or if it is a table, add --embedding.")
     if verbose:
         print(adata.uns[NOTES_KEY])
     return adata

@@ -1,7 +1,6 @@
 """Tables as CSV text in which a spreadsheet finds no formula."""
 
 import re
-from typing import Any
 
 import pandas as pd
 
@@ -27,8 +26,7 @@ def to_csv(frame: pd.DataFrame) -> str:
     >>> to_csv(pd.DataFrame({"gene": ["=1+1"], "score": [-2]})).split()
     ['gene,score', "'=1+1,-2"]
     """
-    has_row_names = frame.index.name is not None or not pd.api.types.is_integer_dtype(frame.index)
-    if has_row_names:
+    if frame.index.name is not None or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
     safe = frame.rename(columns=_as_text).rename_axis(columns=[None] * frame.columns.nlevels)
     for position, (_, column) in enumerate(frame.items()):
@@ -37,7 +35,7 @@ def to_csv(frame: pd.DataFrame) -> str:
     return safe.to_csv(index=False, lineterminator="\n")
 
 
-def _as_text(value: Any) -> Any:
+def _as_text(value: object) -> object:
     if not isinstance(value, str):
         return value
     is_negative_number = value.startswith("-") and NUMBER.fullmatch(value)

@@ -1,14 +1,14 @@
 """Pair the cells of a matrix with the rows of an embedding."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from .spelling import CELL_NAMES, INDEX, counts_up
+from .spelling import CELL_NAMES, IMAGES, INDEX, counts_up
 from .table import Table
 
 _LEAST_SHARED = 0.9  # Of the shorter list. Unrelated samples share some barcodes by chance.
@@ -30,11 +30,12 @@ class Names:
         self.numbers = np.array(pd.to_numeric(self.names if self.names[0].isdigit() else [np.nan], errors="coerce"))
         self.is_count = counts_up(self.numbers)
 
-    @cached_property
-    def loose(self) -> pd.Index:
-        """Without what programs change: case, punctuation, an X before a digit, leading zeros and the suffix -1."""
+    def spellings(self) -> Iterator[pd.Index]:
+        """As written; without case, punctuation, R's X before a digit and leading zeros; and without the suffix -1."""
+        yield self.names
         dotted = self.names.str.lower().str.replace(r"[\W_]", ".", regex=True)
-        return dotted.str.replace(r"^x?0*(?=\d)|\.[01]$", "", regex=True)
+        yield (dotted := dotted.str.replace(r"^x?0*(?=\d)", "", regex=True))
+        yield dotted.str.replace(r"\.[01]$", "", regex=True)
 
 
 def name_columns(table: Table, others: list[int]) -> list[Names]:
@@ -43,17 +44,20 @@ def name_columns(table: Table, others: list[int]) -> list[Names]:
     head, is_long = np.sort(values[:_FEWEST_IDS], axis=0), len(values) >= _FEWEST_IDS
     are_whole = ~np.any(head > np.floor(head), axis=0)
     differ = np.all((head[1:] > head[:-1]) | (head[1:] > 2**53), axis=0)
+    images = [column for column, header in enumerate(table.header) if IMAGES.fullmatch(header)]
     for column, header in enumerate(table.header):
         is_headed, is_from_r = bool(CELL_NAMES.fullmatch(header)) and any(table.header), header in ("X", "V1")
         may_be_ids = are_whole[column] and (is_headed or (differ[column] and (is_long or is_from_r)))
         if column in others or (column in numeric and not may_be_ids):
             continue
         is_first = column == len(found) and header.lower() not in ("class", "desc")
-        names = pd.Index(list(table.text(column)))
+        names, place = pd.Index(list(table.text(column))), f"{table.place(column)} of {table.name}"
+        if is_headed and images and not names.is_unique:  # Each image or sample numbers its cells anew.
+            joint = pd.Index(list(table.text(images[0]))) + "_" + names
+            found += [Names(joint, f"{place} with {table.place(images[0])}", column)] if joint.is_unique else []
         if (names.is_unique and "" not in names) or (is_headed and header.lower() != "label" and any(names)):
             is_certain = is_headed or (counts_up(np.sort(values[:, column])) if column in numeric else is_first)
-            is_index = bool(INDEX.fullmatch(header)) or is_from_r
-            found.append(Names(names, f"{table.place(column)} of {table.name}", column, is_certain, is_index))
+            found.append(Names(names, place, column, is_certain, is_index=bool(INDEX.fullmatch(header)) or is_from_r))
     return sorted(found, key=lambda names: (names.is_count, names.column in numeric, names.is_index))
 
 
@@ -72,8 +76,7 @@ def shared_names(ours: list[Names], theirs: list[Names]) -> Match | None:
         is_exact = (count.is_count and len(count.names) <= len(rest.names)) or not (one.is_certain and other.is_certain)
         sizes = len(one.names), len(other.names)
         needed = max(sizes) if is_exact and not np.isnan(one.numbers[0]) else _LEAST_SHARED * min(sizes)
-        for spelling in ("names", "loose"):
-            wanted, known = getattr(one, spelling), getattr(other, spelling)
+        for wanted, known in zip(one.spellings(), other.spellings(), strict=True):
             if wanted.is_unique and known.is_unique and ((rows := known.get_indexer(wanted)) >= 0).sum() >= needed:
                 return one, other, rows
     return None

@@ -13,6 +13,7 @@ from scipy import sparse
 
 SUFFIXES = (".h5ad", ".zarr", ".h5mu", ".loom", ".h5", ".hdf5")
 _RNA = ("rna", "gex", "gene expression")
+_LOOM_NAMES = ("CellID", "Gene", "obs_names", "var_names", "cell_names", "gene_names")
 
 
 def read_matrix(file: Path, modality: str | None, backed: bool) -> tuple[AnnData, str]:
@@ -37,8 +38,8 @@ def read_matrix(file: Path, modality: str | None, backed: bool) -> tuple[AnnData
 def _choose(names: list[str], wanted: str | None) -> str:
     fitting = [name for name in names if name == wanted or (not wanted and (name.lower() in _RNA or len(names) == 1))]
     if not fitting:
-        found = f"the modalities {names}. Name one as" if names else "no modalities. Leave out"
-        raise ValueError(f"The file has {found} modality= or --modality.")
+        found = f"the modalities {names}. Choose one with modality" if names else "no modalities. Leave that option out"
+        raise ValueError(f"The file has {found}.")
     return fitting[0]
 
 
@@ -49,16 +50,15 @@ def _one_feature_type(adata: AnnData, modality: str | None) -> tuple[AnnData, st
 
 
 def _read_anndata(root: Any, backed: bool) -> AnnData:
-    def matrix(name: str) -> Any:
-        stored = root[name]
+    def matrix(stored: Any) -> Any:
         return read_elem(stored) if not backed else stored if hasattr(stored, "dtype") else sparse_dataset(stored)
 
     parts: dict[str, Any] = {name: read_elem(root[name]) for name in ("obs", "var", "obsm", "uns") if name in root}
     for name in {"layers", "obsp", "varm", "varp"} & set(root):
-        parts[name] = {key: matrix(f"{name}/{key}") for key in root[name]}
+        parts[name] = {key: matrix(root[name][key]) for key in root[name]}
     if "raw/X" in root:
-        parts["raw"] = {"X": matrix("raw/X"), "var": read_elem(root["raw/var"])}
-    return AnnData(matrix("X") if "X" in root else None, **parts)
+        parts["raw"] = {"X": matrix(root["raw/X"]), "var": read_elem(root["raw/var"])}
+    return AnnData(matrix(root["X"]) if "X" in root else None, **parts)
 
 
 def _read_modality(root: Any, modality: str, backed: bool) -> AnnData:
@@ -79,18 +79,14 @@ def _read_loom(root: h5py.File) -> AnnData:
     def matrix(stored: h5py.Dataset) -> sparse.csr_matrix:
         return sparse.vstack([sparse.csr_matrix(stored[:, at : at + 512].T) for at in range(0, stored.shape[1], 512)])
 
-    def table(group: h5py.Group, *names: str) -> pd.DataFrame:
+    def table(group: h5py.Group) -> pd.DataFrame:
         parts = [(key, part) for key, part in group.items() if part.ndim == 1]
         frame = pd.DataFrame({key: (v.asstr("utf-8") if v.dtype.kind in "OS" else v)[:] for key, v in parts})
-        return next((frame.set_index(name).rename_axis(None) for name in names if name in frame), frame)
+        return next((frame.set_index(name).rename_axis(None) for name in _LOOM_NAMES if name in frame), frame)
 
-    return AnnData(
-        matrix(root["matrix"]),
-        table(root["col_attrs"], "CellID", "obs_names"),
-        table(root["row_attrs"], "Gene", "var_names"),
-        obsm={key: part[:] for key, part in root["col_attrs"].items() if part.ndim == 2},
-        layers={key: matrix(part) for key, part in root.get("layers", {}).items()},
-    )
+    obsm = {key: part[:] for key, part in root["col_attrs"].items() if part.ndim == 2}
+    layers = {key: matrix(part) for key, part in root.get("layers", {}).items()}
+    return AnnData(matrix(root["matrix"]), table(root["col_attrs"]), table(root["row_attrs"]), obsm=obsm, layers=layers)
 
 
 def _read_mtx(path: Path) -> AnnData:
@@ -98,7 +94,7 @@ def _read_mtx(path: Path) -> AnnData:
     found = sorted(path.glob("*matrix.mtx*")) if path.is_dir() else [path]
     if len(found) != 1:
         raise ValueError(f"{path} is no .zarr, and holds {len(found)} files called matrix.mtx. Name the matrix's file.")
-    folder, prefix = found[0].parent, found[0].name.rpartition("matrix.mtx")[0]
+    folder, prefix = found[0].parent, found[0].name.partition(".mtx")[0].removesuffix("matrix").removesuffix("counts")
 
     def listed(*stems: str) -> pd.DataFrame:
         files = [folder / f"{prefix}{stem}.tsv{ending}" for stem in stems for ending in (".gz", "")]
@@ -108,4 +104,7 @@ def _read_mtx(path: Path) -> AnnData:
 
     var = listed("features", "genes").iloc[:, :3].rename(columns={0: "gene_ids", 1: "name", 2: "feature_types"})
     var = var.set_index("name" if "name" in var else "gene_ids").rename_axis(None)
-    return AnnData(read_mtx(found[0]).X.T.tocsr(), pd.DataFrame(index=list(listed("barcodes")[0])), var)
+    matrix, obs = read_mtx(found[0]).X, pd.DataFrame(index=list(listed("barcodes")[0]))
+    if matrix.shape != (lines := (len(var), len(obs))):
+        raise ValueError(f"{found[0]} is {matrix.shape}, but the features and barcodes have {lines} lines. Match them.")
+    return AnnData(matrix.T.tocsr(), obs, var)

@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from . import columns
 from .match import Match, Names, check_pairing_by_order, name_columns, shared_names
-from .spelling import ANY_NAMES, TISSUE, UNNAMED, is_word
+from .spelling import ANY_NAMES, MISSING, TISSUE, UNNAMED, is_word
 from .table import File, Table, read_table
 
 NOTES_KEY = "gpurel_reading"
@@ -75,7 +75,7 @@ def join(features: AnnData | Table, table: Table) -> AnnData:
     if isinstance(features, Table):
         _check_roles(features := columns.with_header(features), table)
     axes = columns.coordinates(table)
-    coords, theirs = table.numbers(axes, may_lack=True), name_columns(table, axes)
+    coords, theirs = table.numbers(axes, lambda text: text.lower() in MISSING), name_columns(table, axes)
     adata, ours, match = _cells(features, theirs, coords)
     if not match:
         check_pairing_by_order(ours, theirs, adata.n_obs, table)
@@ -83,8 +83,7 @@ def join(features: AnnData | Table, table: Table) -> AnnData:
     used = [each for each in theirs if each.is_certain or (match and each is match[1])]
     if isinstance(features, Table):
         lists = [each.names for each in ours if not each.is_count] + [each.names[rows] for each in used]
-        lists += [each.names for each in ours]
-        adata.obs_names = next((names for names in lists if names.is_unique), adata.obs_names)
+        adata.obs_names = next((n for n in lists + [each.names for each in ours] if n.is_unique), adata.obs_names)
     labels = columns.labels(table, axes + [each.column for each in used if each.names.is_unique])
     kept = (rows >= 0) & ~np.isnan(coords[rows, 0])
     if not kept.all():
@@ -139,7 +138,7 @@ def _check_roles(features: Table, embedding: Table) -> None:
     both, way_out = f"{features.name} and {embedding.name}", "Give the genes' values first, then the coordinates."
     ours, theirs = features.numeric, embedding.numeric
     if len(ours) == len(theirs) and np.array_equal(features.values[:, ours], embedding.values[:, theirs], True):
-        raise ValueError(f"{both} are the same table, given twice. {way_out}")
+        raise ValueError(f"{both} are the same table, given twice. {way_out} Split a table that has both.")
     (rank, axes), (other_rank, other_axes) = map(columns.find_coordinates, (features, embedding))
     # Coordinates are few. Even a table of principal components goes with more genes than it has columns.
     is_wider = len(theirs) > len(ours) + 3 * bool(other_axes)

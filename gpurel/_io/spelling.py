@@ -15,12 +15,15 @@ CELL_NAMES = re.compile(
     r"|(cells?|spots?|obs|entity|object|event|nucleus)[ _.]*(ids?|names?|number|index|label|#)?"
 )
 ANY_NAMES = re.compile(rf"{CELL_NAMES.pattern}|(gene|feature|entrez|symbol)s?[ _.]?(id|name|symbol)?")
+IMAGES = re.compile(r"(?i)(fov|image|roi|slide|sample)[ _.]?(id|name|number)?|orig\.ident")
+SYMBOLS = re.compile(r"(?i)(\w+[ _.]?)?symbols?|(gene|feature)[ _.]?(short_)?names?")
 # Columns that describe cells even where they hold numbers, as Seurat, scanpy and imaging software call them.
 LABELS = re.compile(
-    r"(?i)class|desc|label|seurat_clusters|(leiden|louvain).*|.*_snn_res\..*|(orig\.)?ident|time|event_length|total"
-    r"|(cluster|batch|sample|donor|patient|condition|replicate|fov)s?([ _.]?(id|label|number))?"
-    r"|sum|(image|object)number|cell[ _.]?(type|id)|n(count|feature)_.*|(percent|pct_counts)[._].*"
+    rf"{IMAGES.pattern}|class|desc|label|seurat_clusters|(leiden|louvain).*|.*_snn_res\..*|ident|time|total"
+    r"|(cluster|batch|sample|donor|patient|condition|replicate|fov)s?([ _.]?(id|label|number))?|size.?factors?"
+    r"|sum|objectnumber|cell[ _.]?(type|id)|n(count|feature)_.*|n(umi|genes?)|(percent|pct_counts|subsets)[._].*"
     r"|(s|g2m)[._]score|(log1p_)?(total_counts|n_genes|n_counts).*|.*pseudotime|.*(umap|t-?sne)[ _.-]?\d"
+    r"|event_length|detected|.*doublets?([._]?scores?)?|scdblfinder\..*|pann_.*|__[a-z_]+"
 )
 TISSUE = re.compile(r"(?i)pxl|image|spatial|cent(roid|er|re)|global")
 
@@ -44,7 +47,7 @@ def find_axes(header: dict[int, str]) -> list[tuple[int, list[int]]]:
     families = defaultdict(list)  # By their stem, which has @ in place of x or y.
     for column, name in header.items():
         name = re.sub(r"(?<=[a-z])(?=[XYZ])|(?<=^image)|(?<=^[xyzXYZ])(?=[cC]oord|[pP]os)", "_", name).lower()
-        name = re.sub(r"^x_(?=[a-z]+_?\d+$)", "", name)  # scanpy's X_umap1 is no x.
+        name = re.sub(r"^x_(?=[a-z]+[_.-]?\d+$)", "", name)  # scanpy's X_umap1 is no x.
         if axis := re.search(r"(?<![a-z])([xyz]|col|row)(?![a-z\d])", name):
             stem = f"{name[: axis.start()]}@{name[axis.end() :]}{' in a grid' * (len(axis[1]) > 1)}"
             families[stem].append((_AXES[axis[1]], column))

@@ -3,6 +3,7 @@
 import gzip
 import io
 import zipfile
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
-from .spelling import MISSING, is_word
+from .spelling import is_word
 from .text import parse
 
 File = str | PathLike[str] | IO[bytes]
@@ -47,12 +48,12 @@ class Table:
     def place(self, column: int) -> str:
         return f"column {column + 1}" + (f" ({self.header[column]!r})" if self.header[column] else "")
 
-    def numbers(self, columns: list[int], may_lack: bool = False) -> np.ndarray:
-        """The values of these columns, which must be finite. With `may_lack`, a row may have none of them."""
+    def numbers(self, columns: list[int], may_lack: Callable[[str], bool] | None = None) -> np.ndarray:
+        """The finite values of these columns. A row may have none of them, if `may_lack` accepts its first field."""
         values = self.values[:, columns]
         faults = ~np.isfinite(values)
         if may_lack and faults.any():
-            faults[np.isnan(values).all(axis=1) & self.text(columns[0]).str.lower().isin(MISSING).to_numpy()] = False
+            faults[np.isnan(values).all(axis=1) & self.text(columns[0]).map(may_lack).to_numpy(bool)] = False
         if not faults.any():
             return values
         row, at = divmod(int(faults.argmax()), len(columns))
@@ -85,7 +86,7 @@ def read_table(file: File, max_bytes: int | None, *, all_text: bool = False) -> 
     except (ValueError, MemoryError) as error:
         raise ValueError(f"{name}: {error}") from error
     except Exception as error:  # Each way of packing a table has errors of its own.
-        raise ValueError(f"{name}: the file is damaged, cut short or no table ({error}). Save it anew.") from error
+        raise ValueError(f"{name}: it is damaged, packed or no table ({error}). Unpack it or save it anew.") from error
 
 
 def _check_size(size: int, max_bytes: int | None) -> None:

@@ -21,7 +21,7 @@ Row = tuple[int, list[str], int]  # Its line, from 1; its fields without the emp
 def parse(data: bytes, all_text: bool) -> tuple[list[str], str, pd.DataFrame]:
     """The header, which is empty if there is none; the decimal mark; and the rows, indexed by line."""
     if b"\0" in data:  # pandas would silently end a field there.
-        raise ValueError("this is no text table, or it is in UTF-16. Save it as CSV UTF-8.")
+        raise ValueError("this is packed, in UTF-16 or no text table. Unpack it, or save it as CSV UTF-8.")
     _, separator, rows = max((_head(data, separator) for separator in ",\t; "), key=lambda head: head[0])
     if not rows or (len(rows) == 1 and any(map(is_word, rows[0][1]))):
         raise ValueError("there are no rows of numbers: the table is empty, or a quote is never closed.")

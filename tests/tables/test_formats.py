@@ -197,6 +197,34 @@ def test_a_missing_library_or_part_is_named(adata, monkeypatch):
         read("seurat.rds")
 
 
+def test_geo_s_three_files_may_be_called_counts_and_must_fit(adata):
+    write_mtx(adata, "GSM1_matrix.mtx.gz")
+    Path("GSM1_matrix.mtx.gz").rename("GSM1_counts.mtx.gz")
+    np.testing.assert_array_equal(frame(read("GSM1_counts.mtx.gz")), frame(adata))
+    pd.Series(adata.obs_names).to_csv("GSM1_barcodes.tsv.gz", index=False)
+    with pytest.raises(ValueError, match=r"is \(41, 300\), but the features and barcodes have \(41, 301\) lines"):
+        read("GSM1_counts.mtx.gz")
+
+
+def test_a_loom_from_seurat_keeps_its_names(adata):
+    write_loom(adata, "cells.loom")
+    with h5py.File("cells.loom", "a") as file:
+        file.move("row_attrs/Gene", "row_attrs/gene_names")
+        file.move("col_attrs/CellID", "col_attrs/cell_names")
+    pd.testing.assert_frame_equal(frame(read("cells.loom")), frame(adata))
+
+
+@pytest.mark.parametrize("name", ["cells.csv.zip", "cells.csv.xz", "cells.h5ad.gz"])
+@pytest.mark.parametrize("embedding", [None, "projection.csv"])
+def test_a_packed_file_is_to_be_unpacked(adata, name, embedding):
+    adata.write_h5ad("cells.h5ad")
+    Path("cells.h5ad.gz").write_bytes(gzip.compress(Path("cells.h5ad").read_bytes()))
+    if "csv" in name:
+        frame(adata).to_csv(name)
+    with pytest.raises(ValueError, match="Unpack it"):
+        read(name, embedding)
+
+
 @pytest.mark.parametrize("method", ["to_excel", "to_parquet"])
 def test_packed_uploads_are_bounded_and_checked(method):
     getattr(pd.DataFrame({"A": np.zeros(20_000)}), method)(packed := io.BytesIO(), index=False)

@@ -36,6 +36,10 @@ IN_ROWS = {
     "write.csv": GENES.T.to_csv(),
     "write.table": GENES.T.to_csv(sep="\t", index_label=False),
     "GEO": GENES.T.rename_axis("symbol").reset_index().assign(biotype="coding").to_csv(index=False),
+    "ids and symbols": GENES.T.reset_index(names="gene_name").rename("ENSG{}".format).to_csv(),
+    "a missing symbol": GENES.T.assign(hgnc_symbol=["CD3E", "", "BID", "NA", "HLA-A"])
+    .rename({"BID": "ENSG1"})
+    .to_csv(),
     "row numbers": GENES.T.rename_axis("name").reset_index().to_csv(),
     "names last": GENES.T.assign(**{"": GENES.columns}).to_csv(index=False),
     "totals": pd.concat([GENES.T, GENES.T.sum().to_frame("Total").T]).to_csv(),
@@ -71,6 +75,23 @@ def test_genes_in_rows_with_numbers_for_cells_and_genes(ids):
 def test_names_that_went_through_r(ours, theirs, turn):
     features = GENES.rename(lambda name: ours.format(name[:-2]))
     check(read(features.T if turn else features, UMAP.rename(lambda name: theirs.format(name[:-2])).iloc[SHUFFLE]))
+
+
+@pytest.mark.parametrize("suffixes", [("-0", "-1"), ("-1", "-2"), ("-1-0", "-1-1"), ("-1_1", "-1_2")])
+def test_samples_that_share_barcodes_and_went_through_r(suffixes):
+    names = pd.Index([BARCODES[cell // 2][:-2] + suffixes[cell % 2] for cell in range(N)])
+    check(read(GENES.set_axis(names.str.replace("-", ".")).T, UMAP.set_axis(names).iloc[SHUFFLE]))
+
+
+@pytest.mark.parametrize(
+    ("image", "cell"), [("fov", "cell_ID"), ("ImageNumber", "ObjectNumber"), ("image", "label"), ("ROI", "Object ID")]
+)
+@pytest.mark.parametrize("order", [SHUFFLE, np.roll(np.arange(N), 10)], ids=["cells", "images"])
+def test_ids_that_begin_anew_in_each_image(image, cell, order):
+    ids = {image: np.arange(N) // 10 + 1, cell: np.arange(N) % 10 + 1}
+    adata = read(GENES.assign(**ids), UMAP.assign(**ids).iloc[order], index=False)
+    assert f"({image!r})" in check(adata)
+    assert list(adata.obs_names[9:11]) == ["1_10", "2_1"]
 
 
 def test_any_column_may_hold_the_names():
@@ -112,7 +133,13 @@ def test_cells_without_coordinates_are_left_out():
         (UMAP, GENES.T, "swapped"),
         (UMAP.set_axis(["V1", "V2"], axis=1), GENES, "swapped"),
         (UMAP.set_axis(["x", "y"], axis=1), GENES.iloc[:, :3].set_axis(["Dim1", "Dim2", "Dim3"], axis=1), "swapped"),
-        (GENES.T.to_csv(index=False), UMAP, "none with the genes' names"),
+        (GENES.T.to_csv(index=False), UMAP, "a gene without a name"),
+        (GENES.rename(columns={"LYZ": ""}).T, UMAP, "a gene without a name"),
+        (
+            GENES,
+            pd.DataFrame({"nCount_RNA": SHUFFLE, "nFeature_RNA": SHUFFLE}, BARCODES),
+            "which columns are the coord",
+        ),
         (UMAP, UMAP, "given twice"),
         (GENES, GENES, "given twice"),
         (GENES, UMAP.rename("s2_{}".format), "names differ"),
@@ -134,6 +161,7 @@ def test_tables_that_do_not_fit(features, embedding, message):
         ("X.Coordinate", "Y.Coordinate", ["Score1", "Score2"], False),
         ("UMAP-1", "UMAP-2", ["PC_1", "PC_2", "RNA_snn_res.0.5", "RNA_snn_res.0.8"], False),
         ("X_umap1", "X_umap2", ["X_pca1", "X_pca2"], False),
+        ("X_umap-0", "X_umap-1", ["Area"], False),
         ("x_centroid", "y_centroid", ["cell_area", "nucleus_area"], True),
         ("center_x", "center_y", ["min_x", "min_y", "volume"], True),
         ("CenterX_global_px", "CenterY_global_px", ["CenterX_local_px", "CenterY_local_px"], True),
@@ -151,17 +179,37 @@ def test_the_coordinates_are_found_and_named(x, y, others, is_tissue):
     assert ("spatial" in adata.obsm) == is_tissue
 
 
+def test_labels_do_not_hide_the_only_two_other_columns():
+    check(read(GENES, UMAP.set_axis(["sdimx", "sdimy"], axis=1).assign(cluster=SHUFFLE % 3, nCount_RNA=SHUFFLE + 0.5)))
+
+
 @pytest.mark.parametrize("turn", [False, True])
 def test_labels_among_the_features(turn):
-    features = GENES.assign(seurat_clusters=SHUFFLE % 3, nCount_RNA=SHUFFLE + 0.5)
-    adata = read(features.T if turn else features.assign(kind=["T", "B"] * 15, doublet=SHUFFLE > 9), UMAP)
+    features = GENES.assign(seurat_clusters=SHUFFLE % 3, nCount_RNA=SHUFFLE + 0.5, kind=["T", "B"] * 15, ok=SHUFFLE > 9)
+    adata = read(features.T if turn else features, UMAP)
     assert "not genes: ['seurat_clusters', 'nCount_RNA'" in check(adata)
     assert adata.obs["seurat_clusters"].tolist() == list(map(str, SHUFFLE % 3))
     assert adata.obs["nCount_RNA"].tolist() == list(SHUFFLE + 0.5)
-    assert turn or adata.obs["kind"].tolist() == ["T", "B"] * 15
+    assert adata.obs["kind"].tolist() == ["T", "B"] * 15
 
 
-@pytest.mark.parametrize("name", ["cluster_id", "Sample.ID", "patient_id", "condition", "Time", "Event_length"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cluster_id",
+        "Sample.ID",
+        "patient_id",
+        "condition",
+        "Time",
+        "Event_length",
+        "ROI",
+        "sizeFactor",
+        "doublet_score",
+        "nUMI",
+        "subsets_Mito_percent",
+        "__no_feature",
+    ],
+)
 def test_numbered_samples_and_a_cytometer_s_clock_are_no_genes(name):
     adata = read(GENES.assign(**{name: SHUFFLE % 3}), UMAP)
     check(adata)
