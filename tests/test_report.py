@@ -227,11 +227,43 @@ def test_mistakes_are_named_in_the_command_s_terms(adata, capsys, command, messa
     assert not Path("out").exists()
 
 
+@pytest.mark.filterwarnings("always::UserWarning")
+def test_other_libraries_warnings_are_said_once_in_plain_words(adata):
+    adata.var_names = [f"{chr(0x4E00 + gene // 2)}\U00100000" for gene in range(adata.n_vars)]
+    adata.write_h5ad("cells.h5ad")
+    assert run("path --path time", "png") == 0
+    page = Page("out/path.html").source
+    assert (page.count("Some genes share a name"), page.count("font lacks some characters")) == (1, 1)
+    assert "Glyph" not in page
+    assert "var_names_make_unique" not in page
+
+
+@pytest.mark.parametrize(
+    ("command", "page", "table"),
+    [("run", "report", "relevance"), ("path --path time --cells branch branch0 branch1 --independent", "path", "path")],
+)
+def test_the_summary_names_the_leading_genes(adata, command, page, table):
+    assert run(command) == 0
+    assert Page(f"out/{page}.html").texts["p"][0].endswith(", ".join(pd.read_csv(f"out/{table}.csv")["gene"][:5]) + ".")
+
+
+def test_ids_get_a_pointer_to_the_symbols(adata, capsys):
+    adata.var["feature_name"] = adata.var_names
+    adata.var_names = [f"ENSG{gene:011}" for gene in range(adata.n_vars)]
+    adata.write_h5ad("cells.h5ad")
+    for options, is_said in ("", True), ("--gene-symbols feature_name", False):
+        assert run(f"run {options}") == 0
+        assert ("add --gene-symbols feature_name" in capsys.readouterr().out) == is_said
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("Pass use_raw=False, or library_key=None.", "Pass --no-use-raw, or --library-key none."),
         ("Pass covariates=['a b', 'c'] as groupby.", "Pass --covariates 'a b' 'c' as --groupby."),
+        ("Name a file with path. Or go with path lengths.", "Name a file with --path. Or go with path lengths."),
+        ("path must be text.", "--path must be text."),
+        ("The samples in adata.obs['use_raw'].", "The samples in the column 'use_raw'."),
         ("A cell's 'use_raw' in use_raw.csv, a path, and key_added=1.", None),
     ],
 )

@@ -2,11 +2,13 @@
 
 from argparse import Namespace
 from contextlib import nullcontext
+from shlex import quote
 
 from anndata import AnnData
 
 from .. import _anndata, tl
 from .._checks import check_count
+from .._io.spelling import SYMBOLS
 from ..path import load_path
 from ._conditions import write_conditions
 from ._inputs import choose_basis, chosen_cells, likely_bases, loading_code, matrix_options, opened, pick
@@ -100,9 +102,12 @@ def explore(arguments: Namespace) -> None:
 
 
 def _check_before_work(adata: AnnData, arguments: Namespace) -> None:
-    """Try the names that only the output needs."""
+    """Try the names that only the output needs, and point to better ones."""
     expression = _anndata.find_expression(adata, layer=arguments.layer, use_raw=arguments.use_raw)
-    expression.names(arguments.gene_symbols)
+    names = expression.names(arguments.gene_symbols)
+    symbols = [name for name in map(str, adata.var.columns) if SYMBOLS.fullmatch(name)]
+    if symbols and not arguments.gene_symbols and names.astype(str).str.fullmatch(r"ENS\w+[.\d]*|\d+").mean() > 0.5:
+        arguments.log.note(f"The genes are named by ids. For their symbols, add --gene-symbols {quote(symbols[0])}.")
     if getattr(arguments, "groupby", None):
         _anndata.find_groups(adata, arguments.groupby)
 

@@ -23,6 +23,8 @@ def write_conditions(adata: AnnData, folder: Folder, gene_symbols: str | None, *
     report.settings = describe(adata, "conditions", **given)
     counts = ", ".join(f"{count:,} in {name}" for name, count in conditions["significant"].sum().items())
     report.summary = f"Genes that differ from {reference}, at an FDR below 5%: {counts}."
+    if conditions.ngroups == 1:
+        report.name_leaders("The largest differences", table["gene"][table["significant"]])
     report.section(
         "Where the conditions differ",
         "Cells are compared with cells at the same place, so a cell type that only gets more common changes no gene.",
@@ -50,4 +52,4 @@ def write_conditions(adata: AnnData, folder: Folder, gene_symbols: str | None, *
     for name, rows in conditions:
         title = f"{name} against {reference}: {rows['significant'].sum():,} of {len(rows):,} genes differ"
         show(f"{title}, tested on {rows['unit'].iloc[0]}.", rows[[column for column in meanings if column in rows]])
-        report.table(f"{title}. The largest differences come first; conditions.csv has all.", rows[:_N_GENES], meanings)
+        report.table(f"{title}. Those come first, by size; conditions.csv has all.", rows[:_N_GENES], meanings)

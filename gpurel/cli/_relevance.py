@@ -47,6 +47,7 @@ def write_relevance(
             f" For {n_large:,} more, the place explains over half of the variance. An embedding of few genes can do "
             "that even for noise, so the test cannot vouch for them."
         )
+    report.name_leaders("The most relevant", table["gene"][table["relevance"] > 0])
 
     mapping = {"smoothing": smoothing, "gene_symbols": gene_symbols, "backend": backend}
     if table["relevance"].any():
@@ -76,6 +77,8 @@ def _overview(adata: AnnData, folder: Folder, has_islands: bool, **options: Any)
         "The bars rank genes by the share of cells in which they are relevant, and the map colours each cell by the "
         "most relevant of them. The small panels show where a gene is relevant, and with arrows which way it rises."
     )
+    if has_islands:
+        caption = "Above, a large dark dot is a marker that most cells of an island express strongly. " + caption
     folder.plot("overview", caption, "overview", adata, **options)
 
 

@@ -16,7 +16,7 @@ from PIL import Image
 from .. import __version__
 from ._messages import Log, printable
 
-_MOST_ROWS = 100
+_MOST_ROWS, _N_LEADERS = 100, 5
 _PIXELS_PER_INCH = 110
 _SHARES = ("relevance", "explained", "region_share")
 
@@ -68,6 +68,11 @@ class Report:
         command = shlex.join(["gpurel", *map(without_folders, argv)])
         page = template.render(vars(self), notes=notes, warnings=warnings, command=command, version=__version__)
         return page.encode(errors="backslashreplace")
+
+    def name_leaders(self, words: str, genes: pd.Series) -> None:
+        """End the summary with the first of these genes, so that the first screen holds an answer."""
+        if len(genes):
+            self.summary += f" {words}: {', '.join(map(printable, map(str, genes.head(_N_LEADERS))))}."
 
     def _add(self, kind: str, **content: Any) -> None:
         if self.sections:
