@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from .spelling import CELL_NAMES, LABELS, SYMBOLS, UNNAMED, counts_up, find_axes, is_word
+from .spelling import CELL_NAMES, LABELS, NO_GENES, SYMBOLS, UNNAMED, counts_up, find_axes, is_word
 from .table import Table
 
 _MAX_SPARSE_DENSITY, _MOST_CLASSES = 0.2, 200
@@ -71,7 +71,7 @@ def to_anndata(table: Table, others: list, coords: np.ndarray) -> AnnData:
     """The columns besides `others`: genes in X; labels in obs, and so an x or y that is `coords` but for rounding."""
     rounding, axes = (np.fmax.reduce(coords) - np.fmin.reduce(coords)) / 100, find_coordinates(table)[1][:3]
     no_genes = others + [at for at in axes if (np.fmax.reduce(abs(table.values[:, [at]] - coords)) < rounding).any()]
-    genes = [at for at in table.numeric if at not in no_genes and not LABELS.fullmatch(table.header[at])]
+    genes = [at for at in table.numeric if at not in no_genes and not NO_GENES.fullmatch(table.header[at])]
     if not genes or not all(table.header[column] for column in genes):
         found = "a gene without a name" if genes else f"no numbers under {str(table.header)[:200]}"
         raise ValueError(f"{table.name} has {found}. Each gene needs a named row or column of numbers.")

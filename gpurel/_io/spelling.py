@@ -19,12 +19,12 @@ IMAGES = re.compile(r"(?i)(fov|image|roi|slide|sample)[ _.]?(id|name|number)?|or
 SYMBOLS = re.compile(r"(?i)(\w+[ _.]?)?symbols?|(gene|feature)[ _.]?(short_)?names?")
 # Columns that describe cells even where they hold numbers, as Seurat, scanpy and imaging software call them.
 LABELS = re.compile(
-    rf"{IMAGES.pattern}|class|desc|label|seurat_clusters|(leiden|louvain).*|.*_snn_res\..*|ident|time|total"
-    r"|(cluster|batch|sample|donor|patient|condition|replicate|fov)s?([ _.]?(id|label|number))?|size.?factors?"
-    r"|sum|objectnumber|cell[ _.]?(type|id)|n(count|feature)_.*|n(umi|genes?)|(percent|pct_counts|subsets)[._].*"
-    r"|(s|g2m)[._]score|(log1p_)?(total_counts|n_genes|n_counts).*|.*pseudotime|.*(umap|t-?sne)[ _.-]?\d"
-    r"|event_length|detected|.*doublets?([._]?scores?)?|scdblfinder\..*|pann_.*|__[a-z_]+"
+    rf"{IMAGES.pattern}|class|desc|label|ident|cell[ _.]?(type|id)|seurat_clusters|(leiden|louvain).*|.*_snn_res\..*"
+    r"|(cluster|batch|sample|donor|patient|condition|replicate|fov)s?([ _.]?(id|label|number))?|objectnumber|total|sum"
+    r"|n(count_.*|feature_.*|umi|genes?)|(log1p_)?(total_counts|n_genes|n_counts).*|(percent|pct_counts|subsets)[._].*"
+    r"|detected|size.?factors?|event_length|(s|g2m)[._]score|.*doublets?([._]?scores?)?|(scdblfinder\.|pann_).*|__\w+"
 )
+NO_GENES = re.compile(rf"{LABELS.pattern}|(.*pseudo)?time|.*(umap|t-?sne)[ _.-]?\d")  # These may be coordinates.
 TISSUE = re.compile(r"(?i)pxl|image|spatial|cent(roid|er|re)|global")
 
 _AXES = {"x": 0, "col": 0, "y": 1, "row": 1, "z": 2}

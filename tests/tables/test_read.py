@@ -93,7 +93,9 @@ def test_counts_from_pandas_and_r_pair_by_order():
     assert adata.obsm["X_embedding"].tolist() == COORDS
 
 
-@pytest.mark.parametrize("names", ["UMAP_1,UMAP_2", "tSNE1,tSNE2", "east,north", "0,1"])
+@pytest.mark.parametrize(
+    "names", ["UMAP_1,UMAP_2", "tSNE1,tSNE2", "east,north", "0,1", "UMAP_2,UMAP_3", "pseudotime,branch"]
+)
 def test_coordinate_names(names):
     assert read(embedding=EMBEDDING.replace("x,y", names)).obsm["X_embedding"].tolist() == COORDS
 
