@@ -1,5 +1,6 @@
 import errno
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -222,6 +223,15 @@ def test_the_only_or_the_likeliest_embedding_is_used(adata, capsys, keys):
     np.testing.assert_allclose(column("out/relevance.csv", "relevance", adata.var_names), adata.var["relevance"])
 
 
+def test_a_stored_result_is_not_taken_for_an_embedding(adata, capsys):
+    adata.obsm = {"X_mde": adata.obsm["X_umap"]}
+    adata.obs["slide"] = pd.Categorical(["a", "b"] * 300)
+    gpurel.tl.gene_relevance(adata, "mde", library_key="slide")
+    adata.write_h5ad("cells.h5ad")
+    assert main(["run", "cells.h5ad", "--out", "out", "--plots", "none"]) == 0
+    assert "Using the embedding 'X_mde'.\n" in capsys.readouterr().out
+
+
 def test_a_saved_path_keeps_its_own_embedding(adata):
     adata.obsm = {"X_tsne": adata.obsm["X_umap"][::-1], "X_pca": adata.obsm["X_umap"]}
     adata.write_h5ad("cells.h5ad")
@@ -251,6 +261,15 @@ gpurel.cli.main(["run", "cells.h5ad", "--out", "out"])
         finally:
             process.kill()
     assert listing() == before
+
+
+@pytest.mark.parametrize("part", ["nbi", "nbc"])
+def test_a_kernel_whose_cache_was_emptied_compiles_again(tmp_path, monkeypatch, part):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    (module := tmp_path / "one.py").write_text("from gpurel._kernels.jit import kernel\nadd = kernel(lambda x: x + 1)")
+    assert runpy.run_path(module)["add"](1) == 2
+    next(tmp_path.rglob(f"*.{part}")).write_bytes(b"")
+    assert runpy.run_path(module)["add"](1) == 2
 
 
 def test_only_abandoned_staging_folders_are_tidied(adata):

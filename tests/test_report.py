@@ -207,6 +207,7 @@ def test_compare_tests_as_tl_does(adata, flags, options, unit):
     tl.compare_conditions(adata, "treatment", **options)
     assert_written("conditions", get.compare_conditions(adata))
     assert any(text.startswith(unit) for text in Page("out/conditions.html").texts["dd"])
+    assert ("with the same label in branch" in Page("out/conditions.html").source) == ("groupby" in options)
 
 
 @pytest.mark.parametrize(

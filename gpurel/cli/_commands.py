@@ -75,7 +75,7 @@ def compare(arguments: Namespace) -> None:
         _check_before_work(adata, arguments)
         options = pick(arguments, "condition", "reference", "groups", "groupby", "sample_key", *_ADJUSTING)
         tl.compare_conditions(adata, basis=choose_basis(adata, arguments), **matrix_options(arguments), **options)
-        write_conditions(adata, folder, **pick(arguments, "gene_symbols", "covariates", "depth"))
+        write_conditions(adata, folder, **pick(arguments, "groupby", "gene_symbols", "covariates", "depth"))
 
 
 def explore(arguments: Namespace) -> None:

@@ -14,7 +14,9 @@ _N_GENES = 25
 _MOST_PANELS = 24
 
 
-def write_conditions(adata: AnnData, folder: Folder, gene_symbols: str | None, **given: Any) -> None:
+def write_conditions(
+    adata: AnnData, folder: Folder, groupby: str | None, gene_symbols: str | None, **given: Any
+) -> None:
     """`given` are the settings that the result does not hold."""
     table, report = get.compare_conditions(adata, gene_symbols=gene_symbols), folder.report
     folder.table("conditions", table)
@@ -25,9 +27,10 @@ def write_conditions(adata: AnnData, folder: Folder, gene_symbols: str | None, *
     report.summary = f"Genes that differ from {reference}, at an FDR below 5%: {counts}."
     if conditions.ngroups == 1:
         report.name_leaders("The largest differences", table["gene"][table["significant"]])
+    alike = f"with the same label in {groupby}" if groupby else "at the same place"
     report.section(
         "Where the conditions differ",
-        "Cells are compared with cells at the same place, so a cell type that only gets more common changes no gene.",
+        f"Cells are compared with cells {alike}, so a cell type that only gets more common changes no gene.",
     )
     caption = (
         f"The top row shows each gene in {reference}. Below it, red is higher than that and blue is lower. A black "

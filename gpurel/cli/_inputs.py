@@ -26,6 +26,7 @@ _RESULT_SUFFIXES = (
     "_shares",
     "_checksum",
     "_island_number",
+    "_section",
     "_module_scores",
 )
 

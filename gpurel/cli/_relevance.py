@@ -78,7 +78,9 @@ def _overview(adata: AnnData, folder: Folder, has_islands: bool, **options: Any)
         "most relevant of them. The small panels show where a gene is relevant, and with arrows which way it rises."
     )
     if has_islands:
-        caption = "Above, a large dark dot is a marker that most cells of an island express strongly. " + caption
+        caption = (
+            "In the upper part, a large dark dot is a marker that most cells of an island express strongly. " + caption
+        )
     folder.plot("overview", caption, "overview", adata, **options)
 
 
