@@ -100,7 +100,8 @@ def _paths(case):
 def _annotated(case):
     adata = case.adata
     tl.gene_relevance(adata, cutoff=5, key_added="top5")
-    yield _called(tl.gene_relevance, adata)
+    # Among few genes, none would pass the allowance for an embedding that was made from them, so none had a module.
+    yield _called(tl.gene_relevance, adata, independent=case.n_genes < 100)
     yield _called(tl.path_ranking, adata, case.path)
     yield _called(tl.compare_conditions, adata, "half")
     yield _called(get.relevance, adata, "branch")
@@ -121,7 +122,6 @@ def _adjusted(case):
     for note, covariates in {", covariates": ["mito", "lane"], ", many donors": "donor"}.items():
         yield _called(tl.gene_relevance, case.experiment, covariates=covariates, note=note)
         yield _called(tl.path_ranking, case.experiment, case.path, covariates=covariates, note=note)
-    # Among few genes, none would pass the allowance for an embedding that was made from them.
     tl.path_ranking(case.experiment, case.path, independent=True)
     yield _called(tl.gene_modules, case.experiment, "path", min_genes=2, note=", on a path")
 
