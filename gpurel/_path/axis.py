@@ -36,20 +36,19 @@ def along_pseudotime(cells: np.ndarray, times: np.ndarray) -> Axis:
     return Axis(cells, (times - low) / (high - low), np.array([[low], [high]]))
 
 
-def require_cells(axis: Axis) -> Axis:
+def require_cells(n_cells: int, n_distinct: int, width: float | None) -> None:
     """Refuse a path that has too little for a trend."""
-    where = "in its clusters" if axis.width is None else f"within {axis.width:.3g} of it"
-    if len(axis.cells) < FEWEST_CELLS:
+    if n_cells < FEWEST_CELLS:
+        where = "in its clusters" if width is None else f"within {width:.3g} of it"
         raise ValueError(
-            f"The path has too few cells for a trend: {len(axis.cells)} lie {where}, and {FEWEST_CELLS} are the least. "
+            f"The path has too few cells for a trend: {n_cells} lie {where}, and {FEWEST_CELLS} are the least. "
             "Draw a longer path through the cells, or raise `width`, whose units are those of the embedding."
         )
-    if (n_distinct := count_distinct(axis.positions)) < FEWEST_POSITIONS:
+    if n_distinct < FEWEST_POSITIONS:
         raise ValueError(
             f"The cells lie at too few places along the path for a trend: {n_distinct}, where {FEWEST_POSITIONS} are "
             "the least. Draw a longer path, along the cells and not across them."
         )
-    return axis
 
 
 def count_distinct(values: np.ndarray) -> int:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data import Matrix
-from .._stats import false_discovery_rates
+from .._stats import false_discovery_rates, pseudo_inverse
 from .arms import Arms
 from .axis import FEWEST_POSITIONS
 from .curves import Curves, first_crossing, windows
@@ -120,7 +120,7 @@ def compare(matrix: Matrix, arms: Arms, adjustment: Adjustment, samples: Labels 
 def _difference(paired: Stretches, means: GroupMeans, adjusted: Adjusted) -> _Difference:
     identity, information = np.eye(len(paired.counts)), adjusted.information
     apart, together = np.vstack([-identity, identity]) / 2, np.vstack([identity, identity])
-    common = np.linalg.pinv(together.T @ information @ together, 1e-10, hermitian=True)
+    common = pseudo_inverse(together.T @ information @ together, 1e-10)
     apart = apart - together @ common @ together.T @ information @ apart
     sums = (apart.T @ information).astype(np.float32) @ adjusted.means
     variances = (_shares(means)[::-1] * _by_arm(means.variances(adjusted))).sum(axis=0)

@@ -227,7 +227,7 @@ class PathRanker:
         max_cells = None if max_cells is None else check_count("max_cells", max_cells, FEWEST_CELLS)
         placer = self._trend_placer(path, groupby) if max_cells is None else self._placer(np)
         placed = placer.within(section).place(path, groupby, settings.width, max_cells)
-        fit = TrendFit.of(self._matrix, placed.axis, self._adjustment)
+        fit = TrendFit.of(self._matrix, placed, self._adjustment)
         if max_cells is None:
             _say_if_confounded(fit.means.is_confounded)
         return TrendRanking(settings, placed, fit, self._matrix.backend)
@@ -283,16 +283,16 @@ class PathRanker:
     def _trend_placer(self, path: Any, groupby: Any) -> Placer:
         """Projecting all cells onto a drawn path is work for the backend. Other axes are laid on the host."""
         is_drawn = path is not None and groupby is None and self._sections is None
-        return self._placer(self._matrix.backend.xp if is_drawn else np, for_host=True)
+        return self._placer(self._matrix.backend.xp if is_drawn else np)
 
-    def _placer(self, xp: ModuleType, for_host: bool = False) -> Placer:
+    def _placer(self, xp: ModuleType) -> Placer:
         if xp not in self._placers:
-            self._placers[xp] = self._placer_on(self._coords, xp, for_host)
+            self._placers[xp] = self._placer_on(self._coords, xp)
         return self._placers[xp]
 
-    def _placer_on(self, coords: Any, xp: ModuleType, for_host: bool = False) -> Placer:
+    def _placer_on(self, coords: Any, xp: ModuleType) -> Placer:
         n_cells = self._matrix.n_cells
-        return Placer(Sheet.of(coords, n_cells, self._cells, xp, for_host), n_cells, self._sections)
+        return Placer(Sheet.of(coords, n_cells, self._cells, xp), n_cells, self._sections)
 
 
 def _say_if_confounded(is_confounded: bool) -> None:

@@ -1,14 +1,15 @@
 """The cells near a drawn path, and how near they need to be."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, move, to_host_together
+from .._arrays import Array, move, namespace, on_device, to_host
 from .._kernels import backend_of
 from .axis import Axis
 from .line import arc_lengths, resample
+from .stretches import Stretches
 
 N_POSITIONS = 512
 """A cell takes the position of the nearest of so many points along the path."""
@@ -34,92 +35,121 @@ class Projection(NamedTuple):
 
 def project(coords: np.ndarray, corners: np.ndarray) -> Projection:
     """For dims × cells."""
-    line = _Line(corners)
-    return line.projection(coords, *line.search(coords))
+    found = _Search(coords, corners)
+    overshoots = np.where(found.nearest == 0, found.beyond(0), found.beyond(-1) * (found.nearest == N_POSITIONS - 1))
+    return Projection(found.nearest / (N_POSITIONS - 1), np.sqrt(found.squares) * found.length, overshoots)
 
 
-class _Line:
-    """A path's points, in the frame in which it has the length 1."""
+class _Search:
+    """Each cell's nearest point on a path, in the frame in which that has the length 1. It runs where `coords` lie."""
 
-    def __init__(self, corners: np.ndarray) -> None:
-        points, self.length = resample(corners, N_POSITIONS), arc_lengths(corners)[-1]
-        self._centre = points.mean(axis=0)
-        self._landmarks = self._scaled(points.T)
+    def __init__(self, coords: Array, corners: np.ndarray) -> None:
+        self._backend, self.length = backend_of(coords), arc_lengths(corners)[-1]
+        points, centre = resample(corners, N_POSITIONS), corners.mean(axis=0)
+        self._points = ((points - centre).T / self.length).astype(np.float32, order="C")
+        self._places = self._backend.place_cells(coords, centre, np.full(len(coords), self.length))[0]
+        found = self._backend.nearest_landmarks(self._places, move(self._points, self._backend.xp), 1)
+        self.nearest, self.squares = (part[:, 0] for part in found)
 
-    def search(self, coords: Array) -> list[np.ndarray]:
-        """Per cell, on the host: its nearest point and the squared distance. The search runs where `coords` lie."""
-        backend = backend_of(coords)
-        places = backend.place_cells(coords, self._centre, np.full(len(coords), self.length))[0]
-        found = backend.nearest_landmarks(places, move(self._landmarks, backend.xp), 1)
-        return [part[:, 0] for part in to_host_together(*found)]
-
-    def projection(self, coords: np.ndarray, nearest: np.ndarray, squares: np.ndarray, cells: Any = None) -> Projection:
-        """From what `search` found for all cells of `coords`, or for these."""
-        landmarks, overshoots = self._landmarks, np.zeros(len(nearest), np.float32)
+    def beyond(self, end: int) -> Array:
+        """How far each cell lies beyond the first point (0) or the last (-1)."""
         # The direction at an end is taken over many points, since a hand wobbles.
-        for end, inner in ((0, N_POSITIONS // 32), (N_POSITIONS - 1, N_POSITIONS - 1 - N_POSITIONS // 32)):
-            outward, at_end = landmarks[:, end] - landmarks[:, inner], np.flatnonzero(nearest == end)
-            places = self._scaled(coords[:, at_end if cells is None else cells[at_end]])
-            overshoots[at_end] = outward @ (places - landmarks[:, end, None]) / (np.linalg.norm(outward) or 1)
-        return Projection(nearest / (N_POSITIONS - 1), np.sqrt(squares) * self.length, overshoots)
+        outward = self._points[:, end] - self._points[:, end + (-1 if end else 1) * (N_POSITIONS // 32)]
+        outward /= np.linalg.norm(outward) or 1
+        return self._backend.measure_along(self._places, outward) - float(outward @ self._points[:, end])
 
-    def _scaled(self, coords: np.ndarray) -> np.ndarray:
-        return ((coords - self._centre[:, None]) / self.length).astype(np.float32, order="C")
+    def within(self, width: float) -> Array:
+        """Per cell: its nearest point, or -1 if it lies outside a corridor of this width."""
+        is_inside = self.squares <= np.float32(min(width / self.length, 1e18) ** 2)
+        for end in (0, -1) if width > OVERSHOOT * self.length else ():
+            is_inside &= (self.nearest != end % N_POSITIONS) | (self.beyond(end) <= OVERSHOOT)
+        return self._backend.xp.where(is_inside, self.nearest, np.int32(-1))
+
+
+class Corridor:
+    """The cells near a drawn path. They stay where they were found, which may be a GPU, until the host needs them."""
+
+    def __init__(self, searched: np.ndarray | None, points: Array, corners: np.ndarray, width: float) -> None:
+        self.searched, self.corners, self.width = searched, corners, float(width)
+        """`searched` are ascending cells, or None for all."""
+        self.points = points
+        """Per searched cell: its nearest point of the path, or -1 if it lies outside."""
+        self.counts = to_host(backend_of(points).count_genes(points[:, None], None, N_POSITIONS))
+        """The cells at each point."""
+
+    @cached_property
+    def axis(self) -> Axis:
+        inside = np.flatnonzero((points := to_host(self.points)) >= 0)
+        cells = inside if self.searched is None else self.searched[inside]
+        return Axis(cells, points[inside] / (N_POSITIONS - 1), self.corners, self.width)
+
+    def stretches(self) -> tuple[Stretches, Array]:
+        """`Stretches.cut` from the counts alone, and each searched cell's stretch or -1."""
+        occupied, xp = np.flatnonzero(self.counts), namespace(self.points)
+        stretches, firsts = Stretches.of_places(occupied / (N_POSITIONS - 1), self.counts[occupied])
+        of_point = occupied[firsts].searchsorted(np.arange(N_POSITIONS + 1), "right") - 1
+        of_point[-1] = -1
+        return stretches, move(of_point, xp, np.int32).take(self.points)
 
 
 class Corridors:
-    """The corridors of any paths among some `cells`, whose `coords` are dims × cells, and may be `on_device` too."""
+    """The corridors of any paths among some `cells`, or all, whose `coords` are dims × cells."""
 
-    def __init__(self, cells: np.ndarray, coords: np.ndarray, diagonal: float, on_device: Array | None) -> None:
-        self._cells, self._coords, self._diagonal, self._on_device = cells, coords, diagonal, on_device
+    def __init__(self, cells: np.ndarray | None, coords: Array, diagonal: float) -> None:
+        self._cells, self._coords, self._diagonal = cells, coords, diagonal
 
-    def along(self, corners: np.ndarray, width: float | None, max_cells: int | None) -> tuple[Axis, float]:
-        """The cells within `width` of the path, or a sample of at most `max_cells`, and the distance of the nearest."""
+    def along(self, corners: np.ndarray, width: float | None, max_cells: int | None = None) -> tuple[Corridor, float]:
+        """The cells within `width` of the path, or a sample of at most `max_cells`; and how far off the nearest is.
+
+        If one lies within the usual width, that width stands for its distance.
+        """
         length = arc_lengths(corners)[-1]
         usual = min(USUAL_WIDTH * self._diagonal, _WIDEST * length)
-        found, projection, rate = self._search(corners, width or usual, max_cells)
-        if width is None:
-            width = usual
-            if np.count_nonzero(is_inside(projection, usual)) < _ENOUGH_CELLS * rate:
-                found, projection, rate = self._search(corners, _WIDEST_IF_SCANT * length, max_cells)
-                width = _widened(np.sort(projection.distances[is_inside(projection, np.inf)]), usual, length, rate)
-        inside = np.flatnonzero(is_inside(projection, width))
-        if max_cells is not None and len(inside) > max_cells:
-            inside = np.sort(inside[np.argpartition(self._lots[found[inside]], max_cells)[:max_cells]])
-        axis = Axis(self._cells[found[inside]], projection.positions[inside], corners, float(width))
-        return axis, float((projection if len(found) else project(self._coords, corners)).distances.min())
+        found, search, rate = self._search(corners, width or usual, max_cells)
+        corridor = Corridor(self._of(found), search.within(width or usual), corners, width or usual)
+        if width is None and corridor.counts.sum() < _ENOUGH_CELLS * rate:
+            if found is not None:
+                found, search, rate = self._search(corners, _WIDEST_IF_SCANT * length, max_cells)
+            squares = to_host(search.squares[search.within(np.inf) >= 0])
+            width = _widened(np.sqrt(np.sort(squares)) * length, usual, length, rate)
+            corridor = Corridor(self._of(found), search.within(width), corners, width)
+        nearest = corridor.width
+        if nearest > usual or not corridor.counts.any():
+            squares = (search if len(search.squares) else _Search(self._coords, corners)).squares
+            nearest = float(squares.min()) ** 0.5 * length
+        if max_cells is None or corridor.counts.sum() <= max_cells:
+            return corridor, nearest
+        assert found is not None
+        inside = np.flatnonzero(corridor.points >= 0)
+        kept = np.sort(inside[np.argpartition(self._lots[found[inside]], max_cells)[:max_cells]])
+        return Corridor(self._of(found[kept]), corridor.points[kept], corners, corridor.width), nearest
 
     def count_near(self, corners: np.ndarray) -> int:
         """How many cells lie within the usual width of the path."""
-        width = USUAL_WIDTH * self._diagonal
-        return int(is_inside(self._search(corners, width, None)[1], width).sum())
+        return int(self.along(corners, USUAL_WIDTH * self._diagonal)[0].counts.sum())
 
-    def _search(self, corners: np.ndarray, reach: float, max_cells: int | None) -> tuple[np.ndarray, Projection, float]:
-        """The cells in a box around the path, or a sample of them; their projection; and the share that was sampled."""
-        if self._on_device is not None and max_cells is None:  # A GPU projects all cells before a host has boxed them.
-            line = _Line(corners)
-            nearest, squares = line.search(self._on_device)
-            found = np.flatnonzero(
-                squares <= max(np.float32(min(1.001 * reach / line.length, 1e18) ** 2), squares.min())
-            )
-            return found, line.projection(self._coords, nearest[found], squares[found], found), 1.0
-        is_in_box, rate = np.ones(len(self._cells), bool), 1.0
+    def _search(
+        self, corners: np.ndarray, reach: float, max_cells: int | None
+    ) -> tuple[np.ndarray | None, _Search, float]:
+        """The cells in a box around the path, or a sample of them; their search; and the share that was sampled."""
+        if on_device(self._coords):  # A GPU searches all cells before a host has boxed them.
+            return None, _Search(self._coords, corners), 1.0
+        is_in_box, rate = np.ones(self._coords.shape[1], bool), 1.0
         for values, low, high in zip(self._coords, corners.min(axis=0), corners.max(axis=0), strict=True):
             is_in_box &= (values >= low - reach) & (values <= high + reach)
         if max_cells is not None:
             rate = min(1, _SEARCHED_PER_KEPT * max_cells / max(int(np.count_nonzero(is_in_box)), 1))
             is_in_box &= self._lots <= rate
         found = np.flatnonzero(is_in_box)
-        return found, project(self._coords.take(found, axis=1), corners), rate
+        return found, _Search(self._coords.take(found, axis=1), corners), rate
+
+    def _of(self, found: np.ndarray | None) -> np.ndarray | None:
+        return self._cells if found is None else found if self._cells is None else self._cells[found]
 
     @cached_property
     def _lots(self) -> np.ndarray:
         """Samples take the cells with the lowest lots, so that a growing path keeps most of its cells."""
-        return np.random.default_rng(0).random(len(self._cells), np.float32)
-
-
-def is_inside(projection: Projection, width: float) -> np.ndarray:
-    return (projection.distances <= width) & (projection.overshoots <= OVERSHOOT)
+        return np.random.default_rng(0).random(len(self._coords[0]), np.float32)
 
 
 def _widened(distances: np.ndarray, width: float, length: float, rate: float) -> float:

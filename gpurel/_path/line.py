@@ -34,11 +34,13 @@ def check_corners(path: Any, n_dims: int | None = None) -> np.ndarray:
 
 def arc_lengths(corners: np.ndarray) -> np.ndarray:
     """How far along the line each corner is."""
-    return np.concatenate([[0], np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum()])
+    lengths = np.zeros(len(corners))
+    np.sqrt(np.square(corners[1:] - corners[:-1]).sum(axis=1)).cumsum(out=lengths[1:])
+    return lengths
 
 
 def resample(corners: np.ndarray, n_points: int) -> np.ndarray:
     """Points × dims, evenly spaced by arc length, from the first corner to the last."""
     lengths = arc_lengths(corners)
-    stations = np.linspace(0, lengths[-1], n_points)
+    stations = np.arange(n_points) / max(n_points - 1, 1) * lengths[-1]
     return np.column_stack([np.interp(stations, lengths, axis) for axis in corners.T])

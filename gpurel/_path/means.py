@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays import Array
 from .._data import Matrix
 from .._sums import Covariates, Sums
 from .._sums.groups import N_DEPTH_REGRESSORS
@@ -88,9 +89,12 @@ class GroupMeans:
 
 
 def group_means(
-    matrix: Matrix, cells: np.ndarray, groupings: list[tuple[np.ndarray, int]], adjustment: Adjustment
+    matrix: Matrix, cells: np.ndarray | None, groupings: list[tuple[Array, int]], adjustment: Adjustment
 ) -> list[GroupMeans]:
-    """For each grouping of the ascending `cells`, given as their labels and the number of groups, from one pass."""
+    """For each grouping of the ascending `cells`, given as their labels and the number of groups, from one pass.
+
+    Unless a covariate has many levels, the labels may instead cover all cells, as for `sum_cells`.
+    """
     covariates, typical_depth = adjustment.covariates, adjustment.typical_depth
     if covariates.levels is None:
         found = sum_cells(matrix, cells, groupings, covariates.columns, typical_depth)
@@ -127,7 +131,15 @@ def _adjusted(sums: Sums, has_depth: bool, by_level: Sums | None, table: np.ndar
     offsets = centres - counts @ centres / n_cells
     total = within + (counts * offsets.T) @ offsets
 
+    information = np.diag(counts) - counts[:, None] * (counts / n_cells)
+    in_groups, dof = scatter.sum(axis=0), n_cells - np.count_nonzero(counts)
+    # float32's rounding must not pass for a trend in a gene that the covariates explain.
+    least_residual = np.float32(1e-6 * n_cells)
+
     def beside(blends: np.ndarray, least_within: float) -> tuple[Adjusted, np.ndarray, bool]:
+        if not blends.size:
+            residual = np.maximum(in_groups, least_residual)
+            return Adjusted(raw, information, residual, float(max(dof, 1)), offsets[:, :0]), blends, False
         directions, shares = _directions(blends.T @ within @ blends, blends.T @ total @ blends, n_cells)
         is_fitted = shares >= least_within
         directions, shares = blends @ directions[:, is_fitted], shares[is_fitted]
@@ -135,11 +147,10 @@ def _adjusted(sums: Sums, has_depth: bool, by_level: Sums | None, table: np.ndar
         slopes, shifts = along / _single(shares)[:, None], offsets @ directions
         overlap = counts[:, None] * shifts
         adjusted = Adjusted(
-            raw - _single(shifts) @ slopes if len(shares) else raw,
-            np.diag(counts) - np.outer(counts, counts) / n_cells - overlap @ overlap.T,
-            # The floor is float32's rounding, which must not pass for a trend in a gene that the covariates explain.
-            np.maximum(scatter.sum(axis=0) - (slopes * along).sum(axis=0), np.float32(1e-6 * n_cells)),
-            float(max(n_cells - np.count_nonzero(counts) - len(shares), 1)),
+            raw - _single(shifts) @ slopes,
+            information - overlap @ overlap.T,
+            np.maximum(in_groups - (slopes * along).sum(axis=0), least_residual),
+            float(max(dof - len(shares), 1)),
             shifts / np.sqrt(shares),
         )
         return adjusted, directions * np.sqrt(n_cells), not is_fitted.all()

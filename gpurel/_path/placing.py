@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._messages import say
-from .axis import Axis, along_pseudotime, require_cells
+from .axis import Axis, along_pseudotime, count_distinct, require_cells
 from .clusters import Route, visits
+from .corridor import USUAL_WIDTH, Corridor
 from .labels import Labels
 from .line import check_corners, resample
 from .sheet import Sheet, require_near, require_within
@@ -16,10 +17,14 @@ _OWN_SECTION = 0.9
 
 
 class Placed(NamedTuple):
-    """An axis, and the cells among which it was laid."""
+    """The cells along a path, and those among which it was laid."""
 
-    axis: Axis
+    along: Axis | Corridor
     sheet: Sheet
+
+    @property
+    def axis(self) -> Axis:
+        return self.along.axis if isinstance(self.along, Corridor) else self.along
 
 
 class Placer:
@@ -58,12 +63,16 @@ class Placer:
             axes = [route.axis(sheet.cells, width) for route, sheet in routes]
             cells, positions = (np.concatenate(parts) for parts in zip(*(axis[:2] for axis in axes), strict=True))
             order = np.argsort(cells, kind="stable")
-            return Placed(require_cells(Axis(cells[order], positions[order], axes[0].corners, width)), routes[0][1])
+            require_cells(len(cells), count_distinct(positions), width)
+            return Placed(Axis(cells[order], positions[order], axes[0].corners, width), routes[0][1])
         corners, sheet = self.line(path, None)
-        require_within(resample(corners, 64), sheet)
-        axis, nearest = sheet.corridors.along(corners, width, max_cells)
-        require_near(np.array([nearest]), sheet)
-        return Placed(require_cells(axis), sheet)
+        if not ((sheet.bounds[0] <= corners) & (corners <= sheet.bounds[1])).all():
+            require_within(resample(corners, 64), sheet)
+        corridor, nearest = sheet.corridors.along(corners, width, max_cells)
+        if nearest > USUAL_WIDTH * sheet.diagonal:
+            require_near(np.array([nearest]), sheet)
+        require_cells(corridor.counts.sum(), int(np.count_nonzero(corridor.counts)), corridor.width)
+        return Placed(corridor, sheet)
 
     def line(self, path: Any, groupby: Any) -> tuple[np.ndarray, Sheet]:
         """The corners of a path, and the cells of the one section that it runs on."""

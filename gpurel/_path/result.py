@@ -10,6 +10,8 @@ from scipy.spatial import cKDTree
 from .._arrays import Array, move, to_host
 from .._checks import check_selection
 from .._kernels import Backend
+from .axis import Axis
+from .corridor import Corridor
 from .curves import Curves, Features
 from .line import resample
 from .placing import Placed
@@ -123,9 +125,14 @@ class TrendRanking(PathRanking):
     """
 
     def __init__(self, settings: Settings, placed: Placed, fit: TrendFit, backend: Backend) -> None:
-        super().__init__(settings._replace(width=placed.axis.width), placed.axis.corners, backend)
-        self.axis, self._sheet, self._fit = placed.axis, placed.sheet, fit
+        super().__init__(settings._replace(width=placed.along.width), placed.along.corners, backend)
+        self._placed, self._sheet, self._fit = placed, placed.sheet, fit
         self.scores = self._on_backend(fit.scores)
+
+    @property
+    def axis(self) -> Axis:
+        """The path's cells and their positions, on the host."""
+        return self._placed.axis
 
     @cached_property
     def varies(self) -> Array:  # type: ignore[override]
@@ -215,6 +222,8 @@ class TrendRanking(PathRanking):
     def caution(self) -> str | None:
         if self.width is None:  # Clusters and a pseudotime bring their own cells.
             return None
+        if isinstance(along := self._placed.along, Corridor) and (along.counts == 0).mean() < EMPTY_SHARE:
+            return None
         sample = self.axis.cells[:: -(-len(self.axis.cells) // _CELLS_TO_FIND_GAPS)]
         far = max(self._sheet.far, self.width)
         empty = float(np.mean(self._nearest_of(sample, 128)[0] > far))
@@ -229,7 +238,7 @@ class TrendRanking(PathRanking):
         return self._nearest_of(np.intersect1d(self.axis.cells, self._sheet.cells, assume_unique=True), self.n_points)
 
     def _nearest_of(self, cells: np.ndarray, n_points: int) -> tuple[np.ndarray, np.ndarray]:
-        coords = self._sheet.as_given[:, np.searchsorted(self._sheet.cells, cells)].T
+        coords = self._sheet.host_coords[:, np.searchsorted(self._sheet.cells, cells)].T
         distances, found = cKDTree(coords, 64, False, balanced_tree=False).query(resample(self.path, n_points))
         return distances, cells[found]
 

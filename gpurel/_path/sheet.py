@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._arrays import Array, move, on_device, to_host, to_host_together
+from .._arrays import Array, move, to_host, to_host_together
 from .._checks import (
     as_array,
     check_coords,
@@ -26,20 +26,17 @@ _STRAYS = 0.001
 
 
 class Sheet:
-    """Some `cells`, ascending and on the host, with their `coords`: dims × cells, wherever the user has them."""
+    """Some `cells`, ascending and on the host, or None for all; with their `coords`: dims × cells, on either side."""
 
-    def __init__(self, cells: np.ndarray, coords: Array) -> None:
-        self.cells, self.coords = cells, coords
+    def __init__(self, cells: np.ndarray | None, coords: Array) -> None:
+        self._cells, self.coords, self.n_cells = cells, coords, coords.shape[1]
         self._locator: Locator | None = None
 
     @classmethod
-    def of(cls, coords: Any, n_cells: int, chosen: Any, xp: ModuleType = np, for_host: bool = False) -> Self:
-        """The `chosen` cells, less those without coordinates and those that lie absurdly far from the rest.
-
-        `for_host` says that the host will need coordinates, which a device can then send without a further wait.
-        """
+    def of(cls, coords: Any, n_cells: int, chosen: Any, xp: ModuleType = np) -> Self:
+        """The `chosen` cells, less those without coordinates and those that lie absurdly far from the rest."""
         coords = as_array(coords)
-        if chosen is None and (whole := cls._of_all(coords, n_cells, xp, for_host)) is not None:
+        if chosen is None and (whole := cls._of_all(coords, n_cells, xp)) is not None:
             return whole
         if coords.dtype.kind == "f" and coords.size == n_cells:  # A pseudotime is infinite off the root's island.
             coords = move(coords, xp)
@@ -58,15 +55,12 @@ class Sheet:
         return cls(cells, coords if len(cells) == n_cells else coords.take(move(cells, xp), axis=1))
 
     @classmethod
-    def _of_all(cls, given: Array, n_cells: int, xp: ModuleType, for_host: bool) -> Self | None:
+    def _of_all(cls, given: Array, n_cells: int, xp: ModuleType) -> Self | None:
         """All cells, unless some must be left out. One sort of each axis tells that, and gives the `bounds` too."""
-        sheet = cls(np.arange(n_cells), convert_coords(given, n_cells, xp))
+        sheet = cls(None, convert_coords(given, n_cells, xp))
         from_ends = np.array([0, count_outermost(n_cells), _count_strays(n_cells)])
         ranks = move(np.append(from_ends, n_cells - 1 - from_ends), xp)
-        found = [xp.sort(values)[ranks] for values in sheet.coords]
-        if xp is not np and for_host:
-            *found, given = to_host_together(*found, given)
-            sheet.as_given = given.reshape(n_cells, -1).T
+        found = [xp.sort(values).take(ranks) for values in sheet.coords]
         extremes, inner, sheet.bounds = np.array(to_host_together(*found)).T.reshape(2, 3, -1).swapaxes(0, 1)
         if not np.isfinite(extremes).all():  # NaN sorts last.
             return None
@@ -81,18 +75,17 @@ class Sheet:
         return len(self.coords)
 
     @cached_property
-    def as_given(self) -> np.ndarray:
-        """`host_coords` in any type and layout, for those who need only a few cells."""
-        return to_host(self.coords)
+    def cells(self) -> np.ndarray:
+        return np.arange(self.n_cells) if self._cells is None else self._cells
 
     @cached_property
     def host_coords(self) -> np.ndarray:
-        return move(self.as_given, np, np.float64)
+        return to_host(self.coords)
 
     @cached_property
     def bounds(self) -> np.ndarray:
         """2 × dims: the lowest and the highest coordinates, but for a few strays."""
-        n_strays = _count_strays(len(self.cells))
+        n_strays = _count_strays(self.n_cells)
         return np.sort(self.host_coords, axis=1)[:, [n_strays, -1 - n_strays]].T
 
     @cached_property
@@ -104,7 +97,7 @@ class Sheet:
     @property
     def spacing(self) -> float:
         """About how far apart evenly spread cells would be, as a share of the diagonal."""
-        return len(self.cells) ** (-1 / self.n_dims)
+        return self.n_cells ** (-1 / self.n_dims)
 
     @property
     def far(self) -> float:
@@ -113,7 +106,7 @@ class Sheet:
 
     @cached_property
     def corridors(self) -> Corridors:
-        return Corridors(self.cells, self.as_given, self.diagonal, self.coords if on_device(self.coords) else None)
+        return Corridors(self._cells, self.coords, self.diagonal)
 
     def locator(self, backend: Backend, index: bool) -> Locator:
         """It numbers the cells from 0, as `coords` does."""

@@ -30,7 +30,7 @@ class ProfileRanking(PathRanking):
         xp, locator = matrix.backend.xp, sheet.locator(matrix.backend, index)
 
         def in_matrix(cells: Array) -> Array:
-            return cells if len(sheet.cells) == matrix.n_cells else move(sheet.cells[to_host(cells)], xp)
+            return cells if sheet.n_cells == matrix.n_cells else move(sheet.cells[to_host(cells)], xp)
 
         points = resample(corners, self.n_points)
         if is_new:

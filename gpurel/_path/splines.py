@@ -58,7 +58,8 @@ class Shapes(NamedTuple):
 def b_splines(places: np.ndarray) -> np.ndarray:
     """Places from 0 to 1 × cubic B-splines on even knots."""
     distances = np.abs(places[:, None] * (N_SPLINES - 3) + 1 - np.arange(N_SPLINES))
-    return ((2 - distances).clip(0) ** 3 - 4 * (1 - distances).clip(0) ** 3) / 6
+    outer, inner = np.maximum(2 - distances, 0), np.maximum(1 - distances, 0)
+    return (outer * outer * outer - 4 * inner * inner * inner) / 6
 
 
 @cache

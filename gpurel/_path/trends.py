@@ -13,9 +13,10 @@ import numpy as np
 
 from .._data import Matrix
 from .._stats import false_discovery_rates
-from .axis import Axis
+from .corridor import Corridor
 from .curves import Curves
 from .means import Adjusted, Adjustment, GroupMeans, group_means
+from .placing import Placed
 from .significance import Evidence, Leak, explained_squares, trend_p_values
 from .splines import Shapes
 from .stretches import Stretches
@@ -44,9 +45,17 @@ class TrendFit:
     adjustment: Adjustment
 
     @classmethod
-    def of(cls, matrix: Matrix, axis: Axis, adjustment: Adjustment) -> Self:
-        stretches, labels = Stretches.cut(axis.positions)
-        (means,) = group_means(matrix, axis.cells, [(labels, len(stretches.counts))], adjustment)
+    def of(cls, matrix: Matrix, placed: Placed, adjustment: Adjustment) -> Self:
+        along, cells, needs_cells = (
+            placed.along,
+            None,
+            adjustment.covariates.levels is not None or matrix.resident is None,
+        )
+        if isinstance(along, Corridor) and along.searched is None and not needs_cells:
+            stretches, labels = along.stretches()  # No array of cells comes to the host.
+        else:
+            (stretches, labels), cells = Stretches.cut(placed.axis.positions), placed.axis.cells
+        (means,) = group_means(matrix, cells, [(labels, len(stretches.counts))], adjustment)
         return cls(stretches, means, adjustment)
 
     @cached_property
