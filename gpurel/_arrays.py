@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Iterable
 from importlib import import_module
+from itertools import accumulate
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
@@ -95,30 +96,26 @@ def allocate(xp: ModuleType, *layouts: tuple[tuple[int, ...], DTypeLike], zeroed
     new = xp.zeros if zeroed else xp.empty
     if xp is np:
         return [new(*layout) for layout in layouts]
-    spans = _spans(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layouts)
-    buffer = new(spans[-1].stop, np.uint8)
-    return [buffer[span].view(dtype).reshape(shape) for span, (shape, dtype) in zip(spans, layouts, strict=True)]
+    *offsets, end = _offsets(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layouts)
+    memory = new(end, np.uint8).data
+    return [xp.ndarray(*layout, memory + offset) for layout, offset in zip(layouts, offsets, strict=True)]
 
 
 def move_together(xp: ModuleType, *arrays: np.ndarray) -> list[Array]:
     """`move` for small arrays on the host, in one copy."""
     if xp is np:
         return [move(array, np) for array in arrays]
-    spans = _spans(array.nbytes for array in arrays)
-    packed = np.empty(spans[-1].stop, np.uint8)
-    for span, array in zip(spans, arrays, strict=True):
-        packed[span].view(array.dtype).reshape(array.shape)[...] = array
-    buffer = xp.asarray(packed)
-    return [buffer[span].view(array.dtype).reshape(array.shape) for span, array in zip(spans, arrays, strict=True)]
+    *offsets, end = _offsets(array.nbytes for array in arrays)
+    packed, placed = np.empty(end, np.uint8), list(zip(arrays, offsets, strict=True))
+    for array, offset in placed:
+        np.ndarray(array.shape, array.dtype, packed, offset)[...] = array
+    memory = xp.asarray(packed).data
+    return [xp.ndarray(array.shape, array.dtype, memory + offset) for array, offset in placed]
 
 
-def _spans(sizes: Iterable[int]) -> list[slice]:
-    """Stretches of so many bytes, each starting on a line of the GPU's cache."""
-    spans, start = [], 0
-    for size in sizes:
-        spans.append(slice(start, start + size))
-        start += -(-size // 128) * 128
-    return spans
+def _offsets(sizes: Iterable[int]) -> list[int]:
+    """Where arrays of so many bytes start, each on a line of the GPU's cache; and then the end."""
+    return [0, *accumulate(-(-size // 128) * 128 for size in sizes)]
 
 
 def slices(size: int, step: int) -> list[slice]:

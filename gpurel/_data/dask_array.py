@@ -3,6 +3,8 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cached_property, partial
 from itertools import chain, pairwise
 from typing import Any
@@ -16,7 +18,7 @@ from dask.base import get_scheduler
 from dask.delayed import Delayed, delayed
 from dask.system import CPU_COUNT
 
-from .._arrays import is_sparse
+from .._arrays import is_sparse, namespace, on_device
 from .._kernels.block import Block
 from .lost_chunks import check_dense, check_lazily_read
 from .memory import BlockSizes
@@ -32,6 +34,7 @@ class DaskStorage(Storage):
         self.is_remote = get_scheduler(collections=[container]) not in (dask.threaded.get, dask.get)
         example = meta_from_array(container)
         self.sparse = is_sparse(example)
+        self._device = namespace(example).cuda.runtime.getDevice() if on_device(example) and not self.is_remote else 0
         self.exact_offsets = not self.sparse
         n_down, n_across = container.numblocks
         self.by_gene = n_down == 1 and (n_across > 1 or (self.sparse and example.format == "csc"))
@@ -72,7 +75,7 @@ class DaskStorage(Storage):
         return next(self.map(_unchanged, [piece]))
 
     def map(self, function: Callable[[Block], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
-        return iter(_compute([self._task(function, piece, len(pieces)) for piece in pieces]))
+        return iter(self._compute([self._task(function, piece, len(pieces)) for piece in pieces]))
 
     def reduce(
         self, tasks: Sequence[Callable[[Block], Result]], pieces: Sequence[slice], merge: Callable[..., Result]
@@ -82,7 +85,7 @@ class DaskStorage(Storage):
             pairs = zip(results[::2], results[1::2], strict=False)
             merged = [delayed(merge)(*pair, dask_key_name=_new_key("merge")) for pair in pairs]
             results = merged + results[2 * len(merged) :]
-        return _compute(results)[0]
+        return self._compute(results)[0]
 
     def stream(self, sizes: BlockSizes, allocate: Allocate) -> Iterator[Block]:
         """Computing starts with the first request: Dask's callbacks would get lost if it overlapped other reads."""
@@ -103,6 +106,18 @@ class DaskStorage(Storage):
             densest = max(densest, *map(_values_per_line, blocks))
             starts, per_line = starts[starts >= pieces[-1].stop], max(densest, per_line // 4)
             yield blocks
+
+    def _compute(self, tasks: Sequence[Delayed]) -> Sequence[Any]:
+        with ExitStack() as stack:
+            stack.enter_context(warnings.catch_warnings())
+            # Per-cell arguments must be in the graph: scattered ones would be lost with their worker.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            if not self._device:
+                return dask.compute(*tasks)
+            # Every new thread starts on device 0, whichever the caller has chosen.
+            device = stack.enter_context(sys.modules["cupy"].cuda.Device(self._device))
+            pool = ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT, initializer=device.use)
+            return dask.compute(*tasks, pool=stack.enter_context(pool))
 
     def _task(self, function: Callable[[Block], Any], piece: Piece, n_tasks: int) -> Delayed:
         ends = (piece.start, piece.stop - 1) if isinstance(piece, slice) else piece[[0, -1]]
@@ -140,13 +155,6 @@ def _grouped(starts: np.ndarray, offsets: np.ndarray, size: int) -> list[slice]:
 
 def _new_key(step: str) -> str:
     return f"gpurel-{step}-{uuid4().hex}"
-
-
-def _compute(tasks: Sequence[Delayed]) -> Sequence[Any]:
-    with warnings.catch_warnings():
-        # Per-cell arguments must be in the graph: scattered ones would be lost with their worker.
-        warnings.filterwarnings("ignore", "Sending large graph")
-        return dask.compute(*tasks)
 
 
 def _apply(

@@ -17,7 +17,7 @@ from .._messages import say
 from .checking import Checker
 from .counts import Normalize, check_counts, check_normalize, count_size, recognise_unlogged, size_factors
 from .disk import DiskStorage
-from .memory import VALUE_BYTES, BlockSizes
+from .memory import VALUE_BYTES, BlockSizes, free_memory
 from .storage import MemoryStorage, Result, Storage
 from .upload import from_other_threads, pinned, uploaded
 
@@ -156,7 +156,16 @@ class Matrix:
 
     @property
     def block_sizes(self) -> BlockSizes:
-        return BlockSizes.within(self.memory, self.backend.xp)
+        return BlockSizes.within(self._room)
+
+    @property
+    def room_on_host(self) -> float:
+        """The bytes that blocks may take on their way to the backend. Those of a matrix on a GPU take none."""
+        return np.inf if self.backend.xp is not np and on_device(self.storage.container) else free_memory(np) // 2
+
+    @property
+    def _room(self) -> float:
+        return self.memory or min(free_memory(self.backend.xp) // 2, self.room_on_host)
 
     @property
     def resident(self) -> Block | None:
@@ -238,11 +247,10 @@ class Matrix:
 
         Blocks hold at least `n_values`, as far as memory allows.
         """
-        storage, xp, memory = self.storage, self.backend.xp, self.memory
+        storage, xp, memory = self.storage, self.backend.xp, self._room
         if xp is np and isinstance(storage, MemoryStorage):
-            wanted = max(_MEMORY_BESIDE_A_MATRIX, n_values * VALUE_BYTES)
-            memory = min(memory or wanted, wanted)
-        sizes = BlockSizes.within(memory, xp).at_least(0 if self.by_gene else n_values)
+            memory = min(memory, max(_MEMORY_BESIDE_A_MATRIX, n_values * VALUE_BYTES))
+        sizes = BlockSizes.within(memory).at_least(0 if self.by_gene else n_values)
         sizes = sizes if storage.container.dtype == np.float32 else sizes.divided(2)
         if xp is not np and on_device(storage.container):
             sizes = sizes.as_large_as_fit()

@@ -25,9 +25,9 @@ class BlockSizes(NamedTuple):
     """For all blocks that are held at once."""
 
     @classmethod
-    def within(cls, memory: int | None, xp: ModuleType = np) -> Self:
-        """For so many bytes; by default, for half of the free memory. Blocks for a GPU may pass through the host."""
-        most = max(1, (min(map(free_memory, {np, xp})) // 2 if memory is None else memory) // VALUE_BYTES)
+    def within(cls, memory: float) -> Self:
+        """For so many bytes."""
+        most = max(1, int(memory) // VALUE_BYTES)
         return cls(min(BLOCK_VALUES, most), most)
 
     def divided(self, divisor: int) -> Self:

@@ -31,26 +31,27 @@ def uploaded(blocks: Iterator[Block], cupy: ModuleType) -> Iterator[Block]:
             stream.synchronize()
         return copy
 
-    def in_turn(copies: Iterator[Block]) -> Iterator[Block]:
-        for copy in copies:
-            try:
-                yield copy
-            finally:
-                # Once it is dropped, the copying stream reuses its memory without waiting for kernels.
-                cupy.cuda.get_current_stream().synchronize()
-
-    return in_turn(prefetched(map(upload, blocks)))
+    return _held(prefetched(map(upload, blocks)), cupy)
 
 
 def from_other_threads(blocks: Iterator[Block], cupy: ModuleType) -> Iterator[Block]:
     """Blocks that Dask's threads may have made on the device, on other streams than the caller's."""
-    for block in blocks:
+
+    def finished(block: Block) -> Block:
         if on_device(block.values):
             cupy.cuda.runtime.deviceSynchronize()
+        return block
+
+    return _held(map(finished, blocks), cupy)
+
+
+def _held(blocks: Iterator[Block], cupy: ModuleType) -> Iterator[Block]:
+    """Each is kept until the kernels on it have ended: the stream that made it would reuse its memory at once."""
+    for block in blocks:
         try:
             yield block
         finally:
-            if on_device(block.values):  # Those threads reuse its memory once it is dropped.
+            if on_device(block.values):
                 cupy.cuda.get_current_stream().synchronize()
 
 

@@ -43,4 +43,4 @@ def select_backend(name: BackendName) -> Backend:
 
 def backend_of(array: object) -> Backend:
     """The one that can read this array where it lies."""
-    return import_module(".cuda" if on_device(array) else ".cpu", __name__)
+    return import_module("gpurel._kernels.cuda" if on_device(array) else "gpurel._kernels.cpu")

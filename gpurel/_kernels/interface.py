@@ -222,6 +222,8 @@ class Backend(Protocol):
     """The size of a temporary array between two kernels."""
     SWEEP_BYTES: int
     """The size of a temporary array in a chain of array operations: the CPU wants it in cache, a GPU few launches."""
+    PYRAMID_BYTES: int
+    """The most that `summarise` keeps for `fit_slopes`. A pyramid takes less than twice the room of its sums."""
     EXACT_SEARCH_CELLS: int
     """Above this, neighbours are approximate by default."""
 

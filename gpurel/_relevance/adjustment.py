@@ -8,6 +8,7 @@ embedding.
 import operator
 from contextlib import nullcontext
 from functools import cache, reduce
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -18,9 +19,8 @@ from .._kernels import Backend
 from .._kernels.threads import serial_blas
 from .._messages import say
 from .._sums import Covariates, Groups, Sums
-from .tiles import Tiles
+from .tiles import REGION_CELLS, Tiles
 
-_REGION_CELLS = 8
 _LEAST_WITHIN = 0.05
 """Of a covariate's variance, what must lie within regions."""
 _ABSENT_IN = 30
@@ -29,15 +29,13 @@ _ABSENT_IN = 30
 
 def separable_columns(covariates: Covariates, tiles: Tiles, backend: Backend) -> Array:
     """Cells × `covariates.columns`, or those combinations of them that can be told from place."""
-    columns, size = move(covariates.columns, backend.xp), 1 + len(covariates.names)
-    moments = backend.xp.zeros((tiles.n_tiles, size, size), np.float64)
-    backend.add_moments(Groups(tiles.labels, tiles.n_tiles, columns).members, columns, moments)
-    moments = to_host(moments)
+    columns = move(covariates.columns, backend.xp)
+    moments = to_host(Groups(tiles.labels, tiles.n_tiles, columns).measured().moments)
     design = _Design(moments[:, 1:, 1:].sum(axis=0), moments[:, 0, 1:], moments[:, 0, 0], tiles)
     kept, dropped = design.directions()
     if dropped.size:
         _say_inseparable(covariates.names[np.abs(design.scatter(np.inf) @ dropped).max(axis=1).argmax()])
-    return columns if kept.shape[1] == size - 1 else columns @ move(kept, backend.xp, np.float32)
+    return columns if kept.shape[1] == columns.shape[1] else columns @ move(kept, backend.xp, np.float32)
 
 
 def _say_inseparable(name: str) -> None:
@@ -74,11 +72,24 @@ class _Design:
 
     def directions(self, size: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Combinations of the first `size` variables, as columns: those that vary within regions, and the others."""
-        within_sections, within_regions = (self.covariance(n)[:size, :size] for n in (np.inf, _REGION_CELLS))
+        within_sections, within_regions = (self.covariance(n)[:size, :size] for n in (np.inf, REGION_CELLS))
         variances, axes = np.linalg.eigh(within_sections)
         whitening = axes[:, variances > 1e-8] / np.sqrt(variances[variances > 1e-8])
         shares, axes = np.linalg.eigh(whitening.T @ within_regions @ whitening)
         return whitening @ axes[:, shares >= _LEAST_WITHIN], whitening @ axes[:, shares < _LEAST_WITHIN]
+
+
+class Removal(NamedTuple):
+    """What `LevelFit.remove` gives. Genes are the last axis."""
+
+    adjusted: Sums
+    means: Array
+    """From before, as the variances are."""
+    variances: Array
+    inputs: Array
+    """What the solvers make b of."""
+    left_within: Array
+    """The share of the scatter within tiles that is left."""
 
 
 class LevelFit:
@@ -130,7 +141,7 @@ class LevelFit:
         if dropped.size:
             _say_inseparable(name)
         basis, solvers = linalg.block_diag(kept, np.eye(len(mixed))), []
-        for region_cells in (np.inf, _REGION_CELLS):
+        for region_cells in (np.inf, REGION_CELLS):
             normal = basis.T @ design.scatter(region_cells) @ basis
             # The ridge is for other covariates that are level, or that the levels settle.
             inverse = basis[:n_levels] @ np.linalg.solve(normal + np.eye(len(normal)) * 1e-9 * table.sum(), basis.T)
@@ -139,15 +150,15 @@ class LevelFit:
             solvers.append(np.hstack([inverse, inverse[:, n_levels:] @ by_tile[:, n_levels:].T - on_regions]))
         return solvers
 
-    def remove(self, sums: Sums, by_level: Sums) -> tuple[Sums, Array, Array]:
-        """The adjusted sums, which take over `sums.cross`; and each gene's mean and variance before."""
+    def remove(self, sums: Sums, by_level: Sums) -> Removal:
+        """The adjusted sums take over `sums.cross`."""
         xp, counts, level_counts = self._backend.xp, self._counts, self._level_counts
         n_cells, (n_tiles, width) = counts.sum(), sums.mean.shape
         overall = (by_level.mean * level_counts[:, None]).sum(axis=0, dtype=np.float64) / n_cells
         total, evenly = xp.empty(width, np.float32), (counts - 1) / xp.maximum((counts - 1).sum(), 1)
         adjusted = sums._replace(mean=xp.empty_like(sums.mean), scatter=xp.empty_like(sums.scatter))
-        self._left_within = xp.empty(width, np.float32)
-        self._inputs = inputs = xp.empty((self._solvers[0].shape[1], width), np.float32)
+        left_within = xp.empty(width, np.float32)
+        inputs = xp.empty((self._solvers[0].shape[1], width), np.float32)
 
         def adjust(genes: slice) -> None:
             centre = overall[genes].astype(sums.mean.dtype)
@@ -166,8 +177,8 @@ class LevelFit:
             # The scatter left within tiles is known only in total. If the levels explained little, it keeps its shape.
             within = xp.maximum(left * varies - counts @ xp.square(means), 0)
             before = sums.scatter[:, genes].sum(axis=0)
-            self._left_within[genes] = xp.minimum(within / xp.maximum(before, 1e-30), 1)
-            kept = xp.square(self._left_within[genes])
+            left_within[genes] = xp.minimum(within / xp.maximum(before, 1e-30), 1)
+            kept = xp.square(left_within[genes])
             adjusted.mean[:, genes] = means
             adjusted.scatter[:, genes] = sums.scatter[:, genes] * kept + evenly[:, None] * (
                 within - kept * before
@@ -175,18 +186,19 @@ class LevelFit:
 
         with self._blas():
             self._backend.sweep(adjust, width, 8 * n_tiles)
-        return adjusted, overall, total / n_cells
+        return Removal(adjusted, overall, total / n_cells, inputs, left_within)
 
-    def prepare_slopes(self, sums: Sums, adjusted: Sums, genes: Array) -> None:
-        """Change what `remove` gave last: fit the effects of these columns again, beside the places.
+    def prepare_slopes(self, sums: Sums, removal: Removal, genes: Array) -> None:
+        """Change the adjusted sums: fit the effects of these columns again, beside the places.
 
         Counts are noisier where they are higher, and a slope must stand out from the noise at its own place. So no
         tile keeps less than its part of the scatter that is left.
         """
-        self._backend.xp.maximum(adjusted.scatter, sums.scatter * self._left_within, out=adjusted.scatter)
+        adjusted = removal.adjusted
+        self._backend.xp.maximum(adjusted.scatter, sums.scatter * removal.left_within, out=adjusted.scatter)
 
         def adjust(some: slice) -> None:
-            change = (self._solvers[1] - self._solvers[0]) @ self._backend.xp.take(self._inputs, genes[some], axis=1)
+            change = (self._solvers[1] - self._solvers[0]) @ self._backend.xp.take(removal.inputs, genes[some], axis=1)
             adjusted.mean[:, genes[some]] -= self._shares @ change
             adjusted.cross[:, :, genes[some]] -= (self._offsets @ change).reshape(*adjusted.cross.shape[:2], -1)
 

@@ -12,7 +12,7 @@ from .._sums import Groups, sum_panels
 from .adjustment import separable_columns
 from .copies import has_equal_rows
 from .islands import Islands
-from .model import Design, Model, pool_sections
+from .model import Design, Model, lowest_p_values, pool_sections
 from .regression import LandmarkMeans, LocalFit, Slopes
 from .tiles import Tiles, lay_tiles
 
@@ -60,12 +60,17 @@ def answer(
         labels = xp.where(tiles.labels < 0, -1, move(levels, xp))
         groupings.append(Groups(labels, design.covariates.n_levels, move(regressors[:, :0], xp)))
 
-    model, panels = None, []
+    model, moments, panels = None, None, []
+    if matrix.resident is not None:  # With the moments at hand, the host builds the model while a GPU reads X.
+        groupings[0] = groupings[0].measured(matrix.n_detected())
+        moments = to_host(groupings[0].moments)
     for genes, sums in sum_panels(matrix, groupings, progress):
         if known is None and has_equal_rows(matrix.cell_stats()):
             del sums
             return answer(matrix, coords, design, n_tiles, with_slopes, progress)
-        model = model or Model(matrix, tiles, design, groupings[0], to_host(sums[0].moments))
+        model = model or Model(
+            matrix, tiles, design, groupings[0], to_host(sums[0].moments) if moments is None else moments
+        )
         model.islands.add(sums[0], genes.stop - genes.start)
         panels.append(model.answer(genes, with_slopes, *sums))
         del sums  # One panel's sums are freed before the next are made.
@@ -114,11 +119,11 @@ def _statistics(matrix: Matrix, tiles: Tiles, design: Design, *panels: tuple) ->
         for part, whole in [(sizes @ measured.explained, sizes @ before), (measured.explained, before)]
     )
     varies = measured.varies.any(axis=0)
-    sharp = np.minimum(measured.sharp_p_values.min(axis=0) * len(sizes), 1)
+    sharp = lowest_p_values(measured.sharp_p_values)
     return Statistics(
         means, variances, varies, n_expressing, p_values, explained, section_p_values, section_explained, sharp
     )
 
 
 def _join(panels: tuple[np.ndarray, ...]) -> np.ndarray:
-    return np.concatenate(panels, axis=-1)
+    return panels[0] if len(panels) == 1 else np.concatenate(panels, axis=-1)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import on_device
 from .._data import Matrix
 from .._data.memory import VALUE_BYTES, free_memory, parse_limit
 from .._kernels.interface import GENE_PADDING, padded
@@ -42,7 +41,10 @@ def plan_memory(
     n_tiles = min(n_sections * tiles_per_section(n_tiles, n_sections, n_cells), n_cells)
     # Each tile has sums for every gene, and windows. A label with many levels needs the sums twice.
     sums = n_tiles * (width * (16 + 4 * n_dims + 4 * n_regressors) + 1000 * (1 + n_regressors) ** 2)
-    sums += bool(n_levels) * sums + n_levels * (32 * width + 24 * n_tiles * (2 + n_regressors) + 64 * n_levels)
+    pyramid = min(n_tiles // n_sections * width * 8 * (2 + n_regressors), matrix.backend.PYRAMID_BYTES)
+    sums += (
+        pyramid + bool(n_levels) * sums + n_levels * (32 * width + 24 * n_tiles * (2 + n_regressors) + 64 * n_levels)
+    )
     least = VALUE_BYTES * max(matrix.storage.line_length, min(_FEWEST_BLOCK_VALUES, n_cells * matrix.n_genes))
     if not dense_genes:
         return Budget(_block_bytes(matrix, per_cell + sums, least, memory_limit), 0)
@@ -71,5 +73,4 @@ def _block_bytes(matrix: Matrix, fixed: int, least: int, memory_limit: int | str
             f"{matrix.name}, but {cause}; or analyse fewer genes or cells, or lower n_tiles or cutoff."
         )
     left = (free - fixed) // 2 if limit is None else limit - fixed
-    passes_through_host = backend.xp is not np and not on_device(matrix.storage.container)
-    return max(least, min(left, free_memory(np) // 2) if passes_through_host else left)
+    return max(least, left if backend.xp is np else int(min(left, matrix.room_on_host)))

@@ -27,11 +27,10 @@ class Landmarks(NamedTuple):
 
     def cut(self, n_nodes: int) -> np.ndarray:
         """The nodes that the tree had when it had this many leaves, in the order of their landmarks."""
-        n_merges = self.n_tiles - n_nodes
-        is_leaf = np.ones(self.n_tiles + n_merges, bool)
-        is_leaf[self.children[:n_merges]] = False
-        nodes = np.flatnonzero(is_leaf)
-        return nodes[np.argsort(self.spans[nodes, 0])]
+        end = 2 * self.n_tiles - n_nodes
+        nodes = np.append(self.children[end - self.n_tiles :], len(self.spans) - 1)
+        nodes = nodes[nodes < end]
+        return nodes[self.spans[:, 0].take(nodes).argsort()]
 
 
 def choose_landmarks(positions: Array, order: Array, n_wanted: int) -> Landmarks:
@@ -47,14 +46,18 @@ def choose_landmarks(positions: Array, order: Array, n_wanted: int) -> Landmarks
     n_splits = _halve(samples, spans, split_nodes, central, np.zeros(n_most), means, variances)
     spans, split_nodes = spans[: 2 * n_splits + 1, :2], split_nodes[:n_splits]
 
-    leaves = np.delete(np.arange(len(spans)), split_nodes)
-    leaves = leaves[np.argsort(spans[leaves, 0])]
-    nodes = np.concatenate([leaves, split_nodes[::-1]])
-    children = np.argsort(nodes)[1:].reshape(-1, 2)[::-1]
+    # A leaf starts at the sample's start or where a split has cut it, so sorting those places numbers the leaves.
+    borders, n_before = np.sort(spans[::2, 0]), np.empty(size + 1, np.int64)
+    n_before[borders], n_before[size] = np.arange(n_splits + 1), n_splits + 1
+    spans = n_before.take(spans)
+    numbers = spans[:, 0].copy()
+    numbers[split_nodes] = np.arange(2 * n_splits, n_splits, -1)
+    nodes = np.empty_like(numbers)
+    nodes[numbers] = np.arange(len(numbers))
     return Landmarks(
-        np.ascontiguousarray(central[leaves].T, np.float32),
-        np.ascontiguousarray(children, np.int32),
-        np.searchsorted(spans[leaves, 0], spans[nodes]),
+        np.ascontiguousarray(central.take(nodes[: n_splits + 1], axis=0).T, np.float32),
+        np.ascontiguousarray(numbers[1:].reshape(-1, 2)[::-1], np.int32),
+        spans.take(nodes, axis=0),
     )
 
 

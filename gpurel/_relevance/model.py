@@ -12,6 +12,7 @@ from .._kernels import Backend
 from .._kernels.interface import Summary, Tree, Windows
 from .._kernels.threads import Result
 from .._messages import say
+from .._stats import pseudo_inverse
 from .._sums import Covariates, Groups, Sums
 from .._sums.groups import N_DEPTH_REGRESSORS
 from .adjustment import LevelFit
@@ -61,6 +62,23 @@ class PanelAnswers(NamedTuple):
     landmark_means: LandmarkMeans
 
 
+class _Tested(NamedTuple):
+    """What the test has found in one section."""
+
+    summary: Summary
+    """With all covariates."""
+    varies: np.ndarray
+    evidence: Evidence
+    """With depth and without."""
+    explained: np.ndarray
+    pyramid: Array | None
+
+
+def lowest_p_values(p_values: np.ndarray) -> np.ndarray:
+    """From sections × genes: each gene's lowest, with Bonferroni's correction."""
+    return np.minimum(p_values.min(axis=0) * len(p_values), 1)
+
+
 def pool_sections(sizes: np.ndarray, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance over all sections."""
     shares = sizes / sizes.sum()
@@ -96,41 +114,40 @@ class Model:
             self._levels = LevelFit(design.covariates, tiles, groups, matrix)
 
     def answer(self, genes: slice, with_slopes: bool, sums: Sums, by_level: Sums | None = None) -> PanelAnswers:
-        xp, adjusted, own = self._xp, sums, slice(genes.stop - genes.start)
-        if self._levels is not None and by_level is not None:
-            adjusted, means, variances = self._levels.remove(sums, by_level)
+        xp, own = self._xp, slice(genes.stop - genes.start)
+        removal = None if self._levels is None or by_level is None else self._levels.remove(sums, by_level)
+        adjusted = sums if removal is None else removal.adjusted
         # Many pyramids would take much memory, and a refit of the levels outdates them.
-        keeps_pyramid = with_slopes and len(self._sections) == 1 and self._levels is None
+        keeps_pyramid = with_slopes and len(self._sections) == 1 and removal is None
         tested = self._each_section(lambda i: self._sections[i].test(adjusted, keeps_pyramid))
-        summaries = [summary for summary, _, _ in tested]
-        evidence = Evidence.stack([part for _, part, _ in tested])
+        summaries, evidence = [one.summary for one in tested], Evidence.stack([one.evidence for one in tested])
         p_values = evidence.p_values()
         measured = Measured(
             np.array([summary.mean for summary in summaries]),
             np.array([summary.variance for summary in summaries]),
-            np.array([is_varying(*pair) for pair in zip(summaries, self._sizes, strict=True)]),
-            np.array([explained for _, _, explained in tested]) * (p_values < 0.05),
+            np.array([one.varies for one in tested]),
+            np.array([one.explained for one in tested]) * (p_values < 0.05),
             p_values,
         )
-        if self._levels is None:
+        if removal is None:
             means, variances = pool_sections(self._sizes, measured.means, measured.variances)
+        else:
+            means, variances = removal.means, removal.variances
 
-        patterned = p_values.min(axis=0) < _PATTERN_LEVEL / len(p_values)
-        sloped = np.zeros_like(patterned)
+        lowest = lowest_p_values(p_values)
+        has_slope = np.zeros(len(lowest), bool)
         if with_slopes:
-            if self._levels is not None:
+            if self._levels is not None and removal is not None:
                 # The second fit of the levels is the noisier, so it is kept for genes whose pattern is beyond doubt.
-                clear = np.flatnonzero(p_values.min(axis=0) < 1e-4 / len(p_values))
-                self._levels.prepare_slopes(sums, adjusted, move(clear, xp))
-            factors = strictness(p_values)
-            if self._depth_follows.any():
-                # Neighbours differ little in true depth, so a window takes out less of it than the test does. A
-                # pattern that depth puts in doubt would leave a slope, and so gets none.
-                without_depth = Evidence._make(part[-1:] for part in evidence).p_values()
-                factors[self._depth_follows & (without_depth < _PATTERN_LEVEL) & (p_values > 1e-6)] = 1e9
-            found = self._each_section(lambda i: self._sections[i].fit(adjusted, summaries[i], factors[i]))
-            sloped = np.any(found, axis=0)
-        sloped, patterned = np.flatnonzero(sloped), np.flatnonzero(sloped | patterned)
+                self._levels.prepare_slopes(sums, removal, move(np.flatnonzero(lowest < 1e-4), xp))
+            may_be_depth = self._depth_follows
+            if may_be_depth.any():
+                may_be_depth = may_be_depth & (Evidence._make(one[-1:] for one in evidence).p_values() < _PATTERN_LEVEL)
+            factors = strictness(p_values, may_be_depth)
+            has_slope = np.any(
+                self._each_section(lambda i: self._sections[i].fit(adjusted, tested[i], factors[i])), axis=0
+            )
+        sloped, patterned = np.flatnonzero(has_slope), np.flatnonzero(has_slope | (lowest < _PATTERN_LEVEL))
         on_backend = move_together(xp, sloped, patterned)
         return PanelAnswers(
             Measured._make(part[:, own] for part in measured),
@@ -164,7 +181,7 @@ class _SectionModel:
         self._section, self._backend, self._n_dims = section, backend, len(section.frame.centre)
         self._tree = measure_tree(section.landmarks, moments)
         self._test = ShuffleTest(self._tree)
-        self.depth_limit = DepthLimit(section.landmarks, self._tree) if has_depth else None
+        self.depth_limit = DepthLimit(section, self._tree) if has_depth else None
         covariance = self._tree.covariances[-1, self._n_dims :, self._n_dims :]
         self._n_in_windows = len(covariance) - has_depth  # Within a window, depth acts linearly.
         # A gene's own values are part of its cell's depth, so adjusting can also make a pattern.
@@ -173,27 +190,30 @@ class _SectionModel:
         precisions = np.array([_precision(covariance, count) for count in fitted], np.float32)
         self._precisions, self._weights, *tree = move_together(backend.xp, precisions, self._test.weights, *self._tree)
         self._tree_on_backend = Tree._make(tree)
-        self._pyramid: Array | None = None
 
-    def test(self, sums: Sums, keeps_pyramid: bool) -> tuple[Summary, Evidence, np.ndarray]:
-        """The summary with all covariates, the evidence with and without depth, and the explained variance."""
-        arguments = sums.of_groups(self._section.tiles), self._tree_on_backend, self._n_dims
-        rows, pyramid = self._backend.summarise(*arguments, self._precisions, self._weights)
-        summaries, self._pyramid = list(map(Summary.of_rows, to_host(rows))), pyramid if keeps_pyramid else None
-        evidence = [self._test.evidence(summary) for summary in summaries]
+    def test(self, sums: Sums, keeps_pyramid: bool) -> _Tested:
+        sums = sums.of_groups(self._section.tiles)
+        rows, pyramid = self._backend.summarise(
+            sums, self._tree_on_backend, self._n_dims, self._precisions, self._weights
+        )
+        summaries = list(map(Summary.of_rows, to_host(rows)))
+        varies = is_varying(summaries[0], self._section.n_cells)
+        evidence = [self._test.evidence(summary, varies) for summary in summaries]
         explained = [self._test.explained(summary) for summary in summaries]
-        if self.depth_limit is not None:
-            least, likely = self.depth_limit.beyond_depth(arguments[0], summaries[0], summaries[1])
+        if self.depth_limit is not None and self.depth_limit.between_share >= FOLLOWS_PLACE:
+            least, likely = self.depth_limit.beyond_depth(sums, *summaries)
             evidence[0] = evidence[0].towards(evidence[1], least)
             explained[0] += likely * (explained[1] - explained[0])
-        return summaries[0], Evidence.stack(evidence, axis=0), np.min(explained, axis=0)
+        both = Evidence.stack(evidence, axis=0), np.min(explained, axis=0)
+        return _Tested(summaries[0], varies, *both, pyramid if keeps_pyramid else None)
 
-    def fit(self, sums: Sums, summary: Summary, strictness: np.ndarray) -> np.ndarray:
+    def fit(self, sums: Sums, tested: _Tested, strictness: np.ndarray) -> np.ndarray:
         """Put the slopes into `sums.cross`, and return which genes have any."""
         xp, sums = self._backend.xp, sums.of_groups(self._section.tiles)
-        arguments = self._tree_on_backend, self._pyramid, self._windows, move(strictness, xp)
-        found, self._pyramid = self._backend.fit_slopes(sums, *arguments), None
-        linear, planes = exactly_linear(self._tree, summary, is_varying(summary, self._section.n_cells))
+        found = self._backend.fit_slopes(
+            sums, self._tree_on_backend, tested.pyramid, self._windows, move(strictness, xp)
+        )
+        linear, planes = exactly_linear(self._tree, tested.summary, tested.varies)
         if linear.any():
             sums.cross[:, : self._n_dims, move(np.flatnonzero(linear), xp)] = move(planes[:, linear], xp, np.float32)
         return to_host(found) | linear
@@ -211,5 +231,5 @@ def _precision(covariance: np.ndarray, count: int) -> np.ndarray:
         return precision
     scales = np.divide(1, np.sqrt(np.abs(variances)), out=np.zeros(count), where=variances > 1e-8)
     outer = np.outer(scales, scales)
-    precision[:count, :count] = np.linalg.pinv(covariance[:count, :count] * outer, 1e-4, hermitian=True) * outer
+    precision[:count, :count] = pseudo_inverse(covariance[:count, :count] * outer, 1e-4) * outer
     return precision

@@ -9,18 +9,23 @@ import numpy as np
 from .._arrays import Array, move, namespace
 from .._kernels import Backend
 from .._kernels.interface import Ranks, Summary, Tree
+from .._stats import pseudo_inverse
 
 _ROUNDING_SHARE = 1e-5
 """Of a gene's variance: what float32 sums leave unexplained of an exactly linear one."""
 
 
-def strictness(p_values: np.ndarray) -> np.ndarray:
+def strictness(p_values: np.ndarray, may_be_depth: np.ndarray) -> np.ndarray:
     """A factor on the square of the standard errors that are taken off a gene's slopes: 1 to p = 1e-4, 2 from 1e-2.
 
     Among thousands of windows, noise passes some. A gene that shows no pattern as a whole must therefore pass at
     about the square of the rate, which a sharp change in one small region still does.
+
+    Neighbours differ little in true depth, so a window takes out less of it than the test does. A pattern that
+    `may_be_depth` would leave a slope, and so gets none unless it is beyond doubt.
     """
-    return (3 + np.log10(np.clip(p_values, 1e-4, 1e-2)) / 2).astype(np.float32)
+    factors = 3 + np.log10(np.clip(p_values, 1e-4, 1e-2)) / 2
+    return np.where(may_be_depth & (p_values > 1e-6), 1e9, factors).astype(np.float32)
 
 
 def exactly_linear(tree: Tree, summary: Summary, varies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -29,7 +34,7 @@ def exactly_linear(tree: Tree, summary: Summary, varies: np.ndarray) -> tuple[np
     Windows and floors guard against noise, and these genes have none: they keep their slope across thin branches too.
     """
     n_dims = len(summary.covariance)
-    planes = np.linalg.pinv(tree.covariances[-1, :n_dims, :n_dims], 1e-9, hermitian=True) @ summary.covariance
+    planes = pseudo_inverse(tree.covariances[-1, :n_dims, :n_dims], 1e-9) @ summary.covariance
     fits = (planes * summary.covariance).sum(axis=0) > (1 - _ROUNDING_SHARE) * summary.variance
     fits &= summary.residual_variance > 0.5 * summary.variance  # The covariates explain little of it.
     return varies & fits & (tree.counts[-1] > n_dims + 2), planes
@@ -43,6 +48,8 @@ class Slopes(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         genes, values = zip(*parts, strict=True)
         return cls(np.concatenate(genes), namespace(values[0]).concatenate(values, axis=2))
 
@@ -84,7 +91,7 @@ class LocalFit:
     """The order in which to visit the cells. By tile, their landmarks' slopes stay in cache."""
 
     def rank(self, genes: np.ndarray, weights: Array, ranks: Ranks) -> None:
-        xp, chosen = self.backend.xp, np.flatnonzero(np.isin(self.slopes.genes, genes))
+        xp, chosen = self.backend.xp, np.flatnonzero(np.isin(self.slopes.genes, genes, kind="table"))
         if not len(chosen):
             return
         is_all = len(chosen) == len(self.slopes.genes)

@@ -23,6 +23,7 @@ import numpy as np
 from scipy import special
 
 from .._kernels.interface import Summary, Tree
+from .._kernels.jit import kernel
 
 _MOST_SKEWNESS = np.sqrt(8)
 """That of a single squared contrast. Beyond it a gamma distribution would call ordinary values rare."""
@@ -56,7 +57,7 @@ class Evidence(NamedTuple):
 
     @classmethod
     def stack(cls, parts: Sequence[Self], axis: int = 1) -> Self:
-        return cls._make(np.concatenate(field, axis=axis) for field in zip(*parts, strict=True))
+        return cls._make(np.concatenate(parts, axis=1 + axis))
 
     def with_leak(self, leaks: np.ndarray, n_cells: np.ndarray, n_dims: int) -> Self:
         scale = _BROAD_SCALE * n_cells * leaks * (self.variance > 0)
@@ -81,9 +82,9 @@ class Evidence(NamedTuple):
     def p_values(self) -> np.ndarray:
         """Sections × genes; 1 for constant genes."""
         deviation = np.sqrt(np.where(self.variance > 0, self.variance, 1))
-        standardised = self.statistic / deviation, *(moment / deviation**3 for moment in self[2:4])
-        weakest = standardised[0].argmin(axis=0)[None]
-        scores, skewness, heavier = (np.take_along_axis(part, weakest, axis=0)[0] for part in standardised)
+        standardised = np.array([self.statistic, *(moment / deviation**2 for moment in self[2:4])]) / deviation
+        first, last = standardised[:, 0], standardised[:, -1]  # There are at most two adjustments.
+        scores, skewness, heavier = np.where(last[0] < first[0], last, first)
         p, far = _gamma_tail(scores, skewness), (scores > 1) & (heavier > skewness)
         p[far] = np.maximum(p[far], _gamma_tail(scores[far], heavier[far]))
         best_node = _SCAN_PENALTY * self.n_scanned[0] * special.erfc(self.peak.min(axis=0) / np.sqrt(2))
@@ -99,36 +100,37 @@ class ShuffleTest:
         counts, children, n_tiles = tree.counts, tree.children, len(tree.children) + 1
         n = self._n_cells = max(counts[-1], 4)
         self._is_possible = counts[-1] >= 4
-        halves, merged, in_tile = counts[children], counts[n_tiles:], counts[:n_tiles]
+        (lefts, rights), merged, in_tile = counts.take(children.T), counts[n_tiles:], counts[:n_tiles]
         scales = np.sqrt(merged / n)  # A's eigenvalues
-        diagonals = _diagonals(tree, scales)
+        diagonals = np.zeros((2, len(counts)))
+        _fill_diagonals(children, counts, scales, diagonals)
         diagonal, diagonal_of_square = diagonals[:, :n_tiles]
         # A has one value for all pairs within a tile, and one for all pairs that a merge brings together.
         entries = np.append(diagonal, diagonals[0, n_tiles:] - scales / merged)
-        n_pairs = np.append(in_tile * (in_tile - 1), 2 * halves.prod(axis=1))
+        n_pairs = np.append(in_tile * (in_tile - 1), 2 * lefts * rights)
 
         self._trace = scales.sum()
         self._sum_of_squares = (scales**2).sum() - n / (n - 2) * (in_tile @ diagonal**2)
         self._sum_of_squares += self._trace**2 / ((n - 1) * (n - 2))
         # The third moment has a part from triples of cells, Σ Aᵢⱼ Aⱼₖ Aₖᵢ, and one from pairs, Σ Aᵢⱼ³.
-        self._triples = (scales**3).sum() - in_tile @ (3 * diagonal * diagonal_of_square - 2 * diagonal**3)
-        self._pairs = n_pairs @ entries**3
+        self._triples = scales**2 @ scales - (in_tile * diagonal) @ (3 * diagonal_of_square - 2 * diagonal**2)
+        self._pairs = (n_pairs * entries) @ entries**2
         self._tail_factors = _tail_factor(scales, np.ones_like(scales)), _tail_factor(entries, n_pairs)
 
         is_scanned = (counts >= _FEWEST_SCANNED) & (counts < n / 2)
         self._n_scanned = max(is_scanned.sum(), 1)
         self.weights = np.zeros((3, len(counts)), np.float32)
         """For `Backend.summarise`."""
-        self.weights[0] = np.concatenate([diagonal, scales * halves.prod(axis=1) / merged])
-        self.weights[1, n_tiles:] = (halves.min(axis=1) >= _FEWEST_EXPLAINING) * halves.prod(axis=1) / merged
+        self.weights[0] = np.concatenate([diagonal, scales * lefts * rights / merged])
+        self.weights[1, n_tiles:] = (np.minimum(lefts, rights) >= _FEWEST_EXPLAINING) * lefts * rights / merged
         self.weights[2] = is_scanned * np.sqrt(counts * n / np.maximum(n - counts, 1))
 
-    def evidence(self, summary: Summary) -> Evidence:
+    def evidence(self, summary: Summary, varies: np.ndarray) -> Evidence:
         """All 0 for a gene that is constant, or that the covariates settle."""
         n = self._n_cells
         if not self._is_possible or self._sum_of_squares < 1e-12:
             return Evidence._make(np.zeros((len(Evidence._fields), 1, 1, len(summary.mean))))
-        varies = is_varying(summary, n) & (summary.residual_variance >= 1e-4 * summary.variance)
+        varies = varies & (summary.residual_variance >= 1e-4 * summary.variance)
         total = np.where(varies, np.maximum(summary.residual_variance * n, 1e-100), 1)
         statistic = (summary.contrast - n / (n - 2) * summary.diagonal) / total + self._trace / ((n - 1) * (n - 2))
         # The gene's kurtosis is taken as a Gaussian's. A higher one only lowers the variance.
@@ -138,8 +140,15 @@ class ShuffleTest:
         heavier = from_triples * self._tail_factors[0] + from_pairs * self._tail_factors[1]
         cube = n**3 * variance**1.5
         moments = np.minimum(from_triples + from_pairs, _MOST_SKEWNESS), np.minimum(heavier, 2 * _MOST_SKEWNESS)
-        fields = n * statistic, n**2 * variance, *(cube * part for part in moments), summary.peak, summary.peak_cells
-        return Evidence._make(np.where(varies, field, 0)[None, None] for field in (*fields, self._n_scanned))
+        ones, peak = np.ones(len(varies)), (summary.peak, summary.peak_cells)
+        fields = (
+            n * statistic,
+            n**2 * variance * ones,
+            *(cube * part for part in moments),
+            *peak,
+            self._n_scanned * ones,
+        )
+        return Evidence._make(np.where(varies, fields, 0)[:, None, None])
 
     def explained(self, summary: Summary) -> np.ndarray:
         """The variance between regions, less what noise puts there: the numerator of Kelley's (1935) ε²."""
@@ -154,24 +163,22 @@ def is_varying(summary: Summary, n_cells: float) -> np.ndarray:
     return (summary.contrast > n_cells * rounding) | (summary.variance > 1e12 * rounding)
 
 
-def _diagonals(tree: Tree, scales: np.ndarray) -> np.ndarray:
+@kernel
+def _fill_diagonals(children: np.ndarray, counts: np.ndarray, scales: np.ndarray, diagonals: np.ndarray) -> None:
     """2 × nodes: what the merges above a node add to the diagonals of A and A² at its cells."""
-    n_nodes, n_tiles = len(tree.counts), len(tree.children) + 1
-    halves, root = tree.counts[tree.children], n_nodes - 1
-    parents = np.full(n_nodes, root)
-    parents[tree.children] = np.arange(n_tiles, n_nodes)[:, None]
-    diagonals = np.zeros((2, n_nodes))
-    diagonals[:, tree.children] = (
-        halves[:, ::-1] / (halves * tree.counts[n_tiles:, None]) * np.stack([scales, scales**2])[..., None]
-    )
-    while (parents < root).any():  # Each round doubles the number of ancestors that have been added.
-        diagonals, parents = diagonals + diagonals[:, parents], parents[parents]
-    return diagonals
+    for merge in range(len(children) - 1, -1, -1):
+        node = len(children) + 1 + merge
+        for side in range(2):
+            child = children[merge, side]
+            added = counts[children[merge, 1 - side]] / (counts[child] * counts[node]) * scales[merge]
+            diagonals[0, child] = diagonals[0, node] + added
+            diagonals[1, child] = diagonals[1, node] + added * scales[merge]
 
 
 def _tail_factor(values: np.ndarray, counts: np.ndarray) -> float:
     """By how much a gamma distribution's skewness must grow to match the kurtosis of a sum with these coefficients."""
-    return np.sqrt((counts @ values**4) * (counts @ values**2)) / (counts @ np.abs(values) ** 3)
+    squares = counts * values**2
+    return np.sqrt((squares @ values**2) * squares.sum()) / (squares @ np.abs(values))
 
 
 def _gamma_tail(scores: np.ndarray, skewness: np.ndarray) -> np.ndarray:

@@ -15,6 +15,8 @@ from .landmarks import Landmarks, choose_landmarks, order_along_slant
 from .sections import Sections
 
 N_BLENDED = 3
+REGION_CELLS = 8
+"""So few neighbours are taken to lie at one place. What differs among them is not the place's doing."""
 MAX_TILES = 2**14
 _FEWEST_SECTION_TILES = 64
 
@@ -33,6 +35,10 @@ class Section(NamedTuple):
     @property
     def tiles(self) -> slice:
         return slice(self.first_tile, self.first_tile + self.landmarks.n_tiles)
+
+    def regions(self, n_cells: float) -> np.ndarray:
+        """The nodes of its tree that have about so many cells each. Infinity gives the root."""
+        return self.landmarks.cut(int(min(max(self.n_cells / n_cells, 1), self.landmarks.n_tiles)))
 
 
 class Tiles(NamedTuple):
@@ -54,11 +60,7 @@ class Tiles(NamedTuple):
 
     def region_starts(self, n_cells: float) -> np.ndarray:
         """The first tiles of regions that have about so many cells each, and then the end. Infinity gives sections."""
-        starts = []
-        for section in self.sections:
-            landmarks = section.landmarks
-            nodes = landmarks.cut(int(np.clip(section.n_cells / n_cells, 1, landmarks.n_tiles)))
-            starts.append(section.first_tile + landmarks.spans[nodes, 0])
+        starts = (one.first_tile + one.landmarks.spans[one.regions(n_cells), 0] for one in self.sections)
         return np.concatenate([*starts, [self.n_tiles]])
 
 
@@ -141,17 +143,26 @@ def _joined(parts: list[Tiles], members: list[Array], n_cells: int) -> Tiles:
 
 def measure_tree(landmarks: Landmarks, moments: np.ndarray) -> Tree:
     """Every node's cells and regressors, on the host, from the tiles' `Sums.moments`."""
-    totals = np.concatenate([moments, np.empty_like(moments[1:])])
-    _add_children(totals.reshape(len(totals), -1), landmarks.children)
-    counts = totals[:, 0, 0].copy()
-    centres = totals[:, 0, 1:] / counts[:, None]
-    covariances = totals[:, 1:, 1:] / counts[:, None, None] - centres[:, :, None] * centres[:, None, :]
-    return Tree(landmarks.children, counts, centres, covariances)
+    n_nodes, size = len(landmarks.spans), moments.shape[1] - 1
+    tree = Tree(landmarks.children, np.empty(n_nodes), np.empty((n_nodes, size)), np.empty((n_nodes, size, size)))
+    _fill_tree(np.concatenate([moments, np.empty_like(moments[1:])]), *tree)
+    return tree
 
 
 @kernel
-def _add_children(totals: np.ndarray, children: np.ndarray) -> None:
+def _fill_tree(
+    moments: np.ndarray, children: np.ndarray, counts: np.ndarray, centres: np.ndarray, covariances: np.ndarray
+) -> None:
+    """`moments` has those of the tiles, and room for those of the merges."""
+    size, flat = centres.shape[1], moments.reshape(len(moments), -1)
     for merge in range(len(children)):
         node, left, right = len(children) + 1 + merge, children[merge, 0], children[merge, 1]
-        for entry in range(totals.shape[1]):
-            totals[node, entry] = totals[left, entry] + totals[right, entry]
+        for entry in range(flat.shape[1]):
+            flat[node, entry] = flat[left, entry] + flat[right, entry]
+    for node in range(len(counts)):
+        counts[node], per_cell = moments[node, 0, 0], 1 / moments[node, 0, 0]
+        for i in range(size):
+            centres[node, i] = moments[node, 0, 1 + i] * per_cell
+            for j in range(i + 1):
+                covariance = moments[node, 1 + i, 1 + j] * per_cell - centres[node, i] * centres[node, j]
+                covariances[node, i, j] = covariances[node, j, i] = covariance

@@ -53,7 +53,8 @@ def sum_panels(
     gene_bytes = sum(groups.n_groups * 4 * (3 + groups.n_regressors) for groups in groupings)
     n_panels = 1
     if (whole := matrix.resident) is not None:
-        n_panels = -(-gene_bytes * matrix.n_genes // max(_PANEL_BYTES, whole.values.nbytes))
+        panel_bytes = max(_PANEL_BYTES, whole.values.nbytes)
+        n_panels = -(-gene_bytes * matrix.n_genes // min(panel_bytes, matrix.backend.PYRAMID_BYTES // 2 or panel_bytes))
     for genes in slices(matrix.n_genes, padded(-(-matrix.n_genes // n_panels))):
         yield genes, sum_groups(matrix.of_genes(genes), groupings, progress)
 
@@ -64,7 +65,10 @@ def _no_sums(groups: Groups, n_genes: int, dtype: np.dtype, backend: Backend) ->
 
 def _add(batch: Batch, groups: Groups, sums: Sums, backend: Backend) -> None:
     regressors, before = groups.all_regressors(batch.n_detected), sums.moments.copy()
-    backend.add_moments(groups.members, regressors, sums.moments)
+    if groups.moments is None:
+        backend.add_moments(groups.members, regressors, sums.moments)
+    else:
+        sums.moments[...] = groups.moments
     if len(batch.columns):
         arguments = batch.block, batch.columns, batch.first_gene, batch.factors
         backend.add_sums(*arguments, groups.members, regressors, before, sums)

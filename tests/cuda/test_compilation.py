@@ -21,11 +21,8 @@ def instances(domains):
 
 def most_dynamic_bytes(kernel):
     keys = 8 * MAX_CUTOFF
-    sums = import_module("gpurel._kernels.cuda.sums").SHARED_BYTES
     sorting = import_module("gpurel._kernels.cuda.reading").SORTING_BYTES
-    return {"add_sums": sums, "sort_indices": sorting, "rank_dense": 4 * keys, "rank_sparse_medians": keys}.get(
-        kernel, 0
-    )
+    return {"sort_indices": sorting, "rank_dense": 4 * keys, "rank_sparse_medians": keys}.get(kernel, 0)
 
 
 @pytest.mark.skipif(nvrtc_version() is None, reason="NVRTC is not installed")
@@ -50,7 +47,7 @@ def test_every_instance_compiles(cupy, file):
 DEFAULT_INSTANCES = {
     "reading.cu": ["scan<float, int>"],
     "landmarks.cu": ["nearest_landmarks<3>"],
-    "sums.cu": ["add_moments", "add_sums<float, int, float, 1>", "add_sums<float, long long, float, 1>"],
+    "sums.cu": ["add_moments", "add_sums<float, int, float, 1, 4>", "add_sums<float, long long, float, 1, 4>"],
     "windows.cu": ["lay_windows"],
     "slopes.cu": ["build_pyramid<float>", "summarise<float, 2>", "fit_slopes<float, 2, 1>"],
     "ranks.cu": ["list_slopes", "rank_blends<2, 10>"],

@@ -1,6 +1,9 @@
 """Living beside cuML and RMM. Stand-ins for both do what their sources do, so that these tests run without them."""
 
+import contextlib
 import sys
+import threading
+from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -9,10 +12,11 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import gpurel
-from gpurel._data import Matrix
+from gpurel._data import Matrix, memory
 from gpurel._data.memory import VALUE_BYTES, free_memory
 from tests import reference
 from tests.samples import sample
+from tests.scale.containers import dask_array
 
 CUML = """
 import cupy
@@ -119,3 +123,38 @@ def test_blocks_fit_the_device_however_much_the_host_has(cupy, monkeypatch):
     matrix = Matrix.of(sample(900)[0], False, "gpu")
     assert matrix.block_sizes.most < 900 * 37
     assert max(len(block.values) for block in matrix.stored_blocks()) <= matrix.block_sizes.most
+
+
+def test_blocks_of_a_matrix_on_the_device_do_not_shrink_with_the_host(cupy, monkeypatch):
+    monkeypatch.setattr(memory, "_free_on_host", lambda: 2 * 500 * VALUE_BYTES)
+    X = sample(900)[0]
+    assert Matrix.of(X, False, "gpu").block_sizes.most == 500
+    assert Matrix.of(cupy.asarray(X), False, "gpu").block_sizes.most > X.size
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "sync"])
+def test_dask_makes_its_chunks_on_the_callers_device(cupy, monkeypatch, scheduler):
+    dask, current, used = pytest.importorskip("dask"), threading.local(), set()
+
+    class Device(contextlib.AbstractContextManager):
+        def __init__(self, number):
+            self.use = partial(setattr, current, "number", number)
+
+        def __enter__(self):
+            self.use()
+            return self
+
+        def __exit__(self, *_):
+            pass
+
+    def to_device(chunk):
+        used.add(getattr(current, "number", 0))
+        return cupy.asarray(chunk)
+
+    lazy = dask_array().from_array(sample(90)[0], chunks=(20, -1)).map_blocks(to_device, meta=cupy.empty((0, 0)))
+    with dask.config.set(scheduler=scheduler), monkeypatch.context() as patch:
+        patch.setattr(cupy.cuda, "Device", Device)
+        patch.setattr(cupy.cuda.runtime, "getDevice", lambda: 3)
+        storage = Matrix(lazy).storage
+        assert sum(block.n_cells for block in storage.stream(memory.BlockSizes(800, 8000), np.empty)) == 90
+    assert used == {3}

@@ -3,7 +3,6 @@
 import operator
 import sys
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -35,6 +34,16 @@ class Transfers:
 transfers = Transfers()
 
 
+@dataclass
+class _MemoryPointer:
+    owner: np.ndarray
+    offset: int = 0
+    ptr = property(lambda self: self.owner.ctypes.data + self.offset)
+
+    def __add__(self, offset):
+        return _MemoryPointer(self.owner, self.offset + offset)
+
+
 class ndarray:
     """An array on the emulated device. It holds a NumPy array, but will not mix with one."""
 
@@ -43,12 +52,15 @@ class ndarray:
     __array_priority__ = 100
     __hash__ = None
 
-    def __init__(self, shape, dtype=float, *, order="C"):
-        self._host = poisoned(np.empty(shape, dtype, order))
+    def __init__(self, shape, dtype=float, memptr=None, *, order="C"):
+        if memptr is None:
+            self._host = poisoned(np.empty(shape, dtype, order))
+        else:
+            self._host = np.ndarray(shape, dtype, memptr.owner, memptr.offset, order=order)
 
     device = property(lambda self: Device())
     base = property(lambda self: wrap(self._host.base))
-    data = property(lambda self: SimpleNamespace(ptr=self._host.ctypes.data))
+    data = property(lambda self: _MemoryPointer(self._host))
 
     @property
     def flags(self):

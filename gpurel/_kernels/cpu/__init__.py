@@ -29,4 +29,5 @@ NAME = "cpu"
 SUMMED_TYPES: tuple[type, ...] = (xp.float32, xp.float64, xp.int32, xp.int64)
 SUMS_BY_GENE = True
 WORKSPACE_BYTES = 2**27
+PYRAMID_BYTES = 0
 EXACT_SEARCH_CELLS = 100_000

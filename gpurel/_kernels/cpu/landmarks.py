@@ -17,6 +17,7 @@ from .simd import (
     LANES,
     first_lane,
     if_greater,
+    kth_lowest,
     lanes_at_least,
     load,
     lowest,
@@ -60,20 +61,22 @@ def _nearest_landmarks(
 ) -> None:
     n_boxes, k = lows.shape[1], nearest.shape[1]
     to_boxes, point = scratch(n_boxes, np.float32), scratch(len(dims), np.float32)
+    found, found_squares = scratch(n_boxes * LANES, np.int32), scratch((n_boxes + 1) * LANES, np.float32)
+    spare = scratch(LANES, np.float32)
     to_landmarks, opened = scratch(n_boxes * LANES, np.float32), scratch(n_boxes, np.int64)
     for row in range(start, stop):
         for dim in range(len(dims)):
             point[dim] = points[dim, row]
-        closest = spread(np.inf)
         for first in range(0, n_boxes, LANES):
             store(to_boxes, first, _to_boxes(point, lows, highs, first, dims))
         # The k-th nearest landmark in the nearest box bounds how far the search must reach.
-        reach = min(_kth(_to_landmarks(point, landmarks, _nearest_box(to_boxes, n_boxes), dims), k), _FARTHEST)
-        n_opened = 0
+        in_nearest_box = _to_landmarks(point, landmarks, _nearest_box(to_boxes, n_boxes), dims)
+        reach = min(kth_lowest(in_nearest_box, k, spare, 0), _FARTHEST) * np.float32(1.00001)
+        closest, n_opened = spread(np.inf), 0
         for first in range(0, n_boxes, 4 * LANES):
             boxes = 0
             for offset in range(0, min(4 * LANES, n_boxes - first), LANES):
-                boxes |= lanes_at_least(reach * np.float32(1.00001), load(to_boxes, first + offset)) << offset
+                boxes |= lanes_at_least(reach, load(to_boxes, first + offset)) << offset
             while boxes:
                 box = first + first_lane(boxes)
                 boxes &= boxes - 1
@@ -81,17 +84,36 @@ def _nearest_landmarks(
                 store(to_landmarks, n_opened * LANES, square)
                 closest, opened[n_opened] = minimum(closest, square), box
                 n_opened += 1
-        for rank in range(k):
-            least = lowest(closest)
-            best = 0
-            for at in range(n_opened - 1, -1, -1):
-                lanes = lanes_at_least(least, load(to_landmarks, at * LANES))
-                best = at * LANES + first_lane(lanes) if lanes else best
-            nearest[row, rank], squares[row, rank] = opened[best // LANES] * LANES + best % LANES, least
-            to_landmarks[best] = np.inf
-            closest = spread(np.inf)
-            for at in range(n_opened):
-                closest = minimum(closest, load(to_landmarks, at * LANES))
+        # The lanes of `closest` hold different landmarks, so they bound it more closely.
+        reach, n_found = min(kth_lowest(closest, k, spare, 0), _FARTHEST), 0
+        for at in range(n_opened):
+            lanes = lanes_at_least(reach, load(to_landmarks, at * LANES))
+            while lanes:
+                found[n_found] = opened[at] * LANES + first_lane(lanes)
+                found_squares[n_found] = to_landmarks[at * LANES + first_lane(lanes)]
+                lanes &= lanes - 1
+                n_found += 1
+        _keep_nearest(found, found_squares, n_found, spare, nearest[row], squares[row])
+
+
+@inlined
+def _keep_nearest(
+    found: Array, found_squares: Array, n_found: int, spare: Array, nearest: Array, squares: Array
+) -> None:
+    """Each landmark's place is the number of nearer ones, and of earlier ones that are as near."""
+    for place in range(len(nearest)):
+        nearest[place] = -1
+    for first in range(0, n_found, LANES):
+        own, n_nearer = load(found_squares, first), spread(0)
+        for other in range(np.uint64(n_found)):
+            n_nearer += if_greater(own, found_squares[other], 1, 0)
+        store(spare, 0, n_nearer)
+        for lane in range(min(LANES, n_found - first)):
+            place = int(spare[lane])
+            while place < len(nearest) and nearest[place] >= 0:
+                place += 1
+            if place < len(nearest):
+                nearest[place], squares[place] = found[first + lane], found_squares[first + lane]
 
 
 @inlined
@@ -104,13 +126,6 @@ def _nearest_box(to_boxes: Array, n_boxes: int) -> Any:
         lanes = lanes_at_least(least, load(to_boxes, first))
         best = first + first_lane(lanes) if lanes else best
     return best
-
-
-@inlined
-def _kth(square: Any, k: int) -> Any:
-    for _ in range(k - 1):
-        square = if_greater(square, lowest(square), square, np.inf)
-    return lowest(square)
 
 
 @inlined

@@ -230,7 +230,9 @@ _define_operator(operator.truediv, operator.itruediv, "fdiv")
 
 @inlined
 def kth_lowest(vector: Any, k: int, spare: np.ndarray, at: int) -> Any:
-    """Infinity if there are fewer lanes. `spare[at:]` is overwritten with the vector."""
+    """Infinity if there are fewer lanes. `spare[at:]` may be overwritten with the vector."""
+    if k == 1:
+        return lowest(vector)
     store(spare, at, vector)
     n_not_above = spread(0)
     for lane in range(LANES):

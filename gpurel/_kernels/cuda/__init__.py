@@ -17,7 +17,7 @@ from .cells import (
 )
 from .differences import medians, rank_sparse_medians
 from .landmarks import nearest_landmarks
-from .launch import SWEEP_BYTES, WORKSPACE_BYTES, sweep
+from .launch import PYRAMID_BYTES, SWEEP_BYTES, WORKSPACE_BYTES, sweep
 from .neighbors import nearest_rows
 from .pooling import pool_sums
 from .ranks import rank_blends, rank_dense

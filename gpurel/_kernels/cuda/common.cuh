@@ -21,6 +21,21 @@ __device__ __forceinline__ Number warp_sum(Number value) {
     return value;
 }
 
+// Where a block has GENES genes, its threads share the rows of a table in stripes. A row is then one sector of memory.
+constexpr int GENES = 8, STRIPES = THREADS / GENES;
+
+// Each of a gene's threads gets the sum over all of them.
+template <typename Number>
+__device__ Number sum_stripes(Number value) {
+    __shared__ Number parts[THREADS];
+    parts[threadIdx.x] = value;
+    __syncthreads();
+    Number sum = 0;
+    for (int at = threadIdx.x % GENES; at < THREADS; at += GENES) sum += parts[at];
+    __syncthreads();
+    return sum;
+}
+
 // Sorts by all threads of a block, which must have seen the items. `order(i, j)`, for i < j, puts two of them in order.
 // This is Batcher's bitonic network with every comparison pointing one way, so that any count works.
 template <typename Order>

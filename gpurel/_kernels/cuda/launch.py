@@ -14,8 +14,8 @@ from ..block import Block
 from ..networks import middle_network
 from ..threads import Result
 
-THREADS, WARP = 128, 32
-WORKSPACE_BYTES, SWEEP_BYTES = 2**28, 2**26
+THREADS, WARP, STRIPED_GENES = 128, 32, 8
+WORKSPACE_BYTES, SWEEP_BYTES, PYRAMID_BYTES = 2**28, 2**26, 2**30
 OPTIONS = ("--std=c++17",)
 
 VALUE_TYPES, INDEX_TYPES = ("float", "double"), ("int", "long long")
@@ -35,6 +35,8 @@ class Kernel:
     domains: tuple[Sequence[object], ...] = ()
     selects_medians: bool = False
     """If so, the last template parameter is a number of slots, and the source gets the network for it."""
+    threads: int = THREADS
+    """In a block."""
 
     def __post_init__(self) -> None:
         if not self.domains:
@@ -53,11 +55,13 @@ class Kernel:
     def __call__(
         self, parameters: tuple[object, ...], grid: int | tuple[int, ...], *arguments: Any, shared_bytes: int = 0
     ) -> None:
-        """Launch blocks of THREADS. Python's integers arrive as `long long`, and its floats as `double`."""
+        """Python's integers arrive as `long long`, and its floats as `double`."""
         key = self.file, self.name, parameters, cupy.cuda.runtime.getDevice()
         if key not in _FUNCTIONS:
             self._compile(parameters, key[-1])
-        _FUNCTIONS[key](grid if isinstance(grid, tuple) else (grid,), (THREADS,), arguments, shared_mem=shared_bytes)
+        _FUNCTIONS[key](
+            grid if isinstance(grid, tuple) else (grid,), (self.threads,), arguments, shared_mem=shared_bytes
+        )
 
     def _compile(self, parameters: tuple[object, ...], device: int) -> None:
         """A file's kernels that are no templates are part of any module that is made from it."""

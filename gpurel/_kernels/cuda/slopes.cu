@@ -3,11 +3,7 @@
 // The pyramid is nodes × n_rows × n_genes. Its rows are the mean (less the first tile's), the variance, and the
 // covariance with each regressor. Neighbouring threads have neighbouring genes, so loads are coalesced.
 
-constexpr int MOST_WINDOWS = 12;
-
-// Where a block has GENES genes, its threads share the nodes in stripes. A node's row is then one sector of memory.
-constexpr int GENES = 8, STRIPES = THREADS / GENES;
-constexpr int ROWS_IN_FLIGHT = 8;
+constexpr int MOST_WINDOWS = 12, ROWS_IN_FLIGHT = 8;
 
 // A block per GENES genes.
 template <typename Sum>
@@ -52,17 +48,6 @@ __global__ void build_pyramid(const Sum* __restrict__ mean, const float* __restr
                 if (first + i < n_rows) at(node, first + i) = merged[i];
         }
     }
-}
-
-// Each of a gene's threads gets the sum over all of them.
-__device__ float sum_stripes(float value) {
-    __shared__ float parts[THREADS];
-    parts[threadIdx.x] = value;
-    __syncthreads();
-    float sum = 0;
-    for (int at = threadIdx.x % GENES; at < THREADS; at += GENES) sum += parts[at];
-    __syncthreads();
-    return sum;
 }
 
 // A block per GENES genes and precision. `rows` are those of `Summary`. Sums are taken in units of the gene's deviation,

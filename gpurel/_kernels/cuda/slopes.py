@@ -1,4 +1,4 @@
-"""From the tiles' sums to summaries and slopes, for as many genes at a time as the workspace holds."""
+"""From the tiles' sums to summaries and slopes, for as many genes at a time as PYRAMID_BYTES hold."""
 
 from collections.abc import Iterator
 
@@ -7,10 +7,9 @@ import numpy as np
 
 from ..._arrays import Array, slices
 from ..interface import GENE_PADDING, MAX_COVARIATES, N_SUMMARY_ROWS, Sums, Tree, Windows
-from .launch import DIMS, VALUE_TYPES, WORKSPACE_BYTES, Kernel, thread_each, value_type, warp_each
+from .launch import DIMS, PYRAMID_BYTES, STRIPED_GENES, VALUE_TYPES, Kernel, thread_each, value_type, warp_each
 
 _COVARIATES = (0, 1, 2, MAX_COVARIATES)
-_GENES_PER_BLOCK = 8
 
 _build_pyramid = Kernel("slopes.cu", "build_pyramid", (VALUE_TYPES,))
 _summarise = Kernel("slopes.cu", "summarise", (VALUE_TYPES, _COVARIATES))
@@ -24,7 +23,7 @@ def summarise(sums: Sums, tree: Tree, n_dims: int, precisions: Array, weights: A
     parameters = value_type(sums.mean), precisions.shape[1]
     arguments = sums.mean, sums.n_expressing, width, n_dims, *tree, precisions, weights, n_tiles, rows
     for pyramid, first, n_genes in _pyramids(sums, tree):
-        _summarise(parameters, (n_genes // _GENES_PER_BLOCK, len(rows)), pyramid, first, n_genes, *arguments)
+        _summarise(parameters, (n_genes // STRIPED_GENES, len(rows)), pyramid, first, n_genes, *arguments)
     return rows, pyramid if n_genes == width else None
 
 
@@ -50,10 +49,10 @@ def fit_slopes(sums: Sums, tree: Tree, pyramid: Array | None, windows: Windows, 
 def _pyramids(sums: Sums, tree: Tree) -> Iterator[tuple[Array, int, int]]:
     n_tiles, n_summed, width = sums.cross.shape
     per_gene = len(tree.counts) * (2 + n_summed)
-    step = min(width, WORKSPACE_BYTES // (4 * per_gene * GENE_PADDING) * GENE_PADDING)
+    step = min(width, PYRAMID_BYTES // (4 * per_gene * GENE_PADDING) * GENE_PADDING)
     pyramid = cupy.empty(per_gene * step, np.float32)
     for genes in slices(width, step):
         n_genes = genes.stop - genes.start
         arguments = *sums[2:], width, n_tiles, *tree[:3], genes.start, n_genes, 2 + n_summed, pyramid
-        _build_pyramid((value_type(sums.mean),), n_genes // _GENES_PER_BLOCK, *arguments)
+        _build_pyramid((value_type(sums.mean),), n_genes // STRIPED_GENES, *arguments)
         yield pyramid, genes.start, n_genes

@@ -1,10 +1,18 @@
 // The one pass over X. Every sum has a fixed order, so runs repeat exactly.
 
-// A thread per group and one more, which finds where that group starts in `order`. Unsigned, the label −1 comes last.
+// A warp per group and one more, which finds where that group starts in `order`. Unsigned, the label −1 comes last.
 __global__ void find_starts(const unsigned* __restrict__ labels, const i64* __restrict__ order, i64 n_cells, i64 n_groups,
                             i64* __restrict__ starts) {
-    const i64 group = thread_number();
-    if (group <= n_groups) starts[group] = first_where(0, n_cells, [&](i64 at) { return labels[order[at]] >= group; });
+    const i64 group = warp_number();
+    if (group > n_groups) return;
+    // The start is one of `size` places from `begin` on. Each turn, the lanes try the ends of as many parts.
+    i64 begin = 0;
+    for (i64 size = n_cells + 1; size > 1;) {
+        size = (size + WARP - 1) / WARP;
+        const i64 last = begin + (lane() + 1) * size - 1;
+        begin += size * __popc(__ballot_sync(ALL_LANES, last < n_cells && labels[order[last]] < group));
+    }
+    if (lane() == 0) starts[group] = begin;
 }
 
 constexpr int ENTRIES = 8, CELLS_IN_FLIGHT = 4;
@@ -16,6 +24,10 @@ __global__ void add_moments(const i64* __restrict__ order, const i64* __restrict
     __shared__ double parts[WARPS][ENTRIES];
     const i64 group = blockIdx.x, end = starts[group + 1];
     const int row = blockIdx.y, first = blockIdx.z * ENTRIES;
+    if (size == 1) {  // A few large groups without regressors would keep a few blocks long.
+        if (threadIdx.x == 0) moments[group] += end - starts[group];
+        return;
+    }
     double sums[ENTRIES] = {};
     for (i64 visit = starts[group] + threadIdx.x; visit < end; visit += CELLS_IN_FLIGHT * THREADS) {
         float own[CELLS_IN_FLIGHT], others[CELLS_IN_FLIGHT][ENTRIES];
@@ -64,25 +76,37 @@ struct GroupSums {
     }
 };
 
-template <typename Sum>
-struct alignas(16) Quad {
-    Sum part[4];
+// Numbers that one instruction moves.
+template <typename Sum, int SIZE>
+struct alignas(sizeof(Sum) * SIZE < 16 ? sizeof(Sum) * SIZE : 16) Pack {
+    Sum part[SIZE];
 };
 
-// A gene's first quad. The pivot is its first value that is not 0, and SUM and SQUARES are of x − pivot, which keeps
-// float32 from losing the variance of a gene with a large mean. Its further quads hold Σ x z for each regressor.
-enum { COUNT, SUM, SQUARES, PIVOT };
+// One gene's sums over a run of cells. The pivot is its first value that is not 0, and `sum` and `squares` are of
+// x − pivot, which keeps float32 from losing the variance of a gene with a large mean.
+template <typename Sum, int QUADS>
+struct RunSums {
+    float count;
+    Sum pivot, sum, squares, cross[4 * QUADS + !QUADS];
 
-constexpr int LOADS_IN_FLIGHT = 8;
+    __device__ __forceinline__ void add(Sum x) {
+        if (count == 0) pivot = x;
+        const Sum shifted = x - pivot;
+        if (x != 0) count += 1, sum += shifted, squares += shifted * shifted;
+    }
+};
 
-// A block has a share of one group's cells and a panel of the chosen genes, with the sums in shared memory. It adds a
-// row at a time: a row's genes are distinct, so no two threads meet.
+constexpr int SUMMING_THREADS = 256, STAGED_ROWS = SUMMING_THREADS / WARP, LOADS_IN_FLIGHT = 5;
+
+// A block has a share of one group's cells and a panel of the chosen genes. Each thread keeps the sums of OWNED genes in
+// its registers. The warps take a row each and hand its values to those threads through shared memory, with a bit for
+// the row. Each thread then visits only the rows whose bits it got, in their order.
 //
 // A group's first `share_size` cells go into its own sums. A later share that starts at `at` in `order` goes into the
 // spare sums number at / share_size − 1, for `merge_shares`. So a few large groups fill the GPU as many small ones do.
 // `gene_of` maps columns to chosen genes or −1. It is null, as `columns` is, if all are chosen.
-template <typename Value, typename Index, typename Sum, int QUADS>
-__global__ __launch_bounds__(THREADS, QUADS < 2 ? 6 : 1)
+template <typename Value, typename Index, typename Sum, int QUADS, int OWNED>
+__global__ __launch_bounds__(SUMMING_THREADS, QUADS < 2 && sizeof(Sum) == 4 ? 4 : 2)
            void add_sums(const Value* __restrict__ values, const Index* __restrict__ indices,
                          const i64* __restrict__ indptr, const float* __restrict__ factors, i64 n_columns,
                          const int* __restrict__ columns, const int* __restrict__ gene_of, i64 n_genes, i64 panel_width,
@@ -91,114 +115,113 @@ __global__ __launch_bounds__(THREADS, QUADS < 2 ? 6 : 1)
                          i64 n_regressors, const double* __restrict__ before, i64 first_gene, i64 width,
                          float* n_expressing, Sum* mean, float* scatter, float* cross, i64 spare_width,
                          float* spare_n_expressing, Sum* spare_mean, float* spare_scatter, float* spare_cross) {
-    extern __shared__ float4 memory[];  // Quads: (1 + QUADS) × panel, then the rows' centred z: QUADS × THREADS
-    __shared__ i64 begins[THREADS + 1];
-    __shared__ int lengths[THREADS + 1];
-    __shared__ float row_factors[THREADS + 1];
-    __shared__ double centres[4 * QUADS + 1];
+    __shared__ Pack<Sum, OWNED> staged[STAGED_ROWS][SUMMING_THREADS];
+    __shared__ unsigned staged_rows[SUMMING_THREADS];
+    __shared__ Pack<Sum, 4> centred_z[STAGED_ROWS][QUADS + !QUADS];
+    __shared__ i64 begins[SUMMING_THREADS], cells[SUMMING_THREADS];
+    __shared__ int lengths[SUMMING_THREADS];
+    __shared__ Sum centres[2][WARP];  // Rounded, and what that has lost
+    // What is needed only between runs waits here, and leaves the registers to the sums.
+    __shared__ GroupSums<Sum> sums;
+    __shared__ i64 start, stride, n_before;
+    __shared__ int n_cells, low, high, panel, panel_start;
 
     // A share's panels run side by side, so that they find its rows in the cache.
-    const int n_panels = (n_genes + panel_width - 1) / panel_width, thread = threadIdx.x, n_z = n_regressors;
-    const i64 share = blockIdx.x / n_panels, spare = share - n_groups, panel_start = blockIdx.x % n_panels * panel_width;
+    const int n_panels = (n_genes + panel_width - 1) / panel_width, thread = threadIdx.x, warp = thread / WARP, n_z = n_regressors;
+    const i64 share = blockIdx.x / n_panels, spare = share - n_groups, edge = (spare + 1) * share_size;
     const bool is_first = spare < 0;
-    const i64 edge = (spare + 1) * share_size;
     const i64 group = is_first ? share : first_where(0, n_groups, [&](i64 other) { return starts[other + 1] >= edge; });
     if (group == n_groups) return;
-    const i64 start = is_first ? starts[group] : edge + starts[group] % share_size;
-    const i64 n_cells = min(share_size, starts[group + 1] - start);
-    if (n_cells <= 0) return;
-
-    const int panel = min(panel_width, n_genes - panel_start);
-    const int low = columns ? columns[panel_start] : panel_start, high = columns ? columns[panel_start + panel - 1] + 1 : low + panel;
     const double* old_moments = before + group * (1 + n_z) * (1 + n_z);
     const double* new_moments = moments + group * (1 + n_z) * (1 + n_z);
-    const i64 stride = is_first ? width : spare_width, column = is_first ? first_gene + panel_start : panel_start;
-    const i64 row_start = (is_first ? group : spare) * stride;
-    const GroupSums<Sum> sums{(is_first ? n_expressing : spare_n_expressing) + row_start + column,
-                              (is_first ? mean : spare_mean) + row_start + column,
-                              (is_first ? scatter : spare_scatter) + row_start + column,
-                              (is_first ? cross : spare_cross) + row_start * n_z + column};
-    const i64 n_before = is_first ? old_moments[0] : 0;
-    Quad<Sum> *quads = reinterpret_cast<Quad<Sum>*>(memory), *centred_z = quads + (1 + QUADS) * panel;
-
-    if (thread < n_z) centres[thread] = new_moments[1 + thread] / new_moments[0];
-    if (thread == 0) begins[THREADS] = lengths[THREADS] = 0;
+    if (thread == 0) {
+        start = is_first ? starts[group] : edge + starts[group] % share_size;
+        n_cells = min(share_size, starts[group + 1] - start), n_before = is_first ? old_moments[0] : 0;
+        panel_start = blockIdx.x % n_panels * panel_width, panel = min(panel_width, n_genes - panel_start);
+        low = columns ? columns[panel_start] : panel_start, high = columns ? columns[panel_start + panel - 1] + 1 : low + panel;
+        stride = is_first ? width : spare_width;
+        const i64 row_start = (is_first ? group : spare) * stride, column = (is_first ? first_gene : 0) + panel_start;
+        sums = {(is_first ? n_expressing : spare_n_expressing) + row_start + column, (is_first ? mean : spare_mean) + row_start + column,
+                (is_first ? scatter : spare_scatter) + row_start + column, (is_first ? cross : spare_cross) + row_start * n_z + column};
+    }
+    if (thread < n_z) {
+        const double centre = new_moments[1 + thread] / new_moments[0];
+        centres[0][thread] = centre, centres[1][thread] = centre - Sum(centre);
+    }
+    for (auto& row : staged) row[thread] = {};
+    staged_rows[thread] = 0;
     __syncthreads();
+    if (n_cells <= 0) return;
     // The earlier blocks' Σ x z must count z from the group's new mean too.
     for (int i = 0; i < n_z && n_before; ++i) {
-        const Sum shift = old_moments[1 + i] - old_moments[0] * centres[i];
-        for (int gene = thread; gene < panel; gene += THREADS) sums.cross[i * stride + gene] += sums.mean[gene] * shift;
+        const Sum shift = old_moments[1 + i] - old_moments[0] * (double(centres[0][i]) + centres[1][i]);
+        for (int gene = thread; gene < panel; gene += SUMMING_THREADS) sums.cross[i * stride + gene] += sums.mean[gene] * shift;
     }
 
-    for (i64 run = 0; run < n_cells; run += cells_per_run) {
-        const int n_new = min(cells_per_run, n_cells - run);
-        for (int gene = thread; gene < panel; gene += THREADS)
-            for (int quad = 0; quad <= QUADS; ++quad) quads[quad * panel + gene] = {};
-
-        for (int done = 0; done < n_new; done += THREADS) {
-            const int n_rows = min(THREADS, n_new - done);
-            lengths[thread] = 0;
-            if (thread < n_rows) {
-                const i64 cell = order[start + run + done + thread], begin = indptr[cell], end = indptr[cell + 1];
+    for (int run = 0; run < n_cells; run += cells_per_run) {
+        const int n_new = min(int(cells_per_run), n_cells - run);
+        RunSums<Sum, QUADS> own[OWNED] = {};
+        for (int done = 0; done < n_new; done += STAGED_ROWS) {
+            if (done % SUMMING_THREADS == 0) {
+                const i64 cell = order[start + run + min(done + thread, n_new - 1)], begin = indptr[cell], end = indptr[cell + 1];
                 const i64 from = low ? find_gene(indices, begin, end, low) : begin;
                 const i64 to = high < n_columns ? find_gene(indices, begin, end, high) : end;
-                begins[thread] = from, lengths[thread] = to - from;
-                if (factors) row_factors[thread] = factors[cell];
-                for (int i = 0; i < 4 * QUADS; ++i)
-                    centred_z[i / 4 * THREADS + thread].part[i % 4] = i < n_z ? regressors[cell * n_z + i] - centres[i] : 0;
+                cells[thread] = cell, begins[thread] = from, lengths[thread] = done + thread < n_new ? to - from : 0;
             }
             __syncthreads();
 
-            // Rows are taken in pieces of a value a thread. Several pieces are loaded at once, which hides the wait.
-            for (int row = 0, offset = 0; row < n_rows;) {
+            const int row = done % SUMMING_THREADS + warp, length = lengths[row];
+            const float factor = factors ? factors[cells[row]] : 0, z = lane() < n_z ? regressors[cells[row] * n_z + lane()] : 0;
+            const int* low_halves = reinterpret_cast<const int*>(indices);  // Whole 64-bit indices would spill.
+            for (int first = lane(); first < length; first += LOADS_IN_FLIGHT * WARP) {
                 Value stored[LOADS_IN_FLIGHT];
-                int rows[LOADS_IN_FLIGHT], genes[LOADS_IN_FLIGHT];
+                int genes[LOADS_IN_FLIGHT];
 #pragma unroll
                 for (int i = 0; i < LOADS_IN_FLIGHT; ++i) {
-                    const int length = lengths[row], next = offset + thread;
-                    rows[i] = row;
-                    stored[i] = next < length ? values[begins[row] + next] : 0;
-                    genes[i] = next >= length ? low : indices ? int(indices[begins[row] + next]) : low + next;
-                    offset += THREADS;
-                    if (offset >= length) offset = 0, row = min(row + 1, THREADS);
+                    const int at = first + i * WARP;
+                    stored[i] = at < length ? values[begins[row] + at] : 0;
+                    genes[i] = at >= length ? low : indices ? low_halves[(begins[row] + at) * (sizeof(Index) / 4)] : low + at;
                 }
 #pragma unroll
-                for (int i = 0; i < LOADS_IN_FLIGHT; ++i) genes[i] = (gene_of ? gene_of[genes[i]] : genes[i]) - int(panel_start);
+                for (int i = 0; i < LOADS_IN_FLIGHT; ++i) genes[i] = (gene_of ? gene_of[genes[i]] : genes[i]) - panel_start;
 #pragma unroll
                 for (int i = 0; i < LOADS_IN_FLIGHT; ++i) {
-                    if (stored[i] != 0 && genes[i] >= 0) {
-                        const Sum x = factors ? Sum(log1pf(float(stored[i]) * row_factors[rows[i]])) : Sum(stored[i]);
-                        Quad<Sum> own[1 + QUADS];
-#pragma unroll
-                        for (int quad = 0; quad <= QUADS; ++quad) own[quad] = quads[quad * panel + genes[i]];
-                        Sum* first = own[0].part;
-                        if (first[COUNT] == 0) first[PIVOT] = x;
-                        const Sum shifted = x - first[PIVOT];
-                        first[COUNT] += 1, first[SUM] += shifted, first[SQUARES] += shifted * shifted;
-#pragma unroll
-                        for (int quad = 0; quad < QUADS; ++quad) {
-                            const Quad<Sum> z = centred_z[quad * THREADS + rows[i]];
-#pragma unroll
-                            for (int part = 0; part < 4; ++part) own[1 + quad].part[part] += x * z.part[part];
-                        }
-#pragma unroll
-                        for (int quad = 0; quad <= QUADS; ++quad) quads[quad * panel + genes[i]] = own[quad];
-                    }
-                    __syncthreads();
+                    if (stored[i] == 0 || genes[i] < 0) continue;
+                    const unsigned owner = unsigned(genes[i]) % SUMMING_THREADS, part = unsigned(genes[i]) / SUMMING_THREADS;
+                    staged[warp][owner].part[part] = factors ? Sum(log1pf(float(stored[i]) * factor)) : Sum(stored[i]);
+                    atomicOr(staged_rows + owner, 1u << warp);
                 }
             }
+            if (lane() < 4 * QUADS) centred_z[warp][lane() / 4].part[lane() % 4] = lane() < n_z ? z - centres[0][lane()] - centres[1][lane()] : 0;
+            __syncthreads();
+
+            for (unsigned rows = staged_rows[thread]; rows; rows &= rows - 1) {
+                const int next = __ffs(rows) - 1;
+                const Pack<Sum, OWNED> x = staged[next][thread];
+                staged[next][thread] = {};
+#pragma unroll
+                for (int gene = 0; gene < OWNED; ++gene) own[gene].add(x.part[gene]);
+#pragma unroll
+                for (int quad = 0; quad < QUADS; ++quad) {
+                    const Pack<Sum, 4> zs = centred_z[next][quad];
+#pragma unroll
+                    for (int i = 0; i < 4 * OWNED; ++i) own[i / 4].cross[4 * quad + i % 4] += x.part[i / 4] * zs.part[i % 4];
+                }
+            }
+            staged_rows[thread] = 0;
         }
 
-        for (int gene = thread; gene < panel; gene += THREADS) {
+#pragma unroll
+        for (int part = 0; part < OWNED; ++part) {
+            const int gene = part * SUMMING_THREADS + thread;
+            if (gene >= panel) break;
             // The values that are not 0 are merged with the zeros in the same way.
-            const Quad<Sum> own = quads[gene];
-            const Sum count = own.part[COUNT], shift = own.part[SUM] / max(count, Sum(1)), level = own.part[PIVOT] + shift;
-            const Sum within = max(Sum(0), own.part[SQUARES] - own.part[SUM] * shift), expressing = count / n_new;
+            const Sum count = own[part].count, shift = own[part].sum / max(count, Sum(1)), level = own[part].pivot + shift;
+            const Sum within = max(Sum(0), own[part].squares - own[part].sum * shift), expressing = count / n_new;
             sums.merge(gene, n_before + run, n_new, count, level * expressing, within + level * level * expressing * (n_new - count));
-            for (int i = 0; i < n_z; ++i) {
-                float& total = sums.cross[i * stride + gene];
-                total = quads[(1 + i / 4) * panel + gene].part[i % 4] + (n_before + run ? total : 0);
-            }
+#pragma unroll
+            for (int i = 0; i < 4 * QUADS; ++i)
+                if (i < n_z) sums.cross[i * stride + gene] = own[part].cross[i] + (n_before + run ? sums.cross[i * stride + gene] : 0);
         }
     }
 }
