@@ -91,11 +91,15 @@ def move(array: Any, xp: ModuleType, dtype: DTypeLike | None = None) -> Array:
 
 
 def allocate(xp: ModuleType, *layouts: tuple[tuple[int, ...], DTypeLike], zeroed: bool = False) -> list[Array]:
-    """Arrays of these shapes and types. On a GPU, where each allocation and fill is a call to the driver, they share
-    one buffer, which lives as long as any of them."""
+    """Arrays of these shapes and types, each starting on a line of the cache, so that no vector straddles two.
+
+    On a GPU, where each allocation and fill is a call to the driver, they share one buffer, which lives as long as any
+    of them.
+    """
     new = xp.zeros if zeroed else xp.empty
     if xp is np:
-        return [new(*layout) for layout in layouts]
+        buffers = [new(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8) for shape, dtype in layouts]
+        return [np.ndarray(*layout, one, -one.ctypes.data % 64) for layout, one in zip(layouts, buffers, strict=True)]
     *offsets, end = _offsets(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layouts)
     memory = new(end, np.uint8).data
     return [xp.ndarray(*layout, memory + offset) for layout, offset in zip(layouts, offsets, strict=True)]

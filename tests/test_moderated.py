@@ -5,8 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+from gpurel._arrays import move, to_host
+from gpurel._kernels import select_backend
 from gpurel._stats.design import Samples
-from gpurel._stats.moderated import SampleModel, moderated_test, shrink_variances, simes
+from gpurel._stats.moderated import moderated_test, shrink_variances, simes
+from gpurel._stats.sample_model import SampleModel
 
 TWO_GROUPS = np.column_stack([np.ones(8), np.arange(8) >= 4])
 
@@ -28,6 +31,25 @@ def test_fits_equal_weighted_least_squares_on_the_samples_present():
         squares = np.square(roots * (values[fit] - design @ solution)).sum(axis=0)
         assert_allclose(variances[fit], squares / model.dof[fit], rtol=1e-6)
         assert_allclose(model.scale[fit] ** 2, np.linalg.pinv(design.T @ (roots**2 * design))[-1, -1], rtol=1e-6)
+
+
+@pytest.mark.parametrize(("n_blocks", "size"), [(4, 3), (30, 2), (20, 3)])
+def test_many_blocks_give_what_their_indicators_do(backend, n_blocks, size):
+    rng, n_samples = np.random.default_rng(0), n_blocks * size
+    blocks, treated = np.arange(n_samples) % n_blocks, np.arange(n_samples) >= n_blocks
+    design = np.column_stack([np.ones(n_samples), np.eye(n_blocks)[blocks, 1:], rng.normal(size=n_samples), treated])
+    values, weights = rng.normal(size=(2, n_samples, 5)), rng.random((2, n_samples)) + 0.1
+    weights[1, (blocks == 0) | (np.arange(n_samples) == 1)] = 0
+    model, xp, roots = SampleModel(design, weights), select_backend(backend).xp, np.sqrt(weights)[..., None]
+    effects, variances = model.fit(values)
+    projected = to_host(model.projection(xp, np.float32)(move((roots * values).swapaxes(0, 1), xp, np.float32)))
+    for fit, weighted in enumerate(roots * design):
+        solver, y = np.linalg.pinv(weighted), (roots * values)[fit]
+        squares = np.square(y - weighted @ solver @ y).sum(axis=0)
+        assert model.dof[fit] == np.count_nonzero(weights[fit]) - np.linalg.matrix_rank(weighted)
+        assert_allclose(model.leverages[fit], np.diag(weighted @ solver), atol=1e-6)
+        assert_allclose([effects[fit], variances[fit] * model.dof[fit]], [solver[-1] @ y, squares], atol=1e-6)
+        assert_allclose([projected[0, fit] * model.scale[fit], projected[1, fit]], [solver[-1] @ y, squares], atol=1e-4)
 
 
 def test_the_prior_and_its_trend_are_recovered():

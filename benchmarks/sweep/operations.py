@@ -129,17 +129,19 @@ def _adjusted(case):
 def _samples(case):
     adata = case.experiment
     yield _called(tl.gene_relevance, adata, covariates="sample", note=", samples")
-    yield _called(tl.compare_conditions, adata, "treatment", note=", samples")
-    yield _called(tl.compare_conditions, adata, "treatment", covariates="patient", note=", paired samples")
-    yield _called(tl.compare_conditions, adata, "treatment", groupby="branch", note=", samples by cell type")
-    yield _called(tl.compare_paths, adata, case.path, condition="treatment", note=", samples")
+    for key, note in {"sample": ", samples", "donor": ", many paired donors"}.items():
+        yield _called(tl.compare_conditions, adata, "treatment", sample_key=key, note=note)
+        yield _called(tl.compare_paths, adata, case.path, condition="treatment", sample_key=key, note=note)
+    compare = partial(_called, tl.compare_conditions, adata, "treatment", sample_key="sample")
+    yield compare(covariates="patient", note=", paired samples")
+    yield compare(groupby="branch", note=", samples by cell type")
 
 
 def _sections(case):
     adata, options = case.experiment, {"basis": "spatial", "library_key": "section", "note": ", sections"}
     yield _called(tl.gene_relevance, adata, **options)
     yield _called(tl.path_ranking, adata, case.path, cells=adata.obs["section"] == "0", **options)
-    yield _called(tl.compare_conditions, adata, "treatment", **options)
+    yield _called(tl.compare_conditions, adata, "treatment", sample_key="sample", **options)
 
 
 def _plots(case):

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import move, slices, to_host
+from .._arrays import move, to_host
 from .._data import Matrix
-from .._kernels.interface import padded
 from .._kernels.threads import serial_blas
 from .._stats.design import Samples
-from .._sums import Groups, sum_groups
+from .._sums import Groups, sum_panels
 from .contrast import Contrast, Estimates
 from .regions import Regions
 from .tile_fit import TileMeans
@@ -66,13 +65,11 @@ def compare(
     groups = Groups(
         move(labels, backend.xp), regions.n_tiles * n_samples, move(regressors, backend.xp, np.float32), typical_depth
     )
-    n_panels = -(-matrix.n_genes * groups.n_groups * 4 * (4 + groups.n_regressors) // _PANEL_BYTES)
     contrasts: list[Contrast] = []
     panels = []
     # The products are small, and already run side by side. Threads within them would take twenty times as long.
     with serial_blas():
-        for genes in slices(matrix.n_genes, padded(-(-matrix.n_genes // n_panels))):
-            (sums,) = sum_groups(matrix.of_genes(genes), [groups], progress)
+        for _, (sums,) in sum_panels(matrix, [groups], progress, _PANEL_BYTES):
             moments = to_host(sums.moments).reshape(regions.n_tiles, n_samples, *sums.moments.shape[1:])
             contrasts = contrasts or [Contrast(moments, *design, regions.members, on_samples) for design in designs]
             panels.append([contrast.estimate(sums, backend) for contrast in contrasts])

@@ -16,7 +16,7 @@ import numpy as np
 
 from .._arrays import Array, move, to_host
 from .._kernels import Backend
-from .._stats.moderated import SampleModel
+from .._stats.sample_model import SampleModel
 from .._sums import Sums
 from .noise import effect_noise, residual_noise
 from .tile_fit import TileFit, TileMeans
@@ -78,19 +78,13 @@ class Contrast:
         def of_kept(per_test: np.ndarray) -> np.ndarray:
             return per_test[kept].astype(np.float32)
 
-        self._basis, self._scale, root_weights = (
-            of_kept(model.basis),
-            model.scale[kept],
-            np.sqrt(of_kept(model.weights)),
-        )
+        self._model = model = SampleModel(design, sample_weights[kept])
         to_values = np.where(self.inside[:, None], of_kept(scale_inside)[..., None], -of_kept(scale_outside)[..., None])
         to_values *= weights
-        self.effect_noise = effect_noise(fit, self.inside, to_values * of_kept(model.contrast)[..., None])
-        self._factors = to_values * root_weights[..., None]
+        self.effect_noise = effect_noise(fit, self.inside, to_values * model.contrast.astype(np.float32)[..., None])
+        self._factors = to_values * np.sqrt(model.weights, dtype=np.float32)[..., None]
         """Tests × samples × tiles: from r to the samples' values, weighted as the model takes them."""
-        self.residual_noise = residual_noise(
-            fit, self.inside, self._factors, self._basis, root_weights, of_kept(model.leverages), self.dof
-        )
+        self.residual_noise = residual_noise(fit, self.inside, self._factors, model, self.dof)
 
     def estimate(self, sums: Sums, backend: Backend) -> tuple[Estimates, TileMeans]:
         """For the padded genes of `sums`, whose groups run over the tiles and within those over the samples."""
@@ -103,21 +97,17 @@ class Contrast:
         return Estimates(effects, sampling, residual, _summed(self.residual_noise.from_cells, tiles.variances)), tiles
 
     def _fit_samples(self, adjusted: Array, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
-        """From r to the effects and the residual variances: `SampleModel.fit`, on the backend and in less memory."""
+        """From r to the effects and the residual variances."""
         xp = backend.xp
-        factors, basis = move(self._factors.swapaxes(0, 1), xp, np.float32), move(self._basis, xp, np.float32)
+        factors, project = move(self._factors.swapaxes(0, 1), xp, np.float32), self._model.projection(xp, np.float32)
 
         def fit(genes: slice) -> Array:
-            values = (factors @ adjusted[..., genes].swapaxes(0, 1)).swapaxes(0, 1)  # Tests × samples × genes
-            # The basis is orthonormal, and its last row is the condition's.
-            fitted = basis @ values
-            values *= values
-            return xp.stack([fitted[:, -1], values.sum(axis=1) - (fitted * fitted).sum(axis=1)])
+            return project(factors @ adjusted[..., genes].swapaxes(0, 1))
 
         # Narrower than this, the matrix products would be slow.
         gene_bytes = min(4 * factors.shape[0] * factors.shape[1], backend.SWEEP_BYTES // 64)
         effects, squares = to_host(xp.concatenate(backend.sweep(fit, adjusted.shape[2], gene_bytes), axis=2))
-        effects *= self._scale[:, None]
+        effects *= self._model.scale[:, None]
         squares /= self.dof[:, None].clip(1)
         return effects, squares.clip(0)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._stats.sample_model import SampleModel
 from .tile_fit import TileFit
 
 
@@ -46,22 +47,16 @@ def effect_noise(fit: TileFit, inside: np.ndarray, factors: np.ndarray) -> Effec
 
 
 def residual_noise(
-    fit: TileFit,
-    inside: np.ndarray,
-    factors: np.ndarray,
-    basis: np.ndarray,
-    root_weights: np.ndarray,
-    leverages: np.ndarray,
-    dof: np.ndarray,
+    fit: TileFit, inside: np.ndarray, factors: np.ndarray, model: SampleModel, dof: np.ndarray
 ) -> ResidualNoise:
-    """A sample's weighted value is Σ `factors` × r over the tiles. The other arguments are from `SampleModel`.
+    """A sample's weighted value is Σ `factors` × r over the tiles.
 
     An error in y moves its own sample's value, and through the midpoint it moves all samples' values the other way. So
     its squared residual has three terms: own² − 2 × own × shared + shared².
     """
     midpoint, variances, dof = fit.midpoint_weights, fit.mean_variances, dof[:, None].clip(1).astype(np.float32)
     # What the model leaves of a change in one sample, and of a change in all samples of one tile.
-    own, shared = 1 - leverages, factors - basis.swapaxes(1, 2) @ (basis @ factors)
+    own, shared = (1 - model.leverages).astype(np.float32), model.residuals(factors)
 
     # Errors in β scatter the samples as far as their regressors differ within a side.
     side_offsets = (fit.shares[:, None] * fit.on_side) @ fit.offsets
@@ -72,6 +67,7 @@ def residual_noise(
 
     # A sample's shift is one error in all tiles of the region.
     shared *= inside[:, None]
+    root_weights = np.sqrt(model.weights, dtype=np.float32)
     via_midpoints = (shared * (shared @ (midpoint.T @ midpoint) - 2 * root_weights[..., None] * midpoint)).sum(axis=2)
     squares = root_weights * root_weights * own + via_midpoints
     return ResidualNoise(from_cells, from_samples=squares.sum(axis=1, keepdims=True).clip(1e-6) / dof)

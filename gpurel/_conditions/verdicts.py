@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays import slices
+from .._kernels.threads import on_threads
 from .._stats import SIGNIFICANT_FDR, false_discovery_rates
 from .._stats.composition import Places, beyond_composition
 from .._stats.moderated import Moderated, shrink_variances, t_test
@@ -16,6 +18,8 @@ _FEWEST_EXPRESSING, _EXPRESSING_FOR_PRIOR = 5, 10
 """The cells that must express a gene for it to count as tested, and for its variance to inform the others'."""
 _LOWEST_SCORE = 1.9
 """A region below this has p > 0.05, so it cannot bring a gene's combined p-value under that. It counts as 1."""
+_SCORES_AT_ONCE = 2**17
+"""They stay in cache through the many steps of a test."""
 _PRIOR_VOTES, _MOST_LEARNED = 3, 0.8
 """The priors count for this many genes, and keep the rest of the weight however many others there are."""
 _CALM_SHARE, _CALM_SHIFT = 0.2, 0.2
@@ -44,16 +48,19 @@ def judge(contrast: Contrast, found: Estimates, tiles: TileMeans, regions: Regio
         part * weights / (part @ weights + _TINY)[:, None] for part in (contrast.inside, ~contrast.inside)
     )
     n_expressing = (inside > 0).astype(np.float32) @ tiles.n_expressing
-    variances, dof = found.sampling, np.broadcast_to(contrast.dof[:, None], found.effects.shape)
-    if contrast.on_samples:
-        levels = inside @ tiles.levels, outside @ tiles.levels, weights @ np.abs(tiles.levels)
-        variances, dof = _between_samples(contrast, found, *levels, n_expressing >= _EXPRESSING_FOR_PRIOR)
     expressing = tiles.n_expressing / contrast.n_cells.sum(axis=1, keepdims=True).clip(1).astype(np.float32)
     places = Places(tiles.levels, tiles.differences, tiles.variances, expressing)
-    scores = np.abs(beyond_composition(found.effects, places, inside, outside)) / np.sqrt(variances + _TINY)
-    p_values, worthwhile = np.ones(scores.shape), scores > _LOWEST_SCORE
-    worthwhile[0] = True
-    p_values[worthwhile] = t_test(scores[worthwhile], dof[worthwhile])
+    scores, p_values = beyond_composition(found.effects, places, inside, outside), np.ones(found.effects.shape)
+    scores, usable = np.abs(scores), n_expressing >= _EXPRESSING_FOR_PRIOR
+    samples = _Scatter(contrast, found, tiles.levels, inside, outside, usable) if contrast.on_samples else None
+
+    def test(some: slice) -> None:
+        variances, dof = samples.variances(some) if samples else (found.sampling[some], contrast.dof[some, None])
+        scores[some] /= np.sqrt(variances + _TINY)
+        worthwhile = (scores[some] > _LOWEST_SCORE) | (contrast.regions[some, None] < 0)
+        p_values[some][worthwhile] = t_test(scores[some][worthwhile], np.broadcast_to(dof, variances.shape)[worthwhile])
+
+    on_threads(test, slices(len(scores), _SCORES_AT_ONCE // scores.shape[1]))
 
     tested, priors = n_expressing[0] >= _FEWEST_EXPRESSING, regions.priors[contrast.regions[1:]]
     priors = priors / priors.sum()
@@ -78,22 +85,43 @@ def judge(contrast: Contrast, found: Estimates, tiles: TileMeans, regions: Regio
     return Verdicts(shift, local_shift, effect, p_value, fdr, shift_fdr, local_fdr, is_local, region)
 
 
-def _between_samples(
-    contrast: Contrast, found: Estimates, inside: np.ndarray, outside: np.ndarray, size: np.ndarray, usable: np.ndarray
-) -> Moderated:
-    """The effects' variances: that from the cells, and that of the samples beyond it, shrunk across genes.
+class _Scatter:
+    """How much samples differ, beyond what the sampling of cells explains, shrunk across the `usable` genes.
 
-    Samples differ by a factor, so the more of a gene there is, the further they scatter. `inside` and `outside` are the
-    genes' means on the two sides of each test, and `size` is their mean absolute level.
+    They differ by a factor, so the more of a gene there is, the further they scatter. `levels` are tiles × genes, and
+    `inside` and `outside` weigh them for each test.
     """
-    expected, factors = found.expected + _TINY, contrast.effect_noise.from_samples
-    levels = np.log((inside * inside + outside * outside) / expected + 1)
-    ratios, dof = shrink_variances(found.residual / expected, contrast.dof, levels, usable, relative=True)
-    excess = (ratios - 1).clip(0) * expected / contrast.residual_noise.from_samples
-    # A region has few cells to tell how samples vary. The factor that sets them apart overall holds there too.
-    implied = np.square((inside - outside) / (size + _TINY)) * excess[0]
-    dof = np.where(implied * factors > found.sampling, np.minimum(dof, dof[0]), dof)
-    return Moderated(found.sampling + np.maximum(excess, implied) * factors, dof)
+
+    def __init__(
+        self,
+        contrast: Contrast,
+        found: Estimates,
+        levels: np.ndarray,
+        inside: np.ndarray,
+        outside: np.ndarray,
+        usable: np.ndarray,
+    ) -> None:
+        self._contrast, self._found, self._usable = contrast, found, usable
+        self._inside, self._outside, self._size = inside @ levels, outside @ levels, inside[0] @ np.abs(levels)
+        self._overall = self._excess(slice(1))
+
+    def variances(self, tests: slice) -> Moderated:
+        """Of the effects: that from the cells, and that from the samples."""
+        (excess, dof), sampling = self._excess(tests), self._found.sampling[tests]
+        factors = self._contrast.effect_noise.from_samples[tests]
+        # A region has few cells to tell how samples vary. The factor that sets them apart overall holds there too.
+        implied = (
+            np.square((self._inside[tests] - self._outside[tests]) / (self._size + _TINY)) * self._overall.variances
+        )
+        dof = np.where(implied * factors > sampling, np.minimum(dof, self._overall.dof), dof)
+        return Moderated(sampling + np.maximum(excess, implied) * factors, dof)
+
+    def _excess(self, tests: slice) -> Moderated:
+        contrast, expected = self._contrast, self._found.expected[tests] + _TINY
+        levels = np.log((np.square(self._inside[tests]) + np.square(self._outside[tests])) / expected + 1)
+        ratios = self._found.residual[tests] / expected
+        ratios, dof = shrink_variances(ratios, contrast.dof[tests], levels, self._usable[tests], relative=True)
+        return Moderated((ratios - 1).clip(0) * expected / contrast.residual_noise.from_samples[tests], dof)
 
 
 def _combine(p_values: np.ndarray, priors: np.ndarray, tested: np.ndarray) -> np.ndarray:

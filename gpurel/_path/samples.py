@@ -8,7 +8,8 @@ import numpy as np
 
 from .._stats.composition import Places, beyond_composition
 from .._stats.design import Samples
-from .._stats.moderated import SampleModel, moderated_test, simes, t_test
+from .._stats.moderated import moderated_test, simes, t_test
+from .._stats.sample_model import SampleModel
 from .._sums import Covariates
 from .arms import Arms
 from .labels import Labels
@@ -51,42 +52,51 @@ class SampleDesign:
     def p_values(self, by_unit: GroupMeans, by_stretch: GroupMeans) -> np.ndarray:
         """Per gene. `by_unit` is for `grouping`, and `by_stretch` for each arm's stretches."""
         # A sample whose cells lie early in a segment must not seem to differ in every gene that rises.
-        counts = by_stretch.counts.reshape(2, -1, 1)
-        common = (counts * by_stretch.beside_all.means.reshape(2, self._n_stretches, -1)).sum(axis=0) / counts.sum(
+        counts = by_stretch.counts.reshape(2, -1, 1).astype(np.float32)
+        common = (counts / counts.sum(axis=0) * by_stretch.beside_all.means.reshape(2, self._n_stretches, -1)).sum(
             axis=0
         )
-        sums = by_unit.counts[:, None] * by_unit.beside_all.means - self._composition @ common
-        squares = by_unit.variances(by_unit.beside_all) * by_unit.counts[:, None]
-        sums, squares, n_cells = (self._with_whole(part) for part in (sums, squares, by_unit.counts[:, None]))
+        shares = (self._composition / np.maximum(by_unit.counts[:, None], 1)).astype(np.float32)
+        means, n_cells = self._with_whole(by_unit.beside_all.means - shares @ common, by_unit), self._cells(by_unit)
 
         # Beyond the usual number of cells, a sample's own departure outweighs the noise of its cells.
         usual = np.array([np.median(some[some > 0]) if some.any() else 1 for some in n_cells])[:, None]
-        weights = np.minimum(n_cells[..., 0] / usual, 1) * (n_cells[..., 0] >= _FEWEST_CELLS)
-        noise = squares.sum(axis=1) / np.maximum(n_cells.sum(axis=1), 1) / usual
-        found = moderated_test(sums / np.maximum(n_cells, 1), self._design, weights, noise * (by_unit.unit > 0))
+        weights = np.minimum(n_cells / usual, 1) * (n_cells >= _FEWEST_CELLS)
+        noise = self._over_units(by_unit.variances(by_unit.beside_all), by_unit) / usual
+        found = moderated_test(means, self._design, weights, noise * (by_unit.unit > 0))
         errors = np.hypot(found.errors, self._errors_from_slopes(by_unit, weights))
         p_values = np.maximum(found.p_values, t_test(self._own_effects(found.effects, by_unit) / errors, found.dof))
         return np.where(by_unit.unit > 0, simes(p_values), 1)
 
     def _own_effects(self, effects: np.ndarray, by_unit: GroupMeans) -> np.ndarray:
         """The `effects` (tests × genes), less what normalising does to a gene when others change."""
-        counts, unit, each = by_unit.counts[:, None], by_unit.unit, np.eye(len(effects))
-        n_cells, sums = (self._with_whole(part).sum(axis=1) for part in (counts, counts * by_unit.raw))
-        levels = by_unit.mean + unit * sums / n_cells.clip(1)
+        unit, each = by_unit.unit, np.eye(len(effects))
+        levels = by_unit.mean + unit * self._over_units(by_unit.raw, by_unit)
         variances, expressing = (
-            np.tile(part, (len(each), 1)) for part in (unit**2, by_unit.n_expressing / counts.sum())
+            np.tile(part, (len(each), 1)) for part in (unit**2, by_unit.n_expressing / by_unit.n_cells)
         )
         places = Places(levels, effects * unit, variances, expressing)
         return beyond_composition(places.differences, places, each, 0 * each) / np.where(unit > 0, unit, 1)
 
     def _errors_from_slopes(self, by_unit: GroupMeans, weights: np.ndarray) -> np.ndarray:
         """Tests × genes. If one arm is deeper, an error in depth's slope moves all its samples alike."""
-        adjusted, counts = by_unit.beside_all, by_unit.counts[:, None]
-        moves = self._with_whole(counts * adjusted.slope_errors) / np.maximum(self._with_whole(counts), 1)
+        adjusted = by_unit.beside_all
+        moves = self._with_whole(adjusted.slope_errors, by_unit)
         of_effects = SampleModel(self._design, weights).contrast[:, None] @ moves
         return np.linalg.norm(of_effects, axis=2) * np.sqrt(adjusted.residual / adjusted.dof)
 
-    def _with_whole(self, sums: np.ndarray) -> np.ndarray:
-        """Segments × units × columns, and the whole path as one more segment."""
-        sums = sums.reshape(N_SEGMENTS, self._n_units, sums.shape[1])
-        return np.concatenate([sums, sums.sum(axis=0, keepdims=True)])
+    def _cells(self, by_unit: GroupMeans) -> np.ndarray:
+        """Tests × units: the segments, and then the whole path."""
+        counts = by_unit.counts.reshape(N_SEGMENTS, self._n_units)
+        return np.vstack([counts, counts.sum(axis=0)])
+
+    def _with_whole(self, means: np.ndarray, by_unit: GroupMeans) -> np.ndarray:
+        """From the groups' means to tests × units × columns."""
+        means, n_cells = means.reshape(N_SEGMENTS, self._n_units, means.shape[1]), self._cells(by_unit)
+        shares = (n_cells[:-1] / np.maximum(n_cells[-1], 1)).astype(means.dtype)
+        return np.concatenate([means, np.einsum("su,suc->uc", shares, means)[None]])
+
+    def _over_units(self, means: np.ndarray, by_unit: GroupMeans) -> np.ndarray:
+        """From the groups' means to tests × genes: those over all cells."""
+        counts = np.vstack([np.eye(N_SEGMENTS), np.ones(N_SEGMENTS)]).repeat(self._n_units, axis=1) * by_unit.counts
+        return (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).astype(np.float32) @ means

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .moderated import SampleModel
+from .sample_model import SampleModel
 
 
 class Samples(NamedTuple):

@@ -1,4 +1,4 @@
-"""A linear model on samples, with variances shrunk across genes, as in limma (Smyth 2004). It runs on the host.
+"""Tests on samples, with variances shrunk across genes, as in limma (Smyth 2004). It runs on the host.
 
 Values are samples × genes, such as each sample's mean in one region. Any axes in front of those are separate fits,
 such as regions or stretches of a path, and each may weight the samples in its own way.
@@ -9,50 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-_RIDGE = 1e-10
-"""Lets one factorisation serve designs that lose a column where some samples have no cells."""
-_MOST_PRIOR_DOF = 100
+from .sample_model import SampleModel
+
+_PRIOR_DOFS = np.geomspace(100, 0.01, 400)
+_PRIOR_SPREADS = special.polygamma(1, _PRIOR_DOFS / 2)
 _BIOLOGICAL_PRIOR_DOF = 4
 """Usual for variances between individuals. A few samples can suggest far more, as their genes are correlated."""
 _GENES_PER_PRIOR_DOF = 4
 """A few genes say little about the variance of another."""
 _FEWEST_GENES_FOR_A_TREND = 50
 _OUTLIER_LEVEL = 0.005
-
-
-class SampleModel:
-    """Weighted least squares for a `design` of samples × terms, whose last term is the one to test.
-
-    `weights` (… × samples) are the same for all genes, so a fit is a matrix product. A weight of 0 leaves a sample out.
-    """
-
-    def __init__(self, design: np.ndarray, weights: np.ndarray) -> None:
-        self.weights = weights
-        weighted = np.sqrt(weights)[..., None] * design
-        lengths = np.sqrt(np.square(weighted).sum(axis=-2, keepdims=True))
-        lengths[lengths == 0] = 1
-        weighted /= lengths
-        factor = np.linalg.cholesky(weighted.swapaxes(-1, -2) @ weighted + _RIDGE * np.eye(design.shape[1]))
-        self.basis = np.linalg.inv(factor) @ weighted.swapaxes(-1, -2)
-        """… × terms × samples: orthonormal rows that span the weighted design. The last is the tested term's own."""
-        self.leverages = np.square(self.basis).sum(axis=-2)
-        self.scale = 1 / (factor[..., -1, -1] * lengths[..., 0, -1])
-        """The standard error of the tested coefficient, if a sample of weight 1 has the variance 1."""
-        self.dof = np.count_nonzero(weights, axis=-1) - np.rint(self.leverages.sum(axis=-1))
-        self.is_estimable = np.square(self.basis[..., -1, :]).sum(axis=-1) > 0.999
-        """False where the other terms explain the tested one."""
-
-    @property
-    def contrast(self) -> np.ndarray:
-        """… × samples: the factors on the values whose sum is the tested coefficient."""
-        return self.basis[..., -1, :] * np.sqrt(self.weights) * self.scale[..., None]
-
-    def fit(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The tested coefficient and the residual variance, each … × genes."""
-        weighted = np.sqrt(self.weights)[..., None] * values
-        residuals = weighted - self.basis.swapaxes(-1, -2) @ (self.basis @ weighted)
-        variances = np.square(residuals).sum(axis=-2) / np.maximum(self.dof, 1)[..., None]
-        return (self.contrast[..., None, :] @ values)[..., 0, :], variances
 
 
 class Moderated(NamedTuple):
@@ -87,9 +53,8 @@ def shrink_variances(
     spread = (np.square(logs - centre) * usable).sum(axis=-1, keepdims=True) / np.maximum(n_usable - 1, 1)
 
     # log s² has the variance trigamma(d / 2) + trigamma(d₀ / 2).
-    candidates = np.geomspace(_MOST_PRIOR_DOF, 0.01, 400)
-    prior_dof = np.interp(spread - special.polygamma(1, dof / 2), special.polygamma(1, candidates / 2), candidates)
-    prior_dof = np.minimum(prior_dof, np.maximum(n_usable / _GENES_PER_PRIOR_DOF - 1, candidates[-1]))
+    prior_dof = np.interp(spread - special.polygamma(1, dof / 2), _PRIOR_SPREADS, _PRIOR_DOFS)
+    prior_dof = np.minimum(prior_dof, np.maximum(n_usable / _GENES_PER_PRIOR_DOF - 1, _PRIOR_DOFS[-1]))
     prior = np.exp(centre + (_log_bias(prior_dof) - _log_bias(dof)).astype(logs.dtype))
     is_outlier = variances > prior * special.fdtri(dof, prior_dof, 1 - _OUTLIER_LEVEL)
     own, borrowed = dof.astype(logs.dtype), prior_dof.astype(logs.dtype) * ~is_outlier

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from math import ceil
 
 import numba
 import numpy as np
@@ -47,15 +48,15 @@ def sum_groups(matrix: Matrix, groupings: Sequence[Groups], progress: bool | Non
 
 
 def sum_panels(
-    matrix: Matrix, groupings: Sequence[Groups], progress: bool | None = False
+    matrix: Matrix, groupings: Sequence[Groups], progress: bool | None = False, most_bytes: float = np.inf
 ) -> Iterator[tuple[slice, list[Sums]]]:
-    """The same sums, for some genes at a time where that saves much memory and takes no further pass over a file."""
-    gene_bytes = sum(groups.n_groups * 4 * (3 + groups.n_regressors) for groups in groupings)
-    n_panels = 1
+    """The same sums, for some genes at a time. Only to stay within `most_bytes` is a file read more than once."""
     if (whole := matrix.resident) is not None:
-        panel_bytes = max(_PANEL_BYTES, whole.values.nbytes)
-        n_panels = -(-gene_bytes * matrix.n_genes // min(panel_bytes, matrix.backend.PYRAMID_BYTES // 2 or panel_bytes))
-    for genes in slices(matrix.n_genes, padded(-(-matrix.n_genes // n_panels))):
+        worthwhile = max(_PANEL_BYTES, whole.values.nbytes)
+        most_bytes = min(most_bytes, worthwhile, matrix.backend.PYRAMID_BYTES // 2 or np.inf)
+    gene_bytes = sum(groups.n_groups * 4 * (3 + groups.n_regressors) for groups in groupings)
+    n_panels = max(1, ceil(gene_bytes * matrix.n_genes / most_bytes))
+    for genes in slices(matrix.n_genes, padded(ceil(matrix.n_genes / n_panels))):
         yield genes, sum_groups(matrix.of_genes(genes), groupings, progress)
 
 

@@ -1,12 +1,11 @@
 """What the CPU's kernels are launched with: sizes that are known when compiling, and aligned memory."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..._arrays import slices
+from ..._arrays import allocate, slices
 from ..jit import helper
 from ..threads import Result, on_threads
 
@@ -22,11 +21,8 @@ def constant(count: int) -> tuple[int, ...]:
     return (0,) * count
 
 
-def aligned(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., np.ndarray] = np.empty) -> np.ndarray:
-    """An array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    spare = allocate(size + 16, dtype)
-    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size].reshape(shape)
+def aligned(shape: tuple[int, ...], dtype: Any, zeroed: bool = False) -> np.ndarray:
+    return allocate(np, (shape, dtype), zeroed=zeroed)[0]
 
 
 @helper

@@ -43,7 +43,7 @@ class _Group(NamedTuple):
 class _Search:
     def __init__(self, points: Array, k: int) -> None:
         n_rows, self._n_features = points.shape
-        self.points = aligned((n_rows, padded(self._n_features)), points.dtype, np.zeros)
+        self.points = aligned((n_rows, padded(self._n_features)), points.dtype, zeroed=True)
         self.points[:, : self._n_features] = points
         self.nearest = Nearest.none(n_rows, k)
 

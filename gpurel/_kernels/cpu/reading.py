@@ -161,7 +161,7 @@ def _extract(
 
 
 def densify(block: Block, genes: Array) -> Array:
-    dense = aligned((block.n_cells, padded(len(genes))), block.values.dtype, np.zeros)
+    dense = aligned((block.n_cells, padded(len(genes))), block.values.dtype, zeroed=True)
     if block.indices is None:
         unbroken = genes[-1] - genes[0] == len(genes) - 1
         columns = slice(genes[0], genes[-1] + 1) if unbroken else genes

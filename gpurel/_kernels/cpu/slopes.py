@@ -4,7 +4,7 @@ The pyramid holds, for each node of the tree, a vector each of the genes' mean (
 covariance with every regressor. It is small enough to stay in cache while all windows are fitted.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,15 @@ from .simd import LANES, if_greater, lanes_at_least, load, maximum, narrow, pref
 _MEAN, _VARIANCE, _COVARIANCE = 0, LANES, 2 * LANES
 """Offsets within a node of the pyramid."""
 _WEIGHTLESS = 1e-9
+
+
+class _Work(NamedTuple):
+    """A thread's memory for one vector of genes."""
+
+    pyramid: Array
+    covariance: Array  # With each regressor, in one window
+    fits: Array  # Per window: the slope, then how far others may stray from it
+    slopes: Array  # tiles × dims
 
 
 def quantise(table: Array, columns: Array) -> tuple[Array, Array]:
@@ -36,7 +45,7 @@ def fit_slopes(sums: Sums, tree: Tree, pyramid: Array | None, windows: Windows, 
     return steepest > 0
 
 
-@kernel
+@inlined
 def _build_pyramid(sums: Sums, tree: Tree, first_gene: int, n_regressors: int, pyramid: Array) -> None:
     n_tiles, n_summed, width = sums.cross.shape
     stride = (2 + n_regressors) * LANES
@@ -78,54 +87,77 @@ def _fit_slopes(
     regressors: tuple[int, ...],
     steepest_of_all: Array,
 ) -> None:
-    """Most slopes fail even against the plain standard error, so all else waits until one passes."""
-    n_tiles, n_windows, _ = windows.members.shape
-    n_dims, stride = len(dims), (2 + len(regressors)) * LANES
-    pyramid = scratch(len(tree.counts) * stride, np.float32)
-    covariance, best = scratch(len(regressors) * LANES, np.float32), scratch(n_dims * LANES, np.float32)
-    # Per window: the slope, then how far others may stray from it.
-    fits = scratch(n_windows * (n_dims + 1) * LANES, np.float32)
+    (n_tiles, n_windows, _), n_dims = windows.members.shape, len(dims)
+    work = _Work(
+        scratch(len(tree.counts) * (2 + len(regressors)) * LANES, np.float32),
+        scratch(len(regressors) * LANES, np.float32),
+        scratch(n_windows * (n_dims + 1) * LANES, np.float32),
+        scratch(n_tiles * n_dims * LANES, np.float32),
+    )
     for first in range(start * LANES, stop * LANES, LANES):
-        _build_pyramid(sums, tree, first, len(regressors), pyramid)
-        origin = narrow(load(sums.mean, first))
-        for tile in range(n_tiles):
-            level = load(pyramid, tile * stride)
-            rounding = level * level * 1e-12 + origin * origin * 1e-20
-            steepest, growing, n_fits, n_agreed = spread(0), spread(1), 0, 1
-            for dim in range(n_dims):
-                store(best, dim * LANES, spread(0))
-            for window in range(n_windows):
-                limits = windows.limits[tile, window]
-                if limits[1] == 0:
-                    continue
-                place, fit = (tile, window, n_members[window]), n_fits * (n_dims + 1) * LANES
-                mean, variance = _window_moments(pyramid, windows, place, level, regressors, covariance)
-                by_covariates = _sweep(windows.sweeps, tile, window, dims, regressors, covariance)
-                explained = _solve(windows.inverse, tile, window, covariance, dims, fits, fit)
-                residual = maximum(variance - by_covariates - explained, by_covariates * 1e-5)
-                store(fits, fit + n_dims * LANES, residual * limits[2])
-                n_fits += 1
-                critical = residual * load(strictness, first) * limits[1]
-                alive = if_greater(variance, rounding, growing, 0)
-                if not lanes_at_least(if_greater(explained, critical * limits[0], alive, 0), 1):
-                    continue
-
-                while n_agreed < n_fits:
-                    growing = _agree(fits, n_agreed, dims, growing)
-                    n_agreed += 1
-                noise = maximum(variance * limits[0], _levered_variance(pyramid, stride, windows, place, level + mean))
-                # Where nothing varies this is NaN, which is greater than nothing.
-                kept = 1 - sqrt(critical / variance * (noise / explained))
-                length = _drop_unclear(fits, fit, residual, limits, dims, covariance)
-                steepness = if_greater(variance, rounding, length * kept * growing, 0)
+        _build_pyramid(sums, tree, first, len(regressors), work.pyramid)
+        genes = narrow(load(sums.mean, first)), load(strictness, first)
+        steepest = _fit_tiles(windows, n_members, genes, dims, regressors, work)
+        store(steepest_of_all, first, steepest)
+        if lanes_at_least(if_greater(steepest, 0, 1, 0), 1):
+            for tile in range(n_tiles):
                 for dim in range(n_dims):
-                    slope = load(covariance, dim * LANES) * kept
-                    store(best, dim * LANES, if_greater(steepness, steepest, slope, load(best, dim * LANES)))
-                steepest = maximum(steepness, steepest)
-            store(steepest_of_all, first, maximum(steepest, load(steepest_of_all, first)))
+                    at = (tile * sums.cross.shape[1] + dim) * sums.cross.shape[2] + first
+                    store(sums.cross, at, load(work.slopes, (tile * n_dims + dim) * LANES))
+
+
+@inlined
+def _fit_tiles(
+    windows: Windows,
+    n_members: Array,
+    genes: tuple[Any, Any],
+    dims: tuple[int, ...],
+    regressors: tuple[int, ...],
+    work: _Work,
+) -> Any:
+    """Fill the slopes of `genes`, which are their first tile's means and their strictness. Returns their steepest.
+
+    Most slopes fail even against the plain standard error, so all else waits until one passes.
+    """
+    (origin, strictness), (pyramid, covariance, fits, slopes) = genes, work
+    (n_tiles, n_windows, _), n_dims, stride = windows.members.shape, len(dims), (2 + len(regressors)) * LANES
+    steepest_of_all = spread(0)
+    for tile in range(n_tiles):
+        level, best = load(pyramid, tile * stride), tile * n_dims * LANES
+        rounding = level * level * 1e-12 + origin * origin * 1e-20
+        steepest, growing, n_fits, n_agreed = spread(0), spread(1), 0, 1
+        for dim in range(n_dims):
+            store(slopes, best + dim * LANES, spread(0))
+        for window in range(n_windows):
+            limits = windows.limits[tile, window]
+            if limits[1] == 0:
+                continue
+            place, fit = (tile, window, n_members[window]), n_fits * (n_dims + 1) * LANES
+            mean, variance = _window_moments(pyramid, windows, place, level, regressors, covariance)
+            by_covariates = _sweep(windows.sweeps, tile, window, dims, regressors, covariance)
+            explained = _solve(windows.inverse, tile, window, covariance, dims, fits, fit)
+            residual = maximum(variance - by_covariates - explained, by_covariates * 1e-5)
+            store(fits, fit + n_dims * LANES, residual * limits[2])
+            n_fits += 1
+            critical = residual * strictness * limits[1]
+            alive = if_greater(variance, rounding, growing, 0)
+            if not lanes_at_least(if_greater(explained, critical * limits[0], alive, 0), 1):
+                continue
+
+            while n_agreed < n_fits:
+                growing = _agree(fits, n_agreed, dims, growing)
+                n_agreed += 1
+            noise = maximum(variance * limits[0], _levered_variance(pyramid, stride, windows, place, level + mean))
+            # Where nothing varies this is NaN, which is greater than nothing.
+            kept = 1 - sqrt(critical / variance * (noise / explained))
+            length = _drop_unclear(fits, fit, residual, limits, dims, covariance)
+            steepness = if_greater(variance, rounding, length * kept * growing, 0)
             for dim in range(n_dims):
-                at = (tile * sums.cross.shape[1] + dim) * sums.cross.shape[2] + first
-                store(sums.cross, at, load(best, dim * LANES))
+                slope, at = load(covariance, dim * LANES) * kept, best + dim * LANES
+                store(slopes, at, if_greater(steepness, steepest, slope, load(slopes, at)))
+            steepest = maximum(steepness, steepest)
+        steepest_of_all = maximum(steepest, steepest_of_all)
+    return steepest_of_all
 
 
 @inlined
