@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from .._arrays import Array, move, namespace, to_host
+from .._arrays import Array, move, to_host
 from .._data import Matrix
 from .._kernels import Backend
 from .._kernels.threads import serial_blas
@@ -88,6 +88,8 @@ class Removal(NamedTuple):
     variances: Array
     inputs: Array
     """What the solvers make b of."""
+    effects: Array
+    """b"""
     left_within: Array
     """The share of the scatter within tiles that is left."""
 
@@ -158,7 +160,7 @@ class LevelFit:
         total, evenly = xp.empty(width, np.float32), (counts - 1) / xp.maximum((counts - 1).sum(), 1)
         adjusted = sums._replace(mean=xp.empty_like(sums.mean), scatter=xp.empty_like(sums.scatter))
         left_within = xp.empty(width, np.float32)
-        inputs = xp.empty((self._solvers[0].shape[1], width), np.float32)
+        all_effects, inputs = (xp.empty((size, width), np.float32) for size in self._solvers[0].shape)
 
         def adjust(genes: slice) -> None:
             centre = overall[genes].astype(sums.mean.dtype)
@@ -166,7 +168,7 @@ class LevelFit:
             cross, in_levels = sums.cross[:, :, genes], by_level.scatter[:, genes].sum(axis=0)
             given = level_means * level_counts[:, None], cross[:, self._n_dims :].sum(axis=0), means
             inputs[:, genes] = own = xp.concatenate(given)
-            effects = self._solvers[0] @ own
+            all_effects[:, genes] = effects = self._solvers[0] @ own
             total[genes] = in_levels + level_counts @ xp.square(level_means)
             left = in_levels + level_counts @ xp.square(level_means - effects)
             varies = (left > 1e-4 * total[genes]).astype(np.float32)  # Of a gene that b sets, only rounding is left.
@@ -186,30 +188,38 @@ class LevelFit:
 
         with self._blas():
             self._backend.sweep(adjust, width, 8 * n_tiles)
-        return Removal(adjusted, overall, total / n_cells, inputs, left_within)
+        return Removal(adjusted, overall, total / n_cells, inputs, all_effects, left_within)
 
     def prepare_slopes(self, sums: Sums, removal: Removal, genes: Array) -> None:
         """Change the adjusted sums: fit the effects of these columns again, beside the places.
 
         Counts are noisier where they are higher, and a slope must stand out from the noise at its own place. So no
-        tile keeps less than its part of the scatter that is left.
+        tile keeps less than its part of the scatter that is left. Nor can x − b scatter less than by the difference of
+        the deviations of x and b. Where a gene is nearly absent, that is all its noise.
         """
-        adjusted = removal.adjusted
-        self._backend.xp.maximum(adjusted.scatter, sums.scatter * removal.left_within, out=adjusted.scatter)
+        xp, adjusted = self._backend.xp, removal.adjusted
 
-        def adjust(some: slice) -> None:
-            change = (self._solvers[1] - self._solvers[0]) @ self._backend.xp.take(removal.inputs, genes[some], axis=1)
+        def refit(some: slice) -> None:
+            change = (self._solvers[1] - self._solvers[0]) @ xp.take(removal.inputs, genes[some], axis=1)
+            removal.effects[:, genes[some]] += change
             adjusted.mean[:, genes[some]] -= self._shares @ change
             adjusted.cross[:, :, genes[some]] -= (self._offsets @ change).reshape(*adjusted.cross.shape[:2], -1)
 
+        def raise_scatter(some: slice) -> None:
+            effects, of_x, scatter = removal.effects[:, some], sums.scatter[:, some], adjusted.scatter[:, some]
+            of_b = xp.maximum(self._shares @ xp.square(effects) - xp.square(self._shares @ effects), 0)
+            least = xp.square(xp.sqrt(of_x) - xp.sqrt(of_b * self._counts[:, None]))
+            xp.maximum(scatter, xp.maximum(least, of_x * removal.left_within[some]), out=scatter)
+
         with self._blas():
-            self._backend.sweep(adjust, len(genes), 32 * len(self._shares))
+            self._backend.sweep(refit, len(genes), 32 * len(self._shares))
+            self._backend.sweep(raise_scatter, sums.mean.shape[1], 8 * len(self._shares))
 
     def is_present(self, n_expressing: Array, genes: Array) -> Array:
         """Tiles × `genes`. Where a gene is absent, x − b still varies, and that is no slope of the gene."""
-        xp, starts, in_tile = namespace(n_expressing), self._region_starts, n_expressing > 0
-        sizes = np.diff(starts)
+        xp, starts = self._backend.xp, self._region_starts
+        sizes, in_tile = np.diff(starts), xp.take(n_expressing, genes, axis=1) > 0
         # Row i holds each region's i-th tile, or its last. NumPy's running sums down columns take far longer.
         members = move(np.minimum(starts[:-1] + np.arange(sizes.max())[:, None], starts[1:] - 1), xp)
         in_region = reduce(operator.or_, (in_tile[tiles] for tiles in members))
-        return xp.take(in_region, genes, axis=1)[move(np.arange(len(sizes)).repeat(sizes), xp)]
+        return in_region[move(np.arange(len(sizes)).repeat(sizes), xp)]

@@ -67,6 +67,15 @@ def test_the_test_stays_calibrated_under_many_donors():
     assert np.mean(p < 0.001) <= 0.003
 
 
+@pytest.mark.parametrize("density", [0.002, 0.03])
+def test_donors_give_sparse_noise_no_slopes(backend, density):
+    rng = np.random.default_rng(0)
+    X = sparse.random(2500, 48, density, "csr", np.float32, rng, data_rvs=lambda size: 1 + rng.random(size))
+    donors, options = rng.integers(30, size=2500).astype(str), {"n_tiles": 512, "backend": backend}
+    result = gpurel.gene_relevance(X, rng.random((2500, 2)), covariates=donors, **options)
+    assert (to_host(result.top_genes)[:, 0] >= 0).mean() < 0.01
+
+
 @pytest.mark.parametrize("n_donors", [2, 20])
 def test_a_gene_has_no_slope_where_it_is_absent(n_donors):
     rng = np.random.default_rng(0)
