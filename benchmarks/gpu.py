@@ -142,9 +142,9 @@ class Jobs:
     def default_time(self):
         return on_gpu(partial(relevance, self.X, self.coords))
 
-    def beside_default(self, job, call):
+    def beside_default(self, job, call, goal=None):
         time = on_gpu(call)
-        return row(job, time, None, f"{time / self.default_time:.2f}× the default")
+        return row(job, time, goal, f"{time / self.default_time:.2f}× the default")
 
     def beside_a_read(self, job, X, time, goal):
         share = (X.data.nbytes + X.indices.nbytes) / self.bandwidth / time
@@ -158,11 +158,11 @@ class Jobs:
 
     def default(self):
         self.agree("the default", lambda X, at, _, backend: relevance(X, at, backend=backend, normalize=True)[0])
-        yield self.beside_a_read("the default", self.X, self.default_time, 0.02)
+        yield self.beside_a_read("the default", self.X, self.default_time, 0.015)
 
     def readings(self):
         X, coords, per_cell = self.X, self.coords, int(self.X.indptr[1])
-        yield self.beside_default("raw counts", partial(relevance, self.counts, coords, normalize="auto"))
+        yield self.beside_default("raw counts", partial(relevance, self.counts, coords, normalize="auto"), 0.02)
         yield self.beside_default(
             "half of the genes", lambda: relevance(Matrix(X, genes=np.arange(0, 2000, 2)), coords)
         )
@@ -170,7 +170,7 @@ class Jobs:
         yield self.beside_default("unsorted indices", partial(relevance, backwards, coords))
         del backwards
         X = uneven(make(self.n_cells, 2000, 1000)[0])
-        yield self.beside_a_read("uneven rows", X, on_gpu(partial(relevance, X, coords)), 0.02)
+        yield self.beside_a_read("uneven rows", X, on_gpu(partial(relevance, X, coords)), 0.015)
         yield row('"paper", uneven rows', on_gpu(partial(relevance, X, coords, "paper", self.graph), 3), 0.05)
 
     def paper(self):
@@ -190,12 +190,14 @@ class Jobs:
         yield self.beside_default("two branches", lambda: gpurel.path.compare_paths(X, coords, PATH, 1 - PATH).order)
 
     def first_call(self):
-        """Numba's cache is warm by now. CuPy's is first empty, and then holds what that call compiled."""
+        """CuPy's and Numba's caches are first empty, and then hold what that call compiled."""
         with tempfile.TemporaryDirectory() as folder:
-            for cache in ("empty", "filled"):
+            for caches, goal in {"empty": 10, "filled": None}.items():
                 command = [sys.executable, "-m", "benchmarks.gpu", "--once", "--cells", str(min(self.n_cells, 40_000))]
-                found = subprocess.check_output(command, env=os.environ | {"CUPY_CACHE_DIR": folder})
-                yield row(f"a process's first call, CuPy's cache {cache}", float(found))
+                found = subprocess.check_output(
+                    command, env=os.environ | {"CUPY_CACHE_DIR": folder, "NUMBA_CACHE_DIR": folder}
+                )
+                yield row(f"a process's first call, kernel caches {caches}", float(found), goal)
 
     def allocators(self):
         def timed(job, allocator):
@@ -227,7 +229,7 @@ class Jobs:
         import anndata
         import pandas as pd
 
-        coords, samples = self.coords.get(), np.arange(self.n_cells) % 8
+        coords, samples = self.coords.get(), np.arange(self.n_cells) % 200
         adata = anndata.AnnData(self.counts, obsm={"X_umap": coords})
         labels = {"cluster": (4 * coords).astype(int) @ [1, 4], "sample": samples, "treated": samples % 2}
         for name, values in labels.items():
@@ -238,10 +240,11 @@ class Jobs:
             "the same with `mask_var`": partial(gpurel.tl.gene_relevance, adata, mask_var="highly_variable"),
             "`get.markers`, 16 clusters": partial(gpurel.get.markers, adata, "cluster"),
             "`tl.path_ranking`": partial(gpurel.tl.path_ranking, adata, PATH),
-            "`tl.compare_conditions`, 8 samples": partial(gpurel.tl.compare_conditions, adata, "treated"),
         }
         for job, call in calls.items():
             yield row(job, on_gpu(call, 3))
+        compare = partial(gpurel.tl.compare_conditions, adata, "treated")
+        yield row("`tl.compare_conditions`, 200 samples", on_gpu(compare, 3), 0.05)
 
     def designs(self):
         call, cells = partial(relevance, self.X, self.coords), np.arange(self.n_cells)
@@ -258,7 +261,7 @@ class Jobs:
         self.agree('"destiny"', lambda X, at, graph, backend: relevance(X, at, "destiny", graph, backend)[0])
         X, coords = make(self.n_cells // 10, 2000, 250)
         on_host = X.get(), coords.get(), nearby_cells(coords).get()
-        for method, goal in zip(METHODS, (0.02, 0.05, 1), strict=True):
+        for method, goal in zip(METHODS, (0.015, 0.05, 1), strict=True):
             time = on_gpu(partial(relevance, self.X, self.coords, method, self.graph), 1)
             cpu = 10 * seconds(partial(relevance, *on_host[:2], method, on_host[2], "cpu"), 1, warm=method != "destiny")
             yield row(f'"{method}"', time, goal, f"{cpu / time:.0f}× our CPU backend, timed on a tenth of the cells")
@@ -271,11 +274,12 @@ class Jobs:
     def wide(self):
         X, coords = make(self.n_cells, 30_000, 2000)
         yield self.beside_a_read("the default", X, on_gpu(partial(relevance, X, coords), 3), 0.15)
-        yield self.beside_a_read("a path's trend", X, on_gpu(lambda: gpurel.path_ranking(X, coords, PATH).order), None)
+        X, coords = make(self.n_cells, 30_000, 250)
+        yield self.beside_a_read("a path's trend", X, on_gpu(lambda: gpurel.path_ranking(X, coords, PATH).order), 0.01)
 
     def tall(self):
         X, coords = make(10 * self.n_cells, 2000, 250)
-        yield self.beside_a_read("the default", X, on_gpu(partial(relevance, X, coords), 3), 0.15)
+        yield self.beside_a_read("the default", X, on_gpu(partial(relevance, X, coords), 3), 0.1)
 
 
 def rows(jobs, names, deadline, failures):

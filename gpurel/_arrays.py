@@ -28,6 +28,8 @@ Container: TypeAlias = Union[ArrayLike, Array, SparseMatrix, OnDisk, "dask.array
 Selection: TypeAlias = ArrayLike | Array | slice | None
 """Some cells or genes: a boolean mask, indices or a slice. None stands for all."""
 
+_MOST_PINNED = 2**22
+
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """`isinstance` for the classes of an optional library. If that was never imported, nothing is its instance."""
@@ -74,13 +76,21 @@ def to_host(array: Any) -> np.ndarray:
 
 def to_host_together(*arrays: Any) -> list[np.ndarray]:
     """`to_host` for several arrays, with one wait for the device."""
-    if not (sent := [i for i, array in enumerate(arrays) if on_device(array)]):
+    if not (sent := [array for array in arrays if on_device(array)]):
         return list(map(np.asarray, arrays))
-    pinned, found = import_module("cupyx").empty_pinned, list(arrays)
-    for i in sent:
-        found[i] = arrays[i].get(out=pinned(arrays[i].shape, arrays[i].dtype), blocking=False)
-    import_module("cupy").cuda.get_current_stream().synchronize()
-    return [array.copy() if i in sent else np.asarray(array) for i, array in enumerate(found)]
+    # Only a copy to pinned memory lets the host go on. A large array is not worth pinning, as CuPy keeps that memory.
+    *offsets, end = _offsets(array.nbytes * (array.nbytes <= _MOST_PINNED) for array in sent)
+    pinned, found = import_module("cupyx").empty_pinned(end + 1, np.uint8), []
+    for array, offset in zip(sent, offsets, strict=True):
+        is_small = array.nbytes <= _MOST_PINNED
+        found.append(
+            array.get(out=np.ndarray(array.shape, array.dtype, pinned, offset), blocking=False)
+            if is_small
+            else array.get()
+        )
+    sys.modules["cupy"].cuda.get_current_stream().synchronize()
+    copies = (array.copy() if array.nbytes <= _MOST_PINNED else array for array in found)
+    return [next(copies) if on_device(array) else np.asarray(array) for array in arrays]
 
 
 def move(array: Any, xp: ModuleType, dtype: DTypeLike | None = None) -> Array:

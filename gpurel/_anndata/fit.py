@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._arrays import move, to_host
+from .._arrays import move, to_host_together
 from .._kernels import Backend
 from .._relevance.regression import LandmarkMeans, LocalFit, Slopes
 from .loading import computed, host_array
@@ -16,7 +16,8 @@ OBSM_NAMES = ("landmarks", "shares")
 
 def pack_fit(fit: LocalFit, n_genes: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """What goes into `uns`, and the arrays for `OBSM_NAMES`. Most slopes are 0, so they are kept as a sparse matrix."""
-    values = to_host(fit.slopes.values).reshape(fit.landmarks.size, -1)
+    values, nearest, shares, *means = to_host_together(fit.slopes.values, fit.nearest, fit.shares, *fit.means)
+    values = values.reshape(fit.landmarks.size, -1)
     places = np.flatnonzero(values != 0)
     starts = np.searchsorted(places, np.arange(len(values) + 1) * values.shape[1])
     genes = np.broadcast_to(fit.slopes.genes.astype(np.int32), values.shape).flat[places]
@@ -24,9 +25,9 @@ def pack_fit(fit: LocalFit, n_genes: int) -> tuple[dict[str, Any], dict[str, np.
         "unit": fit.unit,
         "landmarks": fit.landmarks,
         "slopes": sparse.csr_matrix((values.flat[places], genes, starts), (len(values), n_genes)),
-        "means": {name: to_host(part) for name, part in fit.means._asdict().items()},
+        "means": LandmarkMeans._make(means)._asdict(),
     }
-    return entry, dict(zip(OBSM_NAMES, map(to_host, (fit.nearest, fit.shares)), strict=True))
+    return entry, dict(zip(OBSM_NAMES, (nearest, shares), strict=True))
 
 
 def unpack_fit(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._arrays import Array, move, to_host
+from .._arrays import Array, move, to_host, to_host_together
 from .._checks import check_count, check_selection
 from .._data import Matrix
 from .._kernels import BackendName, select_backend
@@ -41,18 +41,21 @@ def store_relevance(
     key: str, result: Relevance, expression: Expression, embedding: Embedding, params: Mapping[str, Any]
 ) -> None:
     """Write a result into the AnnData that `expression` belongs to."""
-    shown = {"pvalue": result.p_values, "fdr": result.fdr, "explained": result.explained}
-    others = {"mean": result.means, "variance": result.variances, "n_expressing": result.n_expressing}
-    others["sharp_pvalue"] = result._analysis.answers.statistics.sharp_p_values
-    design, extras = result._analysis.design, dict[str, Any](n_copies=result.n_copies)
+    design, answers, extras = (
+        result._analysis.design,
+        result._analysis.answers,
+        dict[str, Any](n_copies=result.n_copies),
+    )
+    found = answers.statistics  # The result's own properties would send these to a GPU and back.
+    relevance, top_genes, top_norms = to_host_together(result.global_relevance, result.top_genes, result.top_norms)
+    shown = {"pvalue": found.p_values, "fdr": found.fdr, "explained": found.explained}
+    genes = {"relevance": relevance, **shown, "mean": found.means, "variance": found.variances}
+    genes |= {"n_expressing": found.n_expressing.astype(np.int64), "sharp_pvalue": found.sharp_p_values}
     if result.sections is not None:
-        others |= {"section_pvalue": result.section_p_values.T, "section_explained": result.section_explained.T}
+        genes |= {"section_pvalue": found.section_p_values.T, "section_explained": found.section_explained.T}
         extras["sections"] = result.sections.astype(str).astype(object)
-    genes = {
-        name: to_host(values) for name, values in {"relevance": result.global_relevance, **shown, **others}.items()
-    }
-    extras["fit"], blend = pack_fit(result._analysis.answers.fit, result.n_genes)
-    extras["islands"], labels, numbers = pack_islands(result._analysis.answers.islands)
+    extras["fit"], blend = pack_fit(answers.fit, result.n_genes)
+    extras["islands"], labels, numbers = pack_islands(answers.islands)
     codes = design.sections.of_cell
     settings = {"method": result.method, "cutoff": result.cutoff, "weights": result.weights}
     per_cell = {"section": None if codes is None else codes[:, None], "island_number": numbers, **blend}
@@ -62,10 +65,10 @@ def store_relevance(
         expression,
         embedding,
         params={**settings, "depth": design.typical_depth is not None, **params},
-        top_genes=to_host(result.top_genes),
+        top_genes=top_genes,
         genes=genes,
         var={key: genes["relevance"], **{f"{key}_{name}": genes[name] for name in shown}},
-        obsm={"top_norms": to_host(result.top_norms), **per_cell},
+        obsm={"top_norms": top_norms, **per_cell},
         obs={f"{key}_island": labels},
         **extras,
     )

@@ -1,5 +1,6 @@
 """The few hot primitives, once for the CPU and once for CUDA, and the choice between them."""
 
+import sys
 from importlib import import_module
 from typing import Literal, TypeAlias
 
@@ -43,4 +44,5 @@ def select_backend(name: BackendName) -> Backend:
 
 def backend_of(array: object) -> Backend:
     """The one that can read this array where it lies."""
-    return import_module("gpurel._kernels.cuda" if on_device(array) else "gpurel._kernels.cpu")
+    name = f"{__name__}.cuda" if on_device(array) else f"{__name__}.cpu"
+    return sys.modules.get(name) or import_module(name)

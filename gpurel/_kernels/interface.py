@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._arrays import Array, allocate
+from .._arrays import Array, allocate, namespace
 from .block import Block
 from .threads import Result
 
@@ -110,9 +110,11 @@ class Sums(NamedTuple):
     @property
     def centres(self) -> Array:
         """Groups × regressors: the means of z; 0 for a group without cells."""
-        return self.moments[:, 0, 1:] / self.moments[:, 0, :1].clip(1, None)
+        return self.moments[:, 0, 1:] / namespace(self.moments).maximum(self.moments[:, 0, :1], 1)
 
     def of_groups(self, groups: slice) -> Self:
+        if (groups.start, groups.stop) == (0, len(self.moments)):
+            return self
         return type(self)(*(part[groups] for part in self))
 
 

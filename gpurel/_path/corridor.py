@@ -1,11 +1,12 @@
 """The cells near a drawn path, and how near they need to be."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, move, namespace, on_device, to_host
+from .._arrays import Array, move, namespace, on_device, to_host, to_host_together
 from .._kernels import backend_of
 from .axis import Axis
 from .line import arc_lengths, resample
@@ -66,16 +67,20 @@ class _Search:
         return self._backend.xp.where(is_inside, self.nearest, np.int32(-1))
 
 
+@dataclass(eq=False)
 class Corridor:
     """The cells near a drawn path. They stay where they were found, which may be a GPU, until the host needs them."""
 
-    def __init__(self, searched: np.ndarray | None, points: Array, corners: np.ndarray, width: float) -> None:
-        self.searched, self.corners, self.width = searched, corners, float(width)
-        """`searched` are ascending cells, or None for all."""
-        self.points = points
-        """Per searched cell: its nearest point of the path, or -1 if it lies outside."""
-        self.counts = to_host(backend_of(points).count_genes(points[:, None], None, N_POSITIONS))
-        """The cells at each point."""
+    searched: np.ndarray | None
+    """Ascending cells, or None for all."""
+    points: Array
+    """Per searched cell: its nearest point of the path, or -1 if it lies outside."""
+    counts: np.ndarray
+    """The cells at each point."""
+    corners: np.ndarray
+    width: float
+    nearest: float
+    """Some cell lies this near to the path. Beyond the usual width, none lies nearer."""
 
     @cached_property
     def axis(self) -> Axis:
@@ -98,35 +103,38 @@ class Corridors:
     def __init__(self, cells: np.ndarray | None, coords: Array, diagonal: float) -> None:
         self._cells, self._coords, self._diagonal = cells, coords, diagonal
 
-    def along(self, corners: np.ndarray, width: float | None, max_cells: int | None = None) -> tuple[Corridor, float]:
-        """The cells within `width` of the path, or a sample of at most `max_cells`; and how far off the nearest is.
-
-        If one lies within the usual width, that width stands for its distance.
-        """
+    def along(self, corners: np.ndarray, width: float | None, max_cells: int | None = None) -> Corridor:
+        """The cells within `width` of the path, or a sample of at most `max_cells`."""
         length = arc_lengths(corners)[-1]
         usual = min(USUAL_WIDTH * self._diagonal, _WIDEST * length)
         found, search, rate = self._search(corners, width or usual, max_cells)
-        corridor = Corridor(self._of(found), search.within(width or usual), corners, width or usual)
+        corridor = self._corridor(found, search, corners, width or usual)
         if width is None and corridor.counts.sum() < _ENOUGH_CELLS * rate:
             if found is not None:
                 found, search, rate = self._search(corners, _WIDEST_IF_SCANT * length, max_cells)
             squares = to_host(search.squares[search.within(np.inf) >= 0])
             width = _widened(np.sqrt(np.sort(squares)) * length, usual, length, rate)
-            corridor = Corridor(self._of(found), search.within(width), corners, width)
-        nearest = corridor.width
-        if nearest > usual or not corridor.counts.any():
-            squares = (search if len(search.squares) else _Search(self._coords, corners)).squares
-            nearest = float(squares.min()) ** 0.5 * length
-        if max_cells is None or corridor.counts.sum() <= max_cells:
-            return corridor, nearest
-        assert found is not None
+            corridor = self._corridor(found, search, corners, width)
+        if max_cells is None or found is None or corridor.counts.sum() <= max_cells:
+            return corridor
         inside = np.flatnonzero(corridor.points >= 0)
         kept = np.sort(inside[np.argpartition(self._lots[found[inside]], max_cells)[:max_cells]])
-        return Corridor(self._of(found[kept]), corridor.points[kept], corners, corridor.width), nearest
+        counts = np.bincount(corridor.points[kept], minlength=N_POSITIONS)
+        return replace(corridor, searched=self._of(found[kept]), points=corridor.points[kept], counts=counts)
 
     def count_near(self, corners: np.ndarray) -> int:
         """How many cells lie within the usual width of the path."""
-        return int(self.along(corners, USUAL_WIDTH * self._diagonal)[0].counts.sum())
+        width = USUAL_WIDTH * self._diagonal
+        return int(np.count_nonzero(self._search(corners, width, None)[1].within(width) >= 0))
+
+    def _corridor(self, found: np.ndarray | None, search: _Search, corners: np.ndarray, width: float) -> Corridor:
+        points, square = search.within(width), min(width / search.length, 1e18) ** 2
+        if width > USUAL_WIDTH * self._diagonal and len(points):
+            square = search.squares.min()
+        counts, square = to_host_together(backend_of(points).count_genes(points[:, None], None, N_POSITIONS), square)
+        if not counts.any():
+            square = _Search(self._coords, corners).squares.min()
+        return Corridor(self._of(found), points, counts, corners, float(width), float(square) ** 0.5 * search.length)
 
     def _search(
         self, corners: np.ndarray, reach: float, max_cells: int | None

@@ -156,7 +156,8 @@ def _adjusted(sums: Sums, has_depth: bool, by_level: Sums | None, table: np.ndar
         return adjusted, directions * np.sqrt(n_cells), not is_fitted.all()
 
     columns, depth = np.eye(len(within)), slice(n_regressors - N_DEPTH_REGRESSORS * has_depth, n_regressors)
-    first, fitted, is_confounded = beside(np.delete(columns, depth, axis=1), _LEAST_WITHIN)
+    others = np.concatenate([columns[:, : depth.start], columns[:, depth.stop :]], axis=1)
+    first, fitted, is_confounded = beside(others, _LEAST_WITHIN)
     second = beside(np.hstack([fitted, columns[:, depth]]), _LEAST_DEPTH_WITHIN)[0] if has_depth else first
     n_expressing = sums.n_expressing.sum(axis=0, dtype=np.float64).astype(np.int64)
     return GroupMeans(counts, raw, scatter, first, second, mean, unit, n_expressing, is_confounded)

@@ -68,9 +68,9 @@ class Placer:
         corners, sheet = self.line(path, None)
         if not ((sheet.bounds[0] <= corners) & (corners <= sheet.bounds[1])).all():
             require_within(resample(corners, 64), sheet)
-        corridor, nearest = sheet.corridors.along(corners, width, max_cells)
-        if nearest > USUAL_WIDTH * sheet.diagonal:
-            require_near(np.array([nearest]), sheet)
+        corridor = sheet.corridors.along(corners, width, max_cells)
+        if corridor.nearest > USUAL_WIDTH * sheet.diagonal:
+            require_near(np.array([corridor.nearest]), sheet)
         require_cells(corridor.counts.sum(), int(np.count_nonzero(corridor.counts)), corridor.width)
         return Placed(corridor, sheet)
 

@@ -11,7 +11,7 @@ from .._arrays import Array, move, to_host
 from .._checks import check_selection
 from .._kernels import Backend
 from .axis import Axis
-from .corridor import Corridor
+from .corridor import N_POSITIONS, Corridor
 from .curves import Curves, Features
 from .line import resample
 from .placing import Placed
@@ -121,13 +121,16 @@ class PathRanking(ABC):
 class TrendRanking(PathRanking):
     """A ranking by `score="trend"`: the share of each gene's variance that a smooth curve explains, less noise.
 
-    `width` is the one that was used. All but the scores are worked out when they are first asked for.
+    `width` is the one that was used. Results are worked out when they are first asked for.
     """
 
     def __init__(self, settings: Settings, placed: Placed, fit: TrendFit, backend: Backend) -> None:
         super().__init__(settings._replace(width=placed.along.width), placed.along.corners, backend)
         self._placed, self._sheet, self._fit = placed, placed.sheet, fit
-        self.scores = self._on_backend(fit.scores)
+
+    @cached_property
+    def scores(self) -> Array:  # type: ignore[override]
+        return self._on_backend(self._fit.scores)
 
     @property
     def axis(self) -> Axis:
@@ -222,7 +225,10 @@ class TrendRanking(PathRanking):
     def caution(self) -> str | None:
         if self.width is None:  # Clusters and a pseudotime bring their own cells.
             return None
-        if isinstance(along := self._placed.along, Corridor) and (along.counts == 0).mean() < EMPTY_SHARE:
+        if (
+            isinstance(along := self._placed.along, Corridor)
+            and np.count_nonzero(along.counts) > (1 - EMPTY_SHARE) * N_POSITIONS
+        ):
             return None
         sample = self.axis.cells[:: -(-len(self.axis.cells) // _CELLS_TO_FIND_GAPS)]
         far = max(self._sheet.far, self.width)

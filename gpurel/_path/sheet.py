@@ -58,10 +58,12 @@ class Sheet:
     def _of_all(cls, given: Array, n_cells: int, xp: ModuleType) -> Self | None:
         """All cells, unless some must be left out. One sort of each axis tells that, and gives the `bounds` too."""
         sheet = cls(None, convert_coords(given, n_cells, xp))
-        from_ends = np.array([0, count_outermost(n_cells), _count_strays(n_cells)])
-        ranks = move(np.append(from_ends, n_cells - 1 - from_ends), xp)
-        found = [xp.sort(values).take(ranks) for values in sheet.coords]
-        extremes, inner, sheet.bounds = np.array(to_host_together(*found)).T.reshape(2, 3, -1).swapaxes(0, 1)
+        from_ends = [0, count_outermost(n_cells), _count_strays(n_cells)]
+        n_sent = max(from_ends) + 1
+        ordered = [xp.sort(values) for values in sheet.coords]
+        ends = np.array(to_host_together(*(one[:n_sent] for one in ordered), *(one[-n_sent:] for one in ordered)))
+        lows, highs = ends[: len(ordered)], ends[len(ordered) :, ::-1]
+        extremes, inner, sheet.bounds = np.array([lows, highs]).transpose(2, 0, 1)[from_ends]
         if not np.isfinite(extremes).all():  # NaN sorts last.
             return None
         lowest, highest = placed_bounds(*inner)

@@ -33,13 +33,15 @@ class Shapes(NamedTuple):
         """For the `information` between stretches. Without a level, every shape has the mean 0 over the cells."""
         factor = _prior_factor(with_level)
         values = b_splines(stretches.to_scale(stretches.centres)) @ factor
+        n_cells = float(stretches.counts.sum())
         if not with_level:  # B-splines add up to 1, so a constant can be taken from their coefficients.
-            means = stretches.counts @ values / stretches.counts.sum()
+            means = stretches.counts / n_cells @ values
             factor, values = factor - means, values - means
-        priors, turn = np.linalg.eigh(values.T @ information @ values / stretches.counts.sum())
-        kept = np.flatnonzero(priors > 1e-9 * priors[-1])[::-1]
-        turn = turn[:, kept] / np.sqrt(priors[kept] * stretches.counts.sum())
-        return cls(factor @ turn, values @ turn, priors[kept])
+        priors, turn = np.linalg.eigh(values.T @ information @ values)
+        kept = slice(np.count_nonzero(priors > 1e-9 * priors[-1]))
+        priors, turn = priors[::-1][kept], turn[:, ::-1][:, kept]
+        turn = turn / np.sqrt(priors)
+        return cls(factor @ turn, values @ turn, priors / n_cells)
 
     def coefficients(self, sums: np.ndarray) -> np.ndarray:
         """Shapes × genes, from the sums in each stretch of what the covariates leave."""

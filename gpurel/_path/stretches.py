@@ -1,5 +1,6 @@
 """Group: cutting a path into short stretches, and reading each stretch's sums."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple, Self
@@ -48,7 +49,8 @@ class Stretches(NamedTuple):
         """The stretches for so many cells at each of these ascending positions, and each stretch's first of them."""
         n_up_to = n_cells.cumsum()
         sample = places[n_up_to.searchsorted(np.rint(_QUANTILES * (n_up_to[-1] - 1)).astype(np.int64), "right")]
-        knots, repeats = np.unique(sample, return_counts=True)
+        tally = Counter(sample.tolist())
+        knots, repeats = np.array([list(tally), list(tally.values())])
         shares = (repeats[1:] + repeats[:-1]) / (2 * _N_QUANTILES)
         steps = shares + np.minimum((knots[1:] - knots[:-1]) / (knots[-1] - knots[0]), _MOST_THINNING * shares)
         scale = np.array([knots, np.append(0, steps.cumsum()) / steps.sum()])
@@ -63,7 +65,7 @@ class Stretches(NamedTuple):
 
     def to_scale(self, positions: np.ndarray) -> np.ndarray:
         """Positions beyond the outermost centres count as those, so that no curve is extrapolated."""
-        return np.interp(np.clip(positions, self.centres[0], self.centres[-1]), *self.scale)
+        return np.interp(np.minimum(np.maximum(positions, self.centres[0]), self.centres[-1]), *self.scale)
 
     def grid(self) -> np.ndarray:
         """Positions from the first cell to the last, evenly spaced on the scale."""

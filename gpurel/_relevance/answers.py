@@ -7,7 +7,7 @@ import numpy as np
 from .._arrays import Array, move, to_host
 from .._data import Matrix
 from .._messages import say
-from .._stats import leak
+from .._stats import false_discovery_rates, leak
 from .._sums import Groups, sum_panels
 from .adjustment import separable_columns
 from .copies import has_equal_rows
@@ -34,6 +34,10 @@ class Statistics(NamedTuple):
     section_explained: np.ndarray
     sharp_p_values: np.ndarray
     """Without the allowance for the leak: the lowest of any section, times their number."""
+
+    @property
+    def fdr(self) -> np.ndarray:
+        return false_discovery_rates(self.p_values, self.varies)
 
 
 class Answers(NamedTuple):
@@ -90,7 +94,7 @@ def answer(
         )
     n_copies = sum(section.n_copies for section in tiles.sections)
     statistics = _statistics(matrix, tiles, design, *per_gene)
-    return Answers(statistics, n_copies, largest.frame.weights, fit, model.islands.result())
+    return Answers(statistics, n_copies, largest.frame.weights, fit, model.islands)
 
 
 def _statistics(matrix: Matrix, tiles: Tiles, design: Design, *panels: tuple) -> Statistics:
@@ -101,7 +105,7 @@ def _statistics(matrix: Matrix, tiles: Tiles, design: Design, *panels: tuple) ->
     if not design.independent:
         explained = (sizes @ measured.explained / sizes.sum()).clip(0, variances)
         leaks = np.array([leak(variances, size, matrix.n_embedded, explained) for size in sizes])
-        if (usual := float(np.median(leaks))) > _LARGE_LEAK:
+        if (usual := float(np.partition(leaks, leaks.size // 2, axis=None)[leaks.size // 2])) > _LARGE_LEAK:
             say(
                 f"An embedding of this few genes also fits their noise, so a pattern must explain about "
                 f"{min(12 * usual, 1):.0%} of a gene's variance to be significant. Rank by explained variance; or if "

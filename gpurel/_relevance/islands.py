@@ -6,7 +6,7 @@ A piece is complete once the links are longer than its own cells lie apart, and 
 Strays and fragments never become complete, and so go to the nearest island.
 """
 
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -31,18 +31,12 @@ _MARGIN = 1.1
 """Over the typical spacing, which in coordinates rounded to a grid is also the length of most links."""
 
 
-class Islands(NamedTuple):
-    of_cell: Array
-    """Numbered from the largest down; -1 for a cell that is left out."""
-    levels: Levels | None
-    """None for a single island, which there is nothing to compare with."""
-
-
-class IslandFinder:
-    """Finds the islands from the tiles' `Sums.moments`, and pools each panel's sums by island."""
+class Islands:
+    """Found from the tiles' `Sums.moments`. Each panel's sums are then pooled by island."""
 
     def __init__(self, tiles: Tiles, moments: np.ndarray, backend: Backend) -> None:
-        self._tiles, self._backend, self._counts = tiles, backend, moments[:, 0, 0]
+        self._nearest, self._shares = tiles.nearest, tiles.shares
+        self._backend, self._counts = backend, moments[:, 0, 0]
         pieces = np.concatenate([one.first_tile + _of_section(one, moments[one.tiles]) for one in tiles.sections])
         by_size = np.argsort(-np.bincount(pieces, self._counts), kind="stable")
         self._of_tile = np.argsort(by_size)[pieces]
@@ -52,15 +46,21 @@ class IslandFinder:
         if self._of_tile.any():
             self._panels.append(pool_levels(sums, self._counts, self._of_tile, n_genes, self._backend))
 
-    def result(self) -> Islands:
-        xp, tiles = self._backend.xp, self._tiles
+    @cached_property
+    def levels(self) -> Levels | None:
+        """None for a single island, which there is nothing to compare with."""
+        return Levels.join(self._panels) if self._panels else None
+
+    @cached_property
+    def of_cell(self) -> Array:
+        """Numbered from the largest down; -1 for a cell that is left out."""
+        xp = self._backend.xp
         of_tile = move(self._of_tile, xp, np.int16 if self._of_tile.max() < 2**15 else np.int32)
         # Copies are in no tile, but lie where their originals do.
-        has_all = len(tiles.labels) == self._counts.sum()
-        of_cell = xp.take(of_tile, tiles.labels if has_all else tiles.nearest[:, 0])
-        if not has_all:
-            of_cell[tiles.shares[:, 0] == 0] = -1
-        return Islands(of_cell, Levels.join(self._panels) if self._panels else None)
+        of_cell = xp.take(of_tile, self._nearest[:, 0])
+        if len(of_cell) > self._counts.sum():
+            of_cell[self._shares[:, 0] == 0] = -1
+        return of_cell
 
 
 def _of_section(section: Section, moments: np.ndarray) -> np.ndarray:
@@ -79,7 +79,7 @@ def join_tiles(counts: np.ndarray, centres: np.ndarray, covariances: np.ndarray)
     nearest = select_backend("cpu").nearest_landmarks(points, points, min(_N_LINKS + 1, n_tiles))[0]
 
     crowd, exponent = max(_CROWD, counts.mean()), 1 / min(n_dims, 2)
-    variances = np.trace(covariances, axis1=1, axis2=2).clip(0)
+    variances = np.maximum(np.einsum("tii->t", covariances), 0)
     sparseness = np.sqrt(3 * variances) * (crowd / _THINNING / counts) ** exponent
     lengths, spacings = np.empty(nearest.shape), np.empty(n_tiles)
     _measure_links(nearest, counts, centres, covariances, sparseness, crowd, lengths, spacings)
@@ -88,9 +88,14 @@ def join_tiles(counts: np.ndarray, centres: np.ndarray, covariances: np.ndarray)
     typical = _MARGIN * spacings[by_spacing[np.searchsorted(np.cumsum(counts[by_spacing]), counts.sum() / 2)]]
     # No piece is complete below the typical spacing, so the order of shorter links does not matter.
     short, long = np.flatnonzero(lengths <= typical), np.flatnonzero(lengths > typical)
-    links = np.concatenate([short, long[np.argsort(lengths.flat[long])]])
+    links = np.concatenate([short, long[lengths.take(long).argsort()]])
     totals = counts[:, None] * np.column_stack(
-        [np.ones(n_tiles), np.maximum(spacings, 3 * sparseness), variances + np.square(centres).sum(axis=1), centres]
+        [
+            np.ones(n_tiles),
+            np.maximum(spacings, 3 * sparseness),
+            variances + np.einsum("ti,ti->t", centres, centres),
+            centres,
+        ]
     )
     pieces = np.arange(n_tiles)
     _join(links, nearest, lengths, typical, crowd, exponent, totals, np.zeros(n_tiles, bool), pieces)

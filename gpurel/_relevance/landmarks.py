@@ -27,10 +27,12 @@ class Landmarks(NamedTuple):
 
     def cut(self, n_nodes: int) -> np.ndarray:
         """The nodes that the tree had when it had this many leaves, in the order of their landmarks."""
+        if n_nodes == self.n_tiles:
+            return np.arange(n_nodes)
         end = 2 * self.n_tiles - n_nodes
-        nodes = np.append(self.children[end - self.n_tiles :], len(self.spans) - 1)
-        nodes = nodes[nodes < end]
-        return nodes[self.spans[:, 0].take(nodes).argsort()]
+        nodes = self.children[end - self.n_tiles :].ravel() if n_nodes > 1 else np.array([end - 1])
+        nodes = nodes.compress(nodes < end)
+        return nodes.take(self.spans.take(nodes, axis=0)[:, 0].argsort())
 
 
 def choose_landmarks(positions: Array, order: Array, n_wanted: int) -> Landmarks:

@@ -17,7 +17,7 @@ from .._sums import Covariates, Groups, Sums
 from .._sums.groups import N_DEPTH_REGRESSORS
 from .adjustment import LevelFit
 from .depth_limit import FOLLOWS_PLACE, DepthLimit
-from .islands import IslandFinder
+from .islands import Islands
 from .regression import LandmarkMeans, Slopes, exactly_linear, strictness
 from .sections import Sections
 from .significance import Evidence, ShuffleTest, is_varying
@@ -108,7 +108,7 @@ class Model:
                 f"Sequencing depth follows the embedding, with {share:.0%} of its variance, and what it accounts for "
                 "is taken out. depth=False leaves that in."
             )
-        self.islands = IslandFinder(tiles, moments, matrix.backend)
+        self.islands = Islands(tiles, moments, matrix.backend)
         self._levels = None
         if design.covariates.levels is not None:
             self._levels = LevelFit(design.covariates, tiles, groups, matrix)

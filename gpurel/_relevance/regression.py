@@ -91,12 +91,13 @@ class LocalFit:
     """The order in which to visit the cells. By tile, their landmarks' slopes stay in cache."""
 
     def rank(self, genes: np.ndarray, weights: Array, ranks: Ranks) -> None:
-        xp, chosen = self.backend.xp, np.flatnonzero(np.isin(self.slopes.genes, genes, kind="table"))
+        xp, held = self.backend.xp, self.slopes.genes
+        chosen = np.flatnonzero(genes.take(genes.searchsorted(held), mode="clip") == held)
         if not len(chosen):
             return
-        is_all = len(chosen) == len(self.slopes.genes)
+        is_all = len(chosen) == len(held)
         slopes = move(self.slopes.values if is_all else self.slopes.values[:, :, move(chosen, xp)], xp)
-        numbers = move(self.slopes.genes[chosen], xp, np.int32)
+        numbers = move(held[chosen], xp, np.int32)
         self.backend.rank_blends(slopes, numbers, self.nearest, self.shares, self.order, weights, ranks)
 
     def derivatives(self, genes: np.ndarray, cells: Array) -> Array:

@@ -9,7 +9,6 @@ from .._arrays import Array, Selection, move, on_device, to_host
 from .._checks import check_count, check_selection
 from .._kernels import Backend, backend_of
 from .._kernels.interface import Ranks
-from .._stats import false_discovery_rates
 from .methods import Analysis, Estimator
 from .votes import majority
 
@@ -48,7 +47,8 @@ class Gradients:
         xp, shape = self._backend.xp, (self.n_cells, check_count("cutoff", cutoff, 1, MAX_CUTOFF))
         ranks = Ranks(xp.full(shape, -1, np.int32), xp.zeros(shape, np.float32))
         heaviest = self.weights.max()
-        self._estimator.rank(np.unique(self._select_genes(genes)), move(self.weights / heaviest, xp, np.float32), ranks)
+        chosen = np.arange(self.n_genes) if genes is None else np.unique(self._select_genes(genes))
+        self._estimator.rank(chosen, move(self.weights / heaviest, xp, np.float32), ranks)
         ranks.norms[...] *= np.float32(heaviest / self._estimator.unit)
         return ranks
 
@@ -146,8 +146,7 @@ class Relevance(Gradients):
     @cached_property
     def fdr(self) -> Array:
         """Per gene: `p_values` adjusted after Benjamini and Hochberg, constant genes left out."""
-        statistics = self._analysis.answers.statistics
-        return move(false_discovery_rates(statistics.p_values, statistics.varies), self._backend.xp)
+        return move(self._analysis.answers.statistics.fdr, self._backend.xp)
 
     @property
     def explained(self) -> Array:

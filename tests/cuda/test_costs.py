@@ -19,7 +19,7 @@ from tests.samples import sample
 
 pytestmark = pytest.mark.parametrize("cupy", ["emulated"], indirect=True)
 
-X, COORDS, NEIGHBORS = sample(300, 112)
+X, COORDS, NEIGHBORS = sample(1500, 112)
 READINGS = {
     "counts": lambda cupy: Matrix(on_device(cupy, sparse.csr_matrix(np.ceil(3 * X))), normalize="auto"),
     "chosen genes": lambda cupy: Matrix(on_device(cupy, sparse.csr_matrix(X)), genes=np.arange(0, 112, 2)),
@@ -71,7 +71,7 @@ def test_a_trend_brings_no_array_of_cells_to_the_host(cupy):
         gpurel.path_ranking(*arguments, width=0.1, depth=False)
         return transfers.to_host
 
-    assert bytes_to_host(12_000) == bytes_to_host(6000)
+    assert 0 <= bytes_to_host(12_000) - bytes_to_host(6000) < 200  # A thousandth of the coordinates tell the bounds.
 
 
 def test_each_gene_s_pyramid_is_built_once(cupy, monkeypatch):
