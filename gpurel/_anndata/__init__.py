@@ -2,7 +2,7 @@
 
 from .cells import find_cells, find_covariates, find_groups, find_regions
 from .conditions import StoredConditions, load_conditions, store_conditions
-from .embedding import Embedding, basis_key, find_embedding
+from .embedding import Embedding, basis_key, embedding_keys, find_embedding
 from .experiment import Experiment, find_conditions, find_experiment, is_crossed
 from .expression import Expression, find_expression
 from .genes import find_genes
@@ -39,6 +39,7 @@ __all__ = [
     "check_modules_writable",
     "check_writable",
     "column",
+    "embedding_keys",
     "find_cells",
     "find_component_neighbors",
     "find_conditions",

@@ -15,6 +15,8 @@ from .._checks import MAX_DIMS, check_count, check_flag, suggest
 from .loading import check_anndata, host_array
 
 _AXIS_NAMES = {"umap": "UMAP", "tsne": "tSNE", "pca": "PC"}
+_USUAL_BASES = ("umap", "tsne", "spatial", "embedding", "draw_graph", "diffmap", "pca")
+_RESULT_ENDINGS = ("_top_genes", "_top_norms", "_landmarks", "_shares", "_module_scores")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,18 @@ class Embedding:
 def basis_key(adata: AnnData, basis: str) -> str | None:
     """The key in `obsm` of this basis, with or without "X_" in front, or None."""
     return next((key for key in (basis, f"X_{basis}", basis.removeprefix("X_")) if key in adata.obsm), None)
+
+
+def embedding_keys(adata: AnnData) -> tuple[list[str], list[str]]:
+    """The keys in `obsm` that no result has put there: those with usual names, the likeliest first; and the others."""
+    keys = [key for key, stored in adata.obsm.items() if not (key.endswith(_RESULT_ENDINGS) or _is_codes(stored))]
+    usual = [key for word in _USUAL_BASES for key in sorted(keys, key=len) if word in key.lower()]
+    return list(dict.fromkeys(usual)), [key for key in keys if key not in usual]
+
+
+def _is_codes(stored: Any) -> bool:
+    """Results keep each cell's section, tile and the like as one column of whole numbers."""
+    return stored.shape[1:] == (1,) and getattr(stored, "dtype", np.dtype(float)).kind in "iu"
 
 
 def find_embedding(

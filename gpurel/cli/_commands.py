@@ -7,11 +7,12 @@ from shlex import quote
 from anndata import AnnData
 
 from .. import _anndata, tl
+from .._anndata import embedding_keys
 from .._checks import check_count
 from .._io.spelling import SYMBOLS
 from ..path import load_path
 from ._conditions import write_conditions
-from ._inputs import choose_basis, chosen_cells, likely_bases, loading_code, matrix_options, opened, pick
+from ._inputs import choose_basis, chosen_cells, loading_code, matrix_options, opened, pick
 from ._outputs import writing
 from ._path import write_path, write_path_comparison
 from ._relevance import RELEVANCE_FILES, write_relevance
@@ -129,6 +130,6 @@ def _check_path_options(arguments: Namespace) -> bool:
 def _basis_of_path(adata: AnnData, arguments: Namespace) -> str | None:
     """A pseudotime needs an embedding only to be drawn in."""
     if arguments.path in adata.obs.columns:
-        return choose_basis(adata, arguments) if arguments.basis or likely_bases(adata) else None
+        return choose_basis(adata, arguments) if arguments.basis or embedding_keys(adata)[0] else None
     is_saved = bool(arguments.path) and arguments.path.strip().lower().endswith((".json", "}"))
     return choose_basis(adata, arguments, load_path(arguments.path).basis if is_saved else None)

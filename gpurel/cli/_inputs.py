@@ -11,24 +11,13 @@ import numpy as np
 from anndata import AnnData
 
 from .. import tables
-from .._anndata import basis_key, column
+from .._anndata import basis_key, column, embedding_keys
 from .._checks import check_choice
 from .._data import Matrix
 from .._io import NOTES_KEY
 from .._path.labels import as_text
 
 _LOADED_WHOLE_BYTES = 2**30
-_LIKELY_BASES = ("umap", "tsne", "spatial", "embedding", "draw_graph", "diffmap", "pca")
-_RESULT_SUFFIXES = (
-    "_top_genes",
-    "_top_norms",
-    "_landmarks",
-    "_shares",
-    "_checksum",
-    "_island_number",
-    "_section",
-    "_module_scores",
-)
 
 
 @contextmanager
@@ -130,23 +119,13 @@ def choose_basis(adata: AnnData, arguments: Namespace, of_path: str | None = Non
         return "spatial" if is_tissue and basis_key(adata, of_path or "spatial") == "spatial" else "embedding"
     if of_path:
         return of_path
-    keys, likely = _embeddings(adata), likely_bases(adata)
-    if not keys:
+    likely, others = embedding_keys(adata)
+    if not (keys := likely + others):
         raise ValueError(
             f"{arguments.file} holds no embedding. Add one with --embedding TABLE, such as projection.csv."
         )
     if not likely and len(keys) > 1:
         raise ValueError(f"Choose one of the embeddings {keys} with --basis.")
-    chosen = basis_key(adata, "umap") or (likely or keys)[0]
+    chosen = basis_key(adata, "umap") or keys[0]
     arguments.log.note(f"Using the embedding {chosen!r}." + f" --basis chooses among {keys}." * (len(keys) > 1))
     return chosen
-
-
-def likely_bases(adata: AnnData) -> list[str]:
-    """The keys that embeddings usually have, the likeliest first."""
-    return [key for word in _LIKELY_BASES for key in sorted(_embeddings(adata), key=len) if word in key.lower()]
-
-
-def _embeddings(adata: AnnData) -> list[str]:
-    """The keys of obsm, without those that results have put there."""
-    return [key for key in adata.obsm if not key.endswith(_RESULT_SUFFIXES)]

@@ -19,7 +19,6 @@ from .._relevance import METHODS, Method
 from .._sums import Depth, check_covariates, typical_depth
 from ._notes import remembered
 
-_LIKELY_BASES = ("umap", "tsne", "embedding", "spatial", "draw_graph", "diffmap", "pca")
 _LIKELY_LABELS = ("class", "cell_type", "celltype", "label", "cluster", "leiden", "louvain", "branch")
 _LIKELY_TIMES = ("pseudotime", "dpt", "time", "position")
 _MOST_DIMS = 50
@@ -92,9 +91,8 @@ class Data:
     @property
     def bases(self) -> dict[str, list[tuple[int, str]]]:
         """The keys in `obsm` that can be shown, the likeliest first, each with its columns and their labels."""
-        results = tuple(f"{key}_" for key in _anndata.result_keys(self.adata))
-        usable = [key for key, stored in self.adata.obsm.items() if _is_embedding(key, stored, results)]
-        return {key: self._dims(key) for key in sorted(usable, key=lambda key: _likelihood(key, _LIKELY_BASES))}
+        shapes = {key: self.adata.obsm[key].shape for keys in _anndata.embedding_keys(self.adata) for key in keys}
+        return {key: self._dims(key) for key, shape in shapes.items() if len(shape) == 2 and (shape[1] or 0) >= 2}
 
     def column(self, name: str) -> pd.Series:
         return _anndata.column(self.adata.obs, name, "adata.obs")
@@ -166,10 +164,3 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 def _likelihood(name: str, words: tuple[str, ...]) -> tuple[int, int]:
     """Sorts names by the first of these words that they contain, and then the plainest first."""
     return next(((place, len(name)) for place, word in enumerate(words) if word in name.lower()), (len(words), 0))
-
-
-def _is_embedding(key: str, stored: Any, results: tuple[str, ...]) -> bool:
-    is_result = key.startswith(results) or key.endswith(
-        ("_top_genes", "_top_norms", "_landmarks", "_shares", "_module_scores")
-    )
-    return not is_result and len(getattr(stored, "shape", ())) == 2 and stored.shape[1] >= 2

@@ -18,7 +18,7 @@ _BANNER_COLOR = "#eef0f3"
 _BETWEEN = "What sets the islands apart", "Markers: genes that are high in one island, compared with all other cells"
 _WITHIN = (
     "What changes within the islands",
-    "Relevant genes: those that rise or fall from one part of an island to another",
+    "Relevant genes: those that rise or fall across an island, or from its edge to one that lies close",
 )
 _ALONG = "What changes along the embedding", "Relevant genes: those that rise or fall from one place to the next"
 _NOTHING = _WITHIN[0], "Nothing: within its island, no gene rises or falls by more than noise"

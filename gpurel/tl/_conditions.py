@@ -13,7 +13,7 @@ from .._checks import check_choice, check_count, placed_cells
 from .._data import Matrix, Normalize
 from .._docs import SHARED, doc_params
 from .._kernels import BackendName
-from .._messages import say
+from .._messages import say, silently
 from .._relevance.compute import RELEVANCE_PARAMS
 from .._sums import Depth, typical_depth
 
@@ -119,6 +119,7 @@ def compare_conditions(
     regions = _find_regions(experiment, coords, labels, sections, matrix)
     _conditions.check_size(experiment.designs, regions)
 
+    @silently()
     def rank(rows: Matrix, cells: np.ndarray) -> np.ndarray:
         result = _relevance.gene_relevance(
             rows,

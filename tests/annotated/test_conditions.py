@@ -423,6 +423,16 @@ def test_tissue_without_a_umap_is_compared_along_its_third_axis():
 
 
 @pytest.mark.filterwarnings("ignore:.*have no label")
+def test_what_the_ranking_of_one_condition_finds_is_not_said(caplog):
+    adata = square(n_genes=60)[0]
+    adata.X = np.log1p(np.random.default_rng(0).poisson(0.2 * 8 ** adata.obsm["X_umap"][:, :1], adata.shape))
+    tl.gene_relevance(adata)
+    assert "depth follows the embedding" in caplog.text
+    caplog.clear()
+    compared(adata)
+    assert "depth follows the embedding" not in caplog.text
+
+
 def test_the_reference_is_said_and_may_be_a_number_among_missing_values(caplog):
     adata = with_changes()
     adata.obs["dose"] = np.where(adata.obs["condition"] == "treated", 10, 0.0)

@@ -16,7 +16,6 @@ from gpurel._data import Matrix, memory
 from gpurel._data.memory import VALUE_BYTES, free_memory
 from tests import reference
 from tests.samples import sample
-from tests.scale.containers import dask_array
 
 CUML = """
 import cupy
@@ -151,7 +150,11 @@ def test_dask_makes_its_chunks_on_the_callers_device(cupy, monkeypatch, schedule
         used.add(getattr(current, "number", 0))
         return cupy.asarray(chunk)
 
-    lazy = dask_array().from_array(sample(90)[0], chunks=(20, -1)).map_blocks(to_device, meta=cupy.empty((0, 0)))
+    lazy = (
+        pytest.importorskip("dask.array")
+        .from_array(sample(90)[0], chunks=(20, -1))
+        .map_blocks(to_device, meta=cupy.empty((0, 0)))
+    )
     with dask.config.set(scheduler=scheduler), monkeypatch.context() as patch:
         patch.setattr(cupy.cuda, "Device", Device)
         patch.setattr(cupy.cuda.runtime, "getDevice", lambda: 3)
