@@ -66,10 +66,7 @@ def test_the_gpu_tests_need_only_the_array_level_s_libraries():
         assert file in listed
 
 
-MODULES_NOT_YET_DOCUMENTED = (
-    "gpurel._io",
-    "gpurel.explorer",
-)
+MODULES_NOT_YET_DOCUMENTED = ("gpurel.explorer",)
 
 
 def docstring_faults(function):
@@ -91,8 +88,9 @@ def docstring_faults(function):
 @pytest.mark.parametrize("name", ["top level", "datasets", "get", "path", "pl", "tables", "tl"])
 def test_public_functions_are_documented_in_full(name):
     pytest.importorskip("anndata")
-    members = inspect.getmembers(gpurel if name == "top level" else getattr(gpurel, name), inspect.isfunction)
-    public = [function for key, function in members if not key.startswith("_")]
+    module = gpurel if name == "top level" else getattr(gpurel, name)
+    members = inspect.getmembers(module, inspect.isfunction)
+    public = [function for key, function in members if key in getattr(module, "__all__", [key]) and key[0] != "_"]
     assert public
     public = [function for function in public if not function.__module__.startswith(MODULES_NOT_YET_DOCUMENTED)]
     assert [f"{function.__name__}: {fault}" for function in public for fault in docstring_faults(function)] == []

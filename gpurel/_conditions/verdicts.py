@@ -63,17 +63,23 @@ def judge(contrast: Contrast, found: Estimates, tiles: TileMeans, regions: Regio
     on_threads(test, slices(len(scores), _SCORES_AT_ONCE // scores.shape[1]))
 
     tested, priors = n_expressing[0] >= _FEWEST_EXPRESSING, regions.priors[contrast.regions[1:]]
-    priors = priors / priors.sum()
-    p_shift, p_local = p_values[0], _combine(p_values[1:], priors, tested)
-    p_value = _combine(p_values, np.append(1, priors) / (1 + priors.sum()), tested)
+    priors, p_shift = priors / priors.sum(), p_values[0].copy()
+    evidence = np.reciprocal(np.maximum(p_values, 1e-300, out=p_values), out=p_values)
+    p_local = _combine(evidence[1:], priors, tested)
+    p_value = _combine(evidence, np.append(1, priors) / (1 + priors.sum()), tested)
     fdr, shift_fdr, local_fdr = (false_discovery_rates(p, tested) for p in (p_value, p_shift, p_local))
 
     # A region and the rest differ from each other alike. The change lies on the side that shifts further.
     shift, shares, genes = found.effects[0], (contrast.inside @ weights)[:, None], np.arange(len(p_value))
-    within, beyond = shift + (1 - shares) * found.effects, shift - shares * found.effects
     scores[0] = 0
-    best = np.argmax(scores * (np.abs(within) > np.abs(beyond)), axis=0)
-    local_shift, deviations = within[best, genes], tiles.differences - weights @ tiles.differences
+
+    def clearest(some: slice) -> np.ndarray:
+        beyond = shift[some] - shares * found.effects[:, some]
+        return np.argmax(scores[:, some] * (np.abs(beyond + found.effects[:, some]) > np.abs(beyond)), axis=0)
+
+    best = np.concatenate(on_threads(clearest, slices(len(genes), _SCORES_AT_ONCE // len(scores))))
+    local_shift = shift + (1 - shares[best, 0]) * found.effects[best, genes]
+    deviations = tiles.differences - weights @ tiles.differences
     parts = np.vstack([inside[shares[:, 0] >= _CALM_SHARE], outside[shares[:, 0] <= 1 - _CALM_SHARE]])
     calmest = (np.sign(local_shift) * (shift + parts @ deviations)).min(axis=0)
     is_uneven = (local_fdr < SIGNIFICANT_FDR) | (p_local < p_shift)
@@ -124,13 +130,12 @@ class _Scatter:
         return Moderated((ratios - 1).clip(0) * expected / contrast.residual_noise.from_samples[tests], dof)
 
 
-def _combine(p_values: np.ndarray, priors: np.ndarray, tested: np.ndarray) -> np.ndarray:
-    """Per gene, from tests × genes: the harmonic mean p-value, 1 / Σ w / p (Wilson 2019).
+def _combine(evidence: np.ndarray, priors: np.ndarray, tested: np.ndarray) -> np.ndarray:
+    """Per gene, from 1 / p as tests × genes: the harmonic mean p-value, 1 / Σ w / p (Wilson 2019).
 
     Genes tend to change in the same places. So the weights w start from the `priors`, and then move towards the tests
     by which other genes were found. If none is found, they stay.
     """
-    evidence = 1 / p_values.clip(1e-300)
     totals = (priors @ evidence).clip(1)
     is_found = false_discovery_rates(1 / totals, tested) < SIGNIFICANT_FDR
     votes = priors[:, None] * evidence[:, is_found] / totals[is_found]

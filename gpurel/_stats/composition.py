@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays import slices
+from .._kernels.threads import on_threads
+
 _FEWEST_GENES, _N_CONTROLS = 100, 200
 _FULLEST = 0.9
 """If a larger share of the genes has no zeros, the values are scaled or do not come from counts."""
@@ -15,6 +18,7 @@ _LARGEST_LOG = 12
 """Higher values are no logarithms of normalised counts."""
 _LARGEST_CHANGE = 3
 """As a logarithm. In a rare gene, a larger one is noise."""
+_TESTS_AT_ONCE = 32
 _TINY = np.float32(1e-12)
 
 
@@ -55,8 +59,11 @@ def beyond_composition(effects: np.ndarray, places: Places, inside: np.ndarray, 
         crowding = factor - side @ gains / (side @ totals + _TINY)
         return _between_zero_and(factor, 2 * crowding)[:, None] * own_slopes
 
-    return effects - _between_zero_and(moved(inside) - moved(outside), effects)
+    def beyond(tests: slice) -> np.ndarray:
+        return effects[tests] - _between_zero_and(moved(inside[tests]) - moved(outside[tests]), effects[tests])
+
+    return np.concatenate(on_threads(beyond, slices(len(effects), _TESTS_AT_ONCE)))
 
 
 def _between_zero_and(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    return values.clip(np.minimum(bounds, 0), np.maximum(bounds, 0))
+    return np.minimum(np.maximum(values, np.minimum(bounds, 0)), np.maximum(bounds, 0))
