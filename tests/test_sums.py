@@ -82,3 +82,15 @@ def test_large_groups_beside_small_ones(backend, monkeypatch, block_values):
     labels = np.random.default_rng(1).permutation(np.repeat([-1, 0, 1, 3, 4], [300, 129, 128, 1042, 1]))
     counts, regressors = np.tile(COUNTS, (4, 1)), np.tile(REGRESSORS[:, :3], (4, 1))
     assert_plain(summed(counts, backend, labels, regressors), counts, labels, regressors)
+
+
+@pytest.mark.parametrize(("dtype", "n_regressors"), [(np.float32, 3), (np.float64, 14)])
+def test_a_run_of_many_cells(backend, monkeypatch, dtype, n_regressors):
+    """A GPU looks up the rows of a run 256 at a time. Only a large matrix has such runs, unless shares are few."""
+    if backend == "gpu":
+        monkeypatch.setattr(import_module("gpurel._kernels.cuda.sums"), "_WANTED_BLOCKS", 1)
+    rng = np.random.default_rng(2)
+    labels = rng.permutation(np.repeat([0, 1, 3], [531, 256, 13]))
+    counts, regressors = np.tile(COUNTS, (2, 1)).astype(dtype), rng.normal(3, 1, (800, n_regressors)).astype(np.float32)
+    counts[::7] = 0
+    assert_plain(summed(sparse.csr_matrix(counts), backend, labels, regressors), counts, labels, regressors)

@@ -236,6 +236,13 @@ def test_a_corridor_holds_the_cells_within_its_width_at_their_nearest_points():
     )
 
 
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_wide_corridor_stops_just_beyond_both_ends(backend, direction):
+    path = [[0.3, 0.5], [0.7, 0.5]][::direction]
+    cells = rank(X, SQUARE, path, width=2, backend=backend).axis.cells
+    np.testing.assert_array_equal(cells, np.flatnonzero(np.abs(TIMES - 0.5) <= 0.22))
+
+
 def test_the_width_grows_in_a_sparse_sheet_and_stops_at_the_edge_of_a_branch():
     rng = np.random.default_rng(0)
     dense = rng.random((50_000, 2))
