@@ -313,9 +313,9 @@ def main():
     parser.add_argument("--minutes", type=float, default=8, help="no job is begun after this")
     parser.add_argument("--once", action="store_true", help="only print the seconds of a first call")
     options, failures = parser.parse_args(), []
+    logging.getLogger("gpurel").setLevel(logging.WARNING)
     if options.once:
         return print(first_call_seconds(options.cells))
-    logging.getLogger("gpurel").setLevel(logging.WARNING)
     deadline = time.monotonic() + 60 * options.minutes
     print(f"{describe_gpu()}; {describe_cpu()}")
     header = "Job", "Time", "Goal on an H100", "Met", "Beside"

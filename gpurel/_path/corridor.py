@@ -14,6 +14,7 @@ from .stretches import Stretches
 
 N_POSITIONS = 512
 """A cell takes the position of the nearest of so many points along the path."""
+_ENDS = 0, N_POSITIONS - 1
 USUAL_WIDTH = 0.04
 """Of the diagonal of the cells' bounding box."""
 _ENOUGH_CELLS, _SCANT_CELLS = 1500, 100
@@ -37,7 +38,7 @@ class Projection(NamedTuple):
 def project(coords: np.ndarray, corners: np.ndarray) -> Projection:
     """For dims × cells."""
     found = _Search(coords, corners)
-    overshoots = np.where(found.nearest == 0, found.beyond(0), found.beyond(-1) * (found.nearest == N_POSITIONS - 1))
+    overshoots = np.select([found.nearest == end for end in _ENDS], [found.beyond(end) for end in _ENDS])
     return Projection(found.nearest / (N_POSITIONS - 1), np.sqrt(found.squares) * found.length, overshoots)
 
 
@@ -53,7 +54,7 @@ class _Search:
         self.nearest, self.squares = (part[:, 0] for part in found)
 
     def beyond(self, end: int) -> Array:
-        """How far each cell lies beyond the first point (0) or the last (-1)."""
+        """How far each cell lies beyond the point at one of the `_ENDS`."""
         # The direction at an end is taken over many points, since a hand wobbles.
         outward = self._points[:, end] - self._points[:, end + (-1 if end else 1) * (N_POSITIONS // 32)]
         outward /= np.linalg.norm(outward) or 1
@@ -62,8 +63,9 @@ class _Search:
     def within(self, width: float) -> Array:
         """Per cell: its nearest point, or -1 if it lies outside a corridor of this width."""
         is_inside = self.squares <= np.float32(min(width / self.length, 1e18) ** 2)
-        for end in (0, -1) if width > OVERSHOOT * self.length else ():
-            is_inside &= (self.nearest != end % N_POSITIONS) | (self.beyond(end) <= OVERSHOOT)
+        if width > OVERSHOOT * self.length:  # In a narrower corridor, no cell can lie too far beyond an end.
+            for end in _ENDS:
+                is_inside &= (self.nearest != end) | (self.beyond(end) <= OVERSHOOT)
         return self._backend.xp.where(is_inside, self.nearest, np.int32(-1))
 
 
@@ -79,8 +81,8 @@ class Corridor:
     """The cells at each point."""
     corners: np.ndarray
     width: float
-    nearest: float
-    """Some cell lies this near to the path. Beyond the usual width, none lies nearer."""
+    least_distance: float
+    """From the path to the nearest cell. If that is within the usual width, any bound up to that width may stand in."""
 
     @cached_property
     def axis(self) -> Axis:
@@ -93,7 +95,7 @@ class Corridor:
         occupied, xp = np.flatnonzero(self.counts), namespace(self.points)
         stretches, firsts = Stretches.of_places(occupied / (N_POSITIONS - 1), self.counts[occupied])
         of_point = occupied[firsts].searchsorted(np.arange(N_POSITIONS + 1), "right") - 1
-        of_point[-1] = -1
+        of_point[-1] = -1  # The cells outside have the point -1, and so take this last entry.
         return stretches, move(of_point, xp, np.int32).take(self.points)
 
 
@@ -120,7 +122,7 @@ class Corridors:
         inside = np.flatnonzero(corridor.points >= 0)
         kept = np.sort(inside[np.argpartition(self._lots[found[inside]], max_cells)[:max_cells]])
         counts = np.bincount(corridor.points[kept], minlength=N_POSITIONS)
-        return replace(corridor, searched=self._of(found[kept]), points=corridor.points[kept], counts=counts)
+        return replace(corridor, searched=self._in_matrix(found[kept]), points=corridor.points[kept], counts=counts)
 
     def count_near(self, corners: np.ndarray) -> int:
         """How many cells lie within the usual width of the path."""
@@ -128,13 +130,14 @@ class Corridors:
         return int(np.count_nonzero(self._search(corners, width, None)[1].within(width) >= 0))
 
     def _corridor(self, found: np.ndarray | None, search: _Search, corners: np.ndarray, width: float) -> Corridor:
-        points, square = search.within(width), min(width / search.length, 1e18) ** 2
+        points, square = search.within(width), (min(width, USUAL_WIDTH * self._diagonal) / search.length) ** 2
         if width > USUAL_WIDTH * self._diagonal and len(points):
             square = search.squares.min()
         counts, square = to_host_together(backend_of(points).count_genes(points[:, None], None, N_POSITIONS), square)
         if not counts.any():
             square = _Search(self._coords, corners).squares.min()
-        return Corridor(self._of(found), points, counts, corners, float(width), float(square) ** 0.5 * search.length)
+        least_distance = float(square) ** 0.5 * search.length
+        return Corridor(self._in_matrix(found), points, counts, corners, float(width), least_distance)
 
     def _search(
         self, corners: np.ndarray, reach: float, max_cells: int | None
@@ -151,7 +154,8 @@ class Corridors:
         found = np.flatnonzero(is_in_box)
         return found, _Search(self._coords.take(found, axis=1), corners), rate
 
-    def _of(self, found: np.ndarray | None) -> np.ndarray | None:
+    def _in_matrix(self, found: np.ndarray | None) -> np.ndarray | None:
+        """From columns of `coords` to cells of the matrix. None stands for all."""
         return self._cells if found is None else found if self._cells is None else self._cells[found]
 
     @cached_property

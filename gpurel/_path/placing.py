@@ -69,8 +69,8 @@ class Placer:
         if not ((sheet.bounds[0] <= corners) & (corners <= sheet.bounds[1])).all():
             require_within(resample(corners, 64), sheet)
         corridor = sheet.corridors.along(corners, width, max_cells)
-        if corridor.nearest > USUAL_WIDTH * sheet.diagonal:
-            require_near(np.array([corridor.nearest]), sheet)
+        if corridor.least_distance > USUAL_WIDTH * sheet.diagonal:
+            require_near(np.array([corridor.least_distance]), sheet)
         require_cells(corridor.counts.sum(), int(np.count_nonzero(corridor.counts)), corridor.width)
         return Placed(corridor, sheet)
 

@@ -46,11 +46,8 @@ class TrendFit:
 
     @classmethod
     def of(cls, matrix: Matrix, placed: Placed, adjustment: Adjustment) -> Self:
-        along, cells, needs_cells = (
-            placed.along,
-            None,
-            adjustment.covariates.levels is not None or matrix.resident is None,
-        )
+        along, cells = placed.along, None
+        needs_cells = adjustment.covariates.levels is not None or matrix.resident is None
         if isinstance(along, Corridor) and along.searched is None and not needs_cells:
             stretches, labels = along.stretches()  # No array of cells comes to the host.
         else:

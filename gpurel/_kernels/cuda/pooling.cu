@@ -1,7 +1,7 @@
 // The sums of groups, pooled into those of larger groups.
 
 // A block per pool and GENES genes. Means are summed as steps from that of the pool's first group, so that a gene's offset
-// costs no precision.
+// costs no precision. `width` is a multiple of GENES, and the last pool has a group.
 template <typename Value>
 __global__ void pool_sums(const double* __restrict__ moments, const float* __restrict__ n_expressing,
                           const Value* __restrict__ mean, const float* __restrict__ scatter, i64 n_moments,

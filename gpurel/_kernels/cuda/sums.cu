@@ -87,7 +87,7 @@ struct alignas(sizeof(Sum) * SIZE < 16 ? sizeof(Sum) * SIZE : 16) Pack {
 template <typename Sum, int QUADS>
 struct RunSums {
     float count;
-    Sum pivot, sum, squares, cross[4 * QUADS + !QUADS];
+    Sum pivot, sum, squares, cross[4 * QUADS + !QUADS];  // Regressors come in QUADS of four. No array may be empty.
 
     __device__ __forceinline__ void add(Sum x) {
         if (count == 0) pivot = x;
@@ -162,13 +162,13 @@ __global__ __launch_bounds__(SUMMING_THREADS, QUADS < 2 && sizeof(Sum) == 4 ? 4 
         const int n_new = min(int(cells_per_run), n_cells - run);
         RunSums<Sum, QUADS> own[OWNED] = {};
         for (int done = 0; done < n_new; done += STAGED_ROWS) {
-            if (done % SUMMING_THREADS == 0) {
+            if (done % SUMMING_THREADS == 0) {  // Each thread finds the panel's part of one of the next rows.
                 const i64 cell = order[start + run + min(done + thread, n_new - 1)], begin = indptr[cell], end = indptr[cell + 1];
                 const i64 from = low ? find_gene(indices, begin, end, low) : begin;
                 const i64 to = high < n_columns ? find_gene(indices, begin, end, high) : end;
                 cells[thread] = cell, begins[thread] = from, lengths[thread] = done + thread < n_new ? to - from : 0;
             }
-            __syncthreads();
+            __syncthreads();  // The last rows have been summed too, so `staged` is clear.
 
             const int row = done % SUMMING_THREADS + warp, length = lengths[row];
             const float factor = factors ? factors[cells[row]] : 0, z = lane() < n_z ? regressors[cells[row] * n_z + lane()] : 0;
