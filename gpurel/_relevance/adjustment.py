@@ -103,7 +103,9 @@ class LevelFit:
     region.
     """
 
-    def __init__(self, covariates: Covariates, tiles: Tiles, groups: Groups, matrix: Matrix) -> None:
+    def __init__(
+        self, covariates: Covariates, tiles: Tiles, groups: Groups, moments: np.ndarray, matrix: Matrix
+    ) -> None:
         self._backend, self._n_dims = matrix.backend, tiles.positions.shape[1]
         self._region_starts, self._blas = (
             tiles.region_starts(_ABSENT_IN),
@@ -123,8 +125,8 @@ class LevelFit:
         # A tile's mean takes b by its shares of the levels, and its cross products by the levels' offsets in z.
         shares = table / counts[:, None]
         offsets = totals[:, 1:] - shares[:, None] * totals[:, 1:].sum(axis=2, keepdims=True)
-        parts = *solvers, shares, offsets.reshape(-1, n_levels), counts, table.sum(axis=0)
-        *self._solvers, self._shares, self._offsets, self._counts, self._level_counts = (
+        parts = *solvers, shares, offsets.reshape(-1, n_levels), _whitening(moments), counts, table.sum(axis=0)
+        *self._solvers, self._shares, self._offsets, self._whitening, self._counts, self._level_counts = (
             move(part, matrix.backend.xp, np.float32) for part in parts
         )
 
@@ -195,7 +197,8 @@ class LevelFit:
 
         Counts are noisier where they are higher, and a slope must stand out from the noise at its own place. So no
         tile keeps less than its part of the scatter that is left. Nor can x − b scatter less than by the difference of
-        the deviations of x and b. Where a gene is nearly absent, that is all its noise.
+        the deviations of x and b. Where a gene is nearly absent, that is all its noise. Nor can it scatter less than
+        the regressors explain of it, or a window's fit would seem to leave no noise.
         """
         xp, adjusted = self._backend.xp, removal.adjusted
 
@@ -209,11 +212,12 @@ class LevelFit:
             effects, of_x, scatter = removal.effects[:, some], sums.scatter[:, some], adjusted.scatter[:, some]
             of_b = xp.maximum(self._shares @ xp.square(effects) - xp.square(self._shares @ effects), 0)
             least = xp.square(xp.sqrt(of_x) - xp.sqrt(of_b * self._counts[:, None]))
+            least = xp.maximum(least, xp.square(self._whitening @ adjusted.cross[:, :, some]).sum(axis=1))
             xp.maximum(scatter, xp.maximum(least, of_x * removal.left_within[some]), out=scatter)
 
         with self._blas():
             self._backend.sweep(refit, len(genes), 32 * len(self._shares))
-            self._backend.sweep(raise_scatter, sums.mean.shape[1], 8 * len(self._shares))
+            self._backend.sweep(raise_scatter, sums.mean.shape[1], 8 * len(self._offsets))
 
     def is_present(self, n_expressing: Array, genes: Array) -> Array:
         """Tiles × `genes`. Where a gene is absent, x − b still varies, and that is no slope of the gene."""
@@ -223,3 +227,11 @@ class LevelFit:
         members = move(np.minimum(starts[:-1] + np.arange(sizes.max())[:, None], starts[1:] - 1), xp)
         in_region = reduce(operator.or_, (in_tile[tiles] for tiles in members))
         return in_region[move(np.arange(len(sizes)).repeat(sizes), xp)]
+
+
+def _whitening(moments: np.ndarray) -> np.ndarray:
+    """Per tile: the matrix that turns Σ x z into terms whose squares add up to the scatter that z explains."""
+    scatter = moments[:, 1:, 1:] - moments[:, 1:, :1] * moments[:, :1, 1:] / moments[:, :1, :1]
+    # The ridge is for tiles with fewer cells than regressors, and for regressors that are constant in a tile.
+    ridge = np.eye(scatter.shape[1]) * (1e-3 * scatter + 1e-8 * moments[:, :1, :1])
+    return np.linalg.inv(np.linalg.cholesky(scatter + ridge))

@@ -111,7 +111,7 @@ class Model:
         self.islands = Islands(tiles, moments, matrix.backend)
         self._levels = None
         if design.covariates.levels is not None:
-            self._levels = LevelFit(design.covariates, tiles, groups, matrix)
+            self._levels = LevelFit(design.covariates, tiles, groups, moments, matrix)
 
     def answer(self, genes: slice, with_slopes: bool, sums: Sums, by_level: Sums | None = None) -> PanelAnswers:
         xp, own = self._xp, slice(genes.stop - genes.start)

@@ -76,6 +76,16 @@ def test_donors_give_sparse_noise_no_slopes(backend, density):
     assert (to_host(result.top_genes)[:, 0] >= 0).mean() < 0.01
 
 
+@pytest.mark.parametrize("depth", [True, False])
+def test_donors_that_differ_in_level_and_depth_give_noise_no_slopes(backend, depth):
+    rng = np.random.default_rng(0)
+    donors = rng.integers(5, size=1500)
+    rates = rng.lognormal(-1, 1, (5, 64)) * np.geomspace(0.4, 2.5, 5)[:, None]
+    X, options = log_normalised(rng.poisson(rates[donors])), {"n_tiles": 300, "depth": depth, "backend": backend}
+    result = gpurel.gene_relevance(X, rng.random((1500, 2)), covariates=donors.astype(str), **options)
+    assert (to_host(result.top_genes)[:, 0] >= 0).mean() < 0.01
+
+
 @pytest.mark.parametrize("n_donors", [2, 20])
 def test_a_gene_has_no_slope_where_it_is_absent(n_donors):
     rng = np.random.default_rng(0)
