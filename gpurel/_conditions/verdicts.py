@@ -52,7 +52,7 @@ def judge(contrast: Contrast, found: Estimates, tiles: TileMeans, regions: Regio
     places = Places(tiles.levels, tiles.differences, tiles.variances, expressing)
     scores, p_values = beyond_composition(found.effects, places, inside, outside), np.ones(found.effects.shape)
     scores, usable = np.abs(scores), n_expressing >= _EXPRESSING_FOR_PRIOR
-    samples = _Scatter(contrast, found, tiles.levels, inside, outside, usable) if contrast.on_samples else None
+    samples = _BetweenSamples(contrast, found, tiles.levels, inside, outside, usable) if contrast.on_samples else None
 
     def test(some: slice) -> None:
         variances, dof = samples.variances(some) if samples else (found.sampling[some], contrast.dof[some, None])
@@ -91,7 +91,7 @@ def judge(contrast: Contrast, found: Estimates, tiles: TileMeans, regions: Regio
     return Verdicts(shift, local_shift, effect, p_value, fdr, shift_fdr, local_fdr, is_local, region)
 
 
-class _Scatter:
+class _BetweenSamples:
     """How much samples differ, beyond what the sampling of cells explains, shrunk across the `usable` genes.
 
     They differ by a factor, so the more of a gene there is, the further they scatter. `levels` are tiles × genes, and

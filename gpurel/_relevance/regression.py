@@ -13,6 +13,7 @@ from .._stats import pseudo_inverse
 
 _ROUNDING_SHARE = 1e-5
 """Of a gene's variance: what float32 sums leave unexplained of an exactly linear one."""
+_NO_SLOPE_PASSES = 1e9
 
 
 def strictness(p_values: np.ndarray, may_be_depth: np.ndarray) -> np.ndarray:
@@ -25,7 +26,7 @@ def strictness(p_values: np.ndarray, may_be_depth: np.ndarray) -> np.ndarray:
     `may_be_depth` would leave a slope, and so gets none unless it is beyond doubt.
     """
     factors = 3 + np.log10(np.clip(p_values, 1e-4, 1e-2)) / 2
-    return np.where(may_be_depth & (p_values > 1e-6), 1e9, factors).astype(np.float32)
+    return np.where(may_be_depth & (p_values > 1e-6), _NO_SLOPE_PASSES, factors).astype(np.float32)
 
 
 def exactly_linear(tree: Tree, summary: Summary, varies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -52,8 +52,9 @@ def sum_panels(
 ) -> Iterator[tuple[slice, list[Sums]]]:
     """The same sums, for some genes at a time. Only to stay within `most_bytes` is a file read more than once."""
     if (whole := matrix.resident) is not None:
-        worthwhile = max(_PANEL_BYTES, whole.values.nbytes)
-        most_bytes = min(most_bytes, worthwhile, matrix.backend.PYRAMID_BYTES // 2 or np.inf)
+        most_bytes = min(most_bytes, max(_PANEL_BYTES, whole.values.nbytes))
+        if room := matrix.backend.PYRAMID_BYTES:  # A panel whose pyramid fits has it built only once.
+            most_bytes = min(most_bytes, room // 2)
     gene_bytes = sum(groups.n_groups * 4 * (3 + groups.n_regressors) for groups in groupings)
     n_panels = max(1, ceil(gene_bytes * matrix.n_genes / most_bytes))
     for genes in slices(matrix.n_genes, padded(ceil(matrix.n_genes / n_panels))):
