@@ -76,8 +76,8 @@ def to_host(array: Any) -> np.ndarray:
 
 def to_host_together(*arrays: Any) -> list[np.ndarray]:
     """`to_host` for several arrays, with one wait for the device."""
-    if not (sent := [array for array in arrays if on_device(array)]):
-        return list(map(np.asarray, arrays))
+    if len(sent := [array for array in arrays if on_device(array)]) < 2:
+        return list(map(to_host, arrays))
     # Only a copy to pinned memory lets the host go on. A large array is not worth pinning, as CuPy keeps that memory.
     *offsets, end = _offsets(array.nbytes * (array.nbytes <= _MOST_PINNED) for array in sent)
     pinned, found = import_module("cupyx").empty_pinned(end + 1, np.uint8), []
@@ -129,7 +129,7 @@ def move_together(xp: ModuleType, *arrays: np.ndarray) -> list[Array]:
 
 def _offsets(sizes: Iterable[int]) -> list[int]:
     """Where arrays of so many bytes start, each on a line of the GPU's cache; and then the end."""
-    return [0, *accumulate(-(-size // 128) * 128 for size in sizes)]
+    return [0, *accumulate([-(-size // 128) * 128 for size in sizes])]
 
 
 def slices(size: int, step: int) -> list[slice]:

@@ -25,8 +25,9 @@ def check_corners(path: Any, n_dims: int | None = None) -> np.ndarray:
             f"The path's points have {corners.shape[1]} coordinates, but the embedding has {n_dims} dimensions. "
             "Give one row per point, with one column per dimension."
         )
-    if (bad := np.flatnonzero(~(np.abs(corners) < FARTHEST).all(axis=1))).size:
-        raise ValueError(f"Point {bad[0]} of the path holds NaN, infinity or a huge number. Mend or drop that point.")
+    if not (is_sound := np.abs(corners) < FARTHEST).all():
+        bad = is_sound.all(axis=1).argmin()
+        raise ValueError(f"Point {bad} of the path holds NaN, infinity or a huge number. Mend or drop that point.")
     if not arc_lengths(corners)[-1]:
         raise ValueError("The path has no length: all its points are the same. Draw a line through the cells.")
     return corners
@@ -43,4 +44,4 @@ def resample(corners: np.ndarray, n_points: int) -> np.ndarray:
     """Points × dims, evenly spaced by arc length, from the first corner to the last."""
     lengths = arc_lengths(corners)
     stations = np.arange(n_points) / max(n_points - 1, 1) * lengths[-1]
-    return np.column_stack([np.interp(stations, lengths, axis) for axis in corners.T])
+    return np.array([np.interp(stations, lengths, axis) for axis in corners.T]).T.copy()

@@ -79,7 +79,8 @@ class GroupMeans:
         factors = (self.n_cells - np.count_nonzero(counts)) / adjusted.dof / np.maximum(counts - 1, 1)
         variances = self.scatter * _single(factors)[:, None]
         variances *= adjusted.residual / np.maximum(self.scatter.sum(axis=0), 1e-12)
-        variances[counts < 2] = adjusted.residual * (self.unit > 0) / adjusted.dof
+        if counts.min() < 2:
+            variances[counts < 2] = adjusted.residual * (self.unit > 0) / adjusted.dof
         return variances
 
     def floors(self, genes: np.ndarray | slice = slice(None)) -> np.ndarray:
