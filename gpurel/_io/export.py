@@ -42,4 +42,4 @@ def _as_text(value: object) -> object:
     if _FORMULA.match(value) and not is_negative_number:
         value = "'" + value
     # The writer may leave a bare carriage return unquoted, and a spreadsheet would start a new row there.
-    return re.sub(r"\r\n?", "\n", value)
+    return value.replace("\r\n", "\n").replace("\r", "\n")

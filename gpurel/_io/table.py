@@ -50,7 +50,7 @@ class Table:
 
     def numbers(self, columns: list[int], may_lack: Callable[[str], bool] | None = None) -> np.ndarray:
         """The finite values of these columns. A row may have none of them, if `may_lack` accepts its first field."""
-        values = self.values[:, columns]
+        values = self.values.T[columns].T
         faults = ~np.isfinite(values)
         if may_lack and faults.any():
             faults[np.isnan(values).all(axis=1) & self.text(columns[0]).map(may_lack).to_numpy(bool)] = False
@@ -114,8 +114,8 @@ def _parquet(data: bytes, max_bytes: int | None) -> tuple[list[str], str, pd.Dat
 
 def _table(name: str, header: list[str], decimal: str, frame: pd.DataFrame) -> Table:
     is_text, values = np.array([dtype.kind not in "iuf" for dtype in frame.dtypes]), np.empty(frame.shape, order="F")
-    for column in np.flatnonzero(~is_text):
-        values[:, column] = frame[column].to_numpy(np.float64, na_value=np.nan)
+    for columns in np.array_split(np.flatnonzero(~is_text), 8):  # In parts, so that the copies are small.
+        values[:, columns] = frame.take(columns, axis=1).to_numpy(np.float64, na_value=np.nan)
     is_text[~is_text] = (np.abs(values[:1, ~is_text]) > 2**53).any(axis=0)  # Imaging software has such long ids.
     texts = frame.loc[:, is_text].astype("string").fillna("").map(str.strip).astype(object)
     for column, text in texts.items():

@@ -33,7 +33,7 @@ def parse(data: bytes, all_text: bool) -> tuple[list[str], str, pd.DataFrame]:
     with_words = [0, *(column for column, field in enumerate(body[0][1]) if is_word(field))]
     options = {"keep_default_na": False, "na_values": [""], "skipinitialspace": True, "skip_blank_lines": False}
     options |= {"sep": separator, "decimal": decimal, "names": range(width), "low_memory": False}
-    options["dtype"] = object if all_text else dict.fromkeys(with_words, object)
+    options |= {"dtype": object} if all_text else {"converters": dict.fromkeys(with_words, str)}  # Quicker than dtypes
     options["chunksize"] = max(_FEWEST_CHUNK_ROWS, _CHUNK_FIELDS // width)
     frame = pd.concat(pd.read_csv(_text(data), skiprows=first_line - 1, **options))
     return header, decimal, frame.set_axis(frame.index + first_line)
