@@ -31,6 +31,10 @@ def python(*arguments, **environment):
     return subprocess.check_output([sys.executable, *map(str, arguments)], env=SETTINGS.environment | environment)
 
 
+def one_read(X):
+    return timed(partial(X.T.dot, np.ones(X.shape[0], X.dtype)))
+
+
 def drawn(plot, *arguments, **options):
     """Draw and save. Returns the number of panels, which colour bars are not."""
     figure = plot(*arguments, **options, show=False, return_fig=True)
@@ -132,7 +136,7 @@ class Case:
     @cached_property
     def read(self):
         """Seconds, as all below are."""
-        return timed(partial(self.data.X.T.dot, np.ones(self.n_cells, np.float32)))
+        return one_read(self.data.X)
 
     @cached_property
     def exact_search(self):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 import gpurel
-from benchmarks.sweep.case import MOST_DENSE, MOST_IN_TABLES, drawn, python
+from benchmarks.sweep.case import MOST_DENSE, MOST_IN_TABLES, drawn, one_read, python
 from benchmarks.sweep.timing import SETTINGS, timed
 from gpurel import get, pl, tl
 from gpurel._relevance import METHODS
@@ -57,7 +57,8 @@ def _arrays(case):
     data, neighbors = case.data, case.neighbors()
     stored = data.X.nnz / case.n_cells if case.n_genes > 100 else None
     yield _called(gpurel.datasets.branching, case.n_cells, case.n_genes, values_per_cell=stored)
-    yield _called(gpurel.datasets.modules, min(case.n_cells, 20_000), 500)
+    modules = _called(gpurel.datasets.modules, min(case.n_cells, 20_000), 500)
+    yield modules._replace(yardstick="one read of what it makes", measure=lambda: one_read(modules.call().X))
     for method in METHODS:
         if method != "destiny" or case.size <= MOST_DENSE:
             yield Operation(f'gene_relevance, "{method}"', partial(relevance, data.X, data.coords, method, neighbors))

@@ -23,7 +23,7 @@ from .._kernels.block import Block
 from .lost_chunks import check_dense, check_lazily_read
 from .memory import BlockSizes
 from .prefetch import prefetched
-from .storage import SAMPLE_VALUES, Allocate, Piece, Result, Storage, offsets_of, spans
+from .storage import SAMPLE_LINES, SAMPLE_VALUES, Allocate, Piece, Result, Storage, offsets_of, spans
 
 
 class DaskStorage(Storage):
@@ -60,7 +60,11 @@ class DaskStorage(Storage):
             parts.append(self.read(band).to(np))
             if sum(len(part.values) for part in parts) >= SAMPLE_VALUES:
                 break
-        return Block.stack(parts)
+        block = Block.stack(parts)
+        n_lines = max(SAMPLE_LINES, int(block.indptr.searchsorted(SAMPLE_VALUES)))
+        if self.by_gene or n_lines >= block.n_lines:
+            return block
+        return block.lines(0, n_lines).checked(self.name).take_lines(np.arange(n_lines))  # A view would keep the chunk.
 
     def pieces_of(self, lines: np.ndarray, size: int) -> list[np.ndarray]:
         return np.split(lines, np.flatnonzero(np.diff(np.searchsorted(self._edges, lines, "right"))) + 1)

@@ -44,13 +44,16 @@ def _detected_share(matrix: Matrix) -> float:
         n_stored = storage.offsets[-1] if storage.whole is None else len(storage.whole.values)
         if (filled := n_stored / matrix.n_cells / matrix.n_columns) < _FULLEST:
             return filled
-    rows = matrix.sample.matrix()
+    sample = matrix.sample
+    filled = np.count_nonzero(sample.values) / sample.n_cells / sample.n_genes
+    if filled < _FULLEST or sample.n_cells < _FEWEST_ROWS or not (sample.values < 0).any():
+        return filled
+    rows = sample.matrix()
     rows = rows.toarray() if is_sparse(rows) else rows
-    above = (rows > rows.min(axis=0)).mean()
-    if (filled := (rows != 0).mean()) >= _FULLEST and len(rows) >= _FEWEST_ROWS and rows.min() < 0 and above < 0.7:
-        matrix.count_as_detected(_above_floors(matrix))
-        return above
-    return filled
+    if (above := (rows > rows.min(axis=0)).mean()) >= 0.7:
+        return filled
+    matrix.count_as_detected(_above_floors(matrix))
+    return above
 
 
 def _above_floors(matrix: Matrix) -> np.ndarray:

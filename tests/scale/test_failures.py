@@ -20,6 +20,7 @@ from gpurel._data import Matrix, memory, take_cells
 from gpurel._kernels import select_backend
 from gpurel._kernels.block import Block
 from gpurel._relevance import budget
+from gpurel._sums import typical_depth
 from tests.samples import assert_same, run
 from tests.scale.containers import CONTAINERS, counts_of, dask_array, in_dask, on_disk, scene
 
@@ -291,3 +292,17 @@ def test_dense_and_sparse_chunks_may_be_mixed(axis, kinds, chunks):
 def test_a_dense_block_of_the_wrong_size_is_refused():
     with pytest.raises(ValueError, match="gave 5 values for a dense block of 2 cells × 3 genes"):
         Matrix(np.ones((2, 3))).checker(Block(np.ones(5), None, np.array([0, 3, 5]), 3), select_backend("cpu"))
+
+
+@pytest.mark.parametrize("by_gene", [False, True])
+def test_a_sparse_chunk_is_never_made_dense(by_gene):
+    rng = np.random.default_rng(0)
+    X = sparse.csr_matrix((1 + rng.random(40_000), rng.integers(20_000, size=40_000), np.arange(0, 40_001, 5)))
+    X = X.tocsc() if by_gene else X
+    matrix = Matrix(dask_array().from_array(X, chunks=-1, asarray=False, name=False))
+    tracemalloc.start()
+    depth = typical_depth(matrix, "auto")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert depth == 4
+    assert peak < 50 * X.data.nbytes
