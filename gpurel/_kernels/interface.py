@@ -341,7 +341,7 @@ class Backend(Protocol):
         """These int64 columns as uint8, in 256 steps from each one's lowest to its highest; and those two as rows."""
 
     def fit_slopes(self, sums: Sums, tree: Tree, pyramid: Array | None, windows: Windows, strictness: Array) -> Array:
-        """Overwrite the dimensions' rows of `sums.cross` with the slopes at the landmarks, for the genes that have any.
+        """Overwrite the dimensions' rows of `sums.cross` with each gene's slope at each landmark.
 
         `strictness` (padded genes, float32) multiplies the windows' critical values. Returns which genes have a slope.
         """

@@ -99,11 +99,10 @@ def _fit_slopes(
         genes = narrow(load(sums.mean, first)), load(strictness, first)
         steepest = _fit_tiles(windows, n_members, genes, dims, regressors, work)
         store(steepest_of_all, first, steepest)
-        if lanes_at_least(if_greater(steepest, 0, 1, 0), 1):
-            for tile in range(n_tiles):
-                for dim in range(n_dims):
-                    at = (tile * sums.cross.shape[1] + dim) * sums.cross.shape[2] + first
-                    store(sums.cross, at, load(work.slopes, (tile * n_dims + dim) * LANES))
+        for tile in range(n_tiles):
+            for dim in range(n_dims):
+                at = (tile * sums.cross.shape[1] + dim) * sums.cross.shape[2] + first
+                store(sums.cross, at, load(work.slopes, (tile * n_dims + dim) * LANES))
 
 
 @inlined
