@@ -75,22 +75,19 @@ def to_host(array: Any) -> np.ndarray:
 
 
 def to_host_together(*arrays: Any) -> list[np.ndarray]:
-    """`to_host` for several arrays, with one wait for the device."""
-    if len(sent := [array for array in arrays if on_device(array)]) < 2:
-        return list(map(to_host, arrays))
+    """`to_host` for several arrays, with one wait for all the small ones."""
     # Only a copy to pinned memory lets the host go on. A large array is not worth pinning, as CuPy keeps that memory.
-    *offsets, end = _offsets(array.nbytes * (array.nbytes <= _MOST_PINNED) for array in sent)
-    pinned, found = import_module("cupyx").empty_pinned(end + 1, np.uint8), []
-    for array, offset in zip(sent, offsets, strict=True):
-        is_small = array.nbytes <= _MOST_PINNED
-        found.append(
-            array.get(out=np.ndarray(array.shape, array.dtype, pinned, offset), blocking=False)
-            if is_small
-            else array.get()
-        )
+    small = {i: array for i, array in enumerate(arrays) if on_device(array) and array.nbytes <= _MOST_PINNED}
+    if len(small) < 2:
+        return list(map(to_host, arrays))
+    *offsets, end = _offsets(array.nbytes for array in small.values())
+    pinned = import_module("cupyx").empty_pinned(end + 1, np.uint8)
+    sent = {
+        i: array.get(out=np.ndarray(array.shape, array.dtype, pinned, offset), blocking=False)
+        for (i, array), offset in zip(small.items(), offsets, strict=True)
+    }
     sys.modules["cupy"].cuda.get_current_stream().synchronize()
-    copies = (array.copy() if array.nbytes <= _MOST_PINNED else array for array in found)
-    return [next(copies) if on_device(array) else np.asarray(array) for array in arrays]
+    return [sent[i].copy() if i in sent else to_host(array) for i, array in enumerate(arrays)]
 
 
 def move(array: Any, xp: ModuleType, dtype: DTypeLike | None = None) -> Array:
