@@ -5,6 +5,7 @@ from anndata import AnnData
 
 from .. import get
 from .._kernels import BackendName
+from .._stats import SIGNIFICANT_FDR
 from ._messages import show
 from ._modules import write_modules
 from ._outputs import Folder
@@ -27,7 +28,7 @@ def write_path(
     report.settings, report.summary = describe(adata, "path"), f"{len(table):,} genes in {len(cells):,} cells."
     if is_trend:
         report.summary += f" {_count_significant(table)} change along the path, at an FDR below 5%."
-        report.name_leaders("The clearest", table["gene"][table["fdr"] < 0.05])
+        report.name_leaders("The clearest", table["gene"][table["fdr"] < SIGNIFICANT_FDR])
     report.section("Genes along the path", "Genes that rise, fall or peak along the path are ranked above noisy ones.")
     if table["score"].any():
         caption = (
@@ -61,7 +62,7 @@ def write_path_comparison(adata: AnnData, folder: Folder, gene_symbols: str | No
         f"{_count_significant(table)} of {len(table):,} genes differ between {first} ({n_first:,} cells) and {second} "
         f"({n_second:,} cells), at an FDR below 5%."
     )
-    report.name_leaders("The clearest", table["gene"][table["fdr"] < 0.05])
+    report.name_leaders("The clearest", table["gene"][table["fdr"] < SIGNIFICANT_FDR])
     report.section("Where they part ways", "Each gene gets one curve in each group, and the two curves are compared.")
     if table["peak"].notna().any():
         caption = "Both groups' curves with their 95% bands, for the best genes. A mark shows where the curves part."
@@ -79,4 +80,4 @@ def write_path_comparison(adata: AnnData, folder: Folder, gene_symbols: str | No
 
 
 def _count_significant(table: pd.DataFrame) -> str:
-    return f"{(table['fdr'] < 0.05).sum():,}"
+    return f"{(table['fdr'] < SIGNIFICANT_FDR).sum():,}"

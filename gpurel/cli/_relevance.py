@@ -7,6 +7,7 @@ from anndata import AnnData
 
 from .. import _anndata, get
 from .._kernels import BackendName
+from .._stats import SIGNIFICANT_FDR
 from ._messages import say, show
 from ._modules import write_modules
 from ._outputs import Folder
@@ -40,9 +41,9 @@ def write_relevance(
     report.settings = describe(adata, "relevance")
     report.summary = (
         f"{len(table):,} genes in {adata.n_obs:,} cells. "
-        f"{(table['fdr'] < 0.05).sum():,} vary along the embedding, at an FDR below 5%."
+        f"{(table['fdr'] < SIGNIFICANT_FDR).sum():,} vary along the embedding, at an FDR below 5%."
     )
-    if n_large := int(((table["explained"] > 0.5) & (table["fdr"] >= 0.05)).sum()):
+    if n_large := int(((table["explained"] > 0.5) & (table["fdr"] >= SIGNIFICANT_FDR)).sum()):
         report.summary += (
             f" For {n_large:,} more, the place explains over half of the variance. An embedding of few genes can do "
             "that even for noise, so the test cannot vouch for them."
@@ -90,7 +91,7 @@ def _islands(adata: AnnData, folder: Folder, groupby: str | None, gene_symbols: 
     folder.table("markers", markers)
     folder.table("islands", pd.DataFrame({"cell": adata.obs_names, "island": islands.array}))
 
-    summary = _by_group(markers, markers=markers["fdr"] < 0.05).rename(columns={"group": "island"})
+    summary = _by_group(markers, markers=markers["fdr"] < SIGNIFICANT_FDR).rename(columns={"group": "island"})
     show(f"Relevance tells what changes within an island. What sets the {len(summary)} islands apart:", summary)
     if groupby:
         shares = pd.crosstab(islands.array, adata.obs[groupby].array, normalize="index")
@@ -145,7 +146,9 @@ def _groups(adata: AnnData, folder: Folder, groupby: str, gene_symbols: str | No
     if len(summary) > 1:
         markers = get.markers(adata, groupby, n_genes=_N_SAVED_A_GROUP, gene_symbols=gene_symbols, **reading)
         folder.table("group_markers", markers)
-        summary = summary.merge(_by_group(markers, markers=markers["fdr"] < 0.05).drop(columns="n_cells"), "left")
+        summary = summary.merge(
+            _by_group(markers, markers=markers["fdr"] < SIGNIFICANT_FDR).drop(columns="n_cells"), "left"
+        )
         files += f", and group_markers.csv up to {_N_SAVED_A_GROUP} markers,"
     folder.report.section(f"By {groupby}", "Markers tell a group from the others. Relevant genes change within it.")
     meanings = {"group": "", "n_cells": "", "markers": _MARKERS, "relevant": _RELEVANT}
